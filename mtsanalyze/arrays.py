@@ -1,0 +1,99 @@
+"""Between NumPy and Arrow, without copies and without pandas, whose import alone would double a quick command's time."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+Flags = NDArray[np.bool_]
+Ints = NDArray[np.int64]
+
+
+def _bits(flags: Flags) -> pa.Buffer:
+    return pa.py_buffer(np.packbits(flags, bitorder="little"))
+
+
+def _validity(known: Flags | None) -> pa.Buffer | None:
+    return None if known is None or known.all() else _bits(known)
+
+
+def to_arrow(values: NDArray[Any], known: Flags | None = None, arrow_type: pa.DataType | None = None) -> pa.Array:
+    """An array that is null where `known` is false."""
+    data = _bits(values) if values.dtype == np.bool_ else pa.py_buffer(np.ascontiguousarray(values))
+    arrow_type = arrow_type or pa.from_numpy_dtype(values.dtype)
+    return pa.Array.from_buffers(arrow_type, len(values), [_validity(known), data])
+
+
+def binary(text: NDArray[np.uint8] | bytes, ends: Ints, known: Flags | None = None) -> pa.Array:
+    buffers = [_validity(known), pa.py_buffer(ends.astype(np.int32)), pa.py_buffer(text)]
+    return pa.Array.from_buffers(pa.binary(), len(ends) - 1, buffers)
+
+
+def strings(texts: Sequence[str]) -> pa.Array:
+    encoded = [text.encode("utf-8", "backslashreplace") for text in texts]
+    return binary(b"".join(encoded), np.cumsum([0, *map(len, encoded)])).view(pa.string())
+
+
+def decoded(texts: pa.Array) -> pa.Array:
+    """Binary as text. Bytes that are no UTF-8 stay visible, as escapes."""
+    try:
+        return texts.cast(pa.string())
+    except pa.ArrowInvalid:
+        escaped = strings([(text or b"").decode("utf-8", "backslashreplace") for text in texts.to_pylist()])
+        return escaped.take(to_arrow(np.arange(len(texts)), known_of(texts)))
+
+
+def labels(codes: NDArray[Any], names: Sequence[str], known: Flags | None = None) -> pa.Array:
+    """A text column of few distinct values."""
+    return pa.DictionaryArray.from_arrays(to_arrow(codes.astype(np.int32), known), strings(names), safe=False)
+
+
+def lists(items: pa.Array, ends: Ints, known: Flags | None = None) -> pa.Array:
+    buffers = [_validity(known), pa.py_buffer(ends.astype(np.int32))]
+    return pa.Array.from_buffers(pa.list_(items.type), len(ends) - 1, buffers, children=[items])
+
+
+def _unpack(buffer: pa.Buffer, array: pa.Array) -> Flags:
+    bits = np.unpackbits(np.frombuffer(buffer, np.uint8), count=array.offset + len(array), bitorder="little")
+    return bits[array.offset :].view(np.bool_)
+
+
+def known_of(array: pa.Array) -> Flags:
+    return _unpack(array.buffers()[0], array) if array.null_count else np.ones(len(array), np.bool_)
+
+
+def flags_of(array: pa.Array) -> Flags:
+    """False where it is null."""
+    return _unpack(array.buffers()[1], array) & known_of(array) if len(array) else np.zeros(0, np.bool_)
+
+
+def ints_of(array: pa.Array, null: int = 0) -> Ints:
+    """The integers or timestamps of a column, as a new array."""
+    if not len(array):
+        return np.zeros(0, np.int64)
+    stored = np.frombuffer(array.buffers()[1], f"i{array.type.byte_width}", array.offset + len(array))[array.offset :]
+    values = stored.astype(np.int64)
+    if array.null_count:
+        values[~known_of(array)] = null
+    return values
+
+
+def codes_of(array: pa.Array) -> tuple[Ints, list[str]]:
+    """A text column as indexes into its distinct values; -1 where it is null."""
+    encoded = array if pa.types.is_dictionary(array.type) else pc.dictionary_encode(array)
+    return ints_of(encoded.indices, -1), encoded.dictionary.to_pylist()
+
+
+def items_of(array: pa.Array) -> tuple[pa.Array, Ints]:
+    """A list column's items, and where each row's begin and end among them."""
+    ends = ints_of(array.offsets)
+    return array.values[ends[0] : ends[-1]], ends - ends[0]
+
+
+def with_columns(batch: pa.RecordBatch, **columns: pa.Array) -> pa.RecordBatch:
+    """The batch with these columns added or replaced."""
+    merged = dict(zip(batch.schema.names, batch.columns, strict=True)) | columns
+    return pa.RecordBatch.from_arrays(list(merged.values()), names=list(merged))

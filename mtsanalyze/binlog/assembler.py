@@ -1,0 +1,186 @@
+"""The compiled loop that takes a batch of events and assembles transactions."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from mtsanalyze.binlog import boundaries, names, statement
+from mtsanalyze.binlog import workspace as w
+from mtsanalyze.binlog.boundaries import MICROSECONDS, current, is_open
+from mtsanalyze.binlog.events import gtid, header, query, rows, table_map
+from mtsanalyze.binlog.events.format_description import Format
+from mtsanalyze.binlog.wire import NULL, Malformed, byte, take, uint
+from mtsanalyze.binlog.workspace import Workspace
+from mtsanalyze.compiled import Bytes, Ints, helper, inlined, kernel
+
+_LAST_SEQUENCE_NUMBER = 2**62
+
+
+class UnknownEvent(Exception):
+    pass
+
+
+class Layout(NamedTuple):
+    """What compiled code needs of a format description."""
+
+    header_length: int
+    checksum_length: int
+    post_header_lengths: Ints
+    mariadb: bool
+    always_has_gtids: bool
+    relay_server_id: int  # -1 unless this is a relay log
+
+
+def layout_of(form: Format, relay_server_id: int) -> Layout:
+    lengths = np.full(256, table_map.POST_HEADER_LENGTH)
+    defaults = {header.QUERY: query.POST_HEADER_LENGTH, header.EXECUTE_LOAD_QUERY: query.LOAD_POST_HEADER_LENGTH}
+    for event_type in (*defaults, header.ROTATE, *range(header.TABLE_MAP, header.INCIDENT)):
+        # 8.4 gives 0 for the old rows events, which it cannot write but may have to relay.
+        default = defaults.get(event_type, table_map.POST_HEADER_LENGTH)
+        lengths[event_type] = form.post_header_length(event_type, default) or (event_type != header.ROTATE) * default
+    return Layout(
+        form.header_length, form.checksum_length, lengths, form.mariadb, form.always_has_gtids, relay_server_id
+    )
+
+
+@kernel
+def assemble(data: Bytes, starts: Ints, positions: Ints, layout: Layout, space: Workspace, payloads: Workspace) -> None:
+    """Read the events from `state.cursor` on. `payloads` has the contents of the compressed transactions among them."""
+    state = space.state[0]
+    for i in range(state.cursor, len(starts) - 1):
+        state.cursor = i
+        event = data[starts[i] : starts[i + 1]]
+        event_type, timestamp = byte(event, header.TYPE_AT), uint(event, header.TIMESTAMP_AT, 4)
+        body = take(event, layout.header_length, len(event) - layout.header_length - layout.checksum_length)
+        post_header_length = layout.post_header_lengths[event_type]
+        ends = False
+        if event_type in header.GTID_EVENTS:
+            _on_gtid(space, event, body, positions[i])
+        elif event_type in (header.QUERY, header.EXECUTE_LOAD_QUERY):
+            ends = _on_query(space, layout, event, body, positions[i])
+        elif event_type == header.TABLE_MAP:
+            if _join(space, layout, event, positions[i]):
+                boundaries.before_table_map(space)
+                table_map.read_table_map(body, post_header_length, space.maps)
+        elif rows.is_rows_event(event_type):
+            if _join(space, layout, event, positions[i]):
+                ends = boundaries.on_rows(space, body, event_type, post_header_length)
+        elif event_type in (header.XID, header.XA_PREPARE):
+            ends = is_open(space)
+            if not ends and not layout.always_has_gtids:
+                boundaries.add_to_previous(space, positions[i], positions[i + 1])
+        elif event_type in header.CONTROL_EVENTS:
+            if event_type == header.ROTATE and uint(event, header.SERVER_ID_AT, 4) != layout.relay_server_id:
+                boundaries.source_moved_to(space, body[post_header_length:])
+            continue
+        else:
+            ends = _on_rare_event(space, payloads, layout, event, positions[i])
+        if is_open(space):
+            boundaries.count_event(current(space), positions[i + 1] - positions[i], positions[i + 1])
+            if ends and layout.relay_server_id >= 0 and _was_sent_before(space, event):
+                boundaries.drop(space)
+            elif ends:
+                boundaries.finish(space, timestamp)
+    state.cursor = len(starts) - 1
+
+
+@helper
+def _on_gtid(space: Workspace, event: Bytes, body: Bytes, position: int) -> None:
+    event_type, timestamp = byte(event, header.TYPE_AT), uint(event, header.TIMESTAMP_AT, 4)
+    transaction = boundaries.begin(space, position, uint(event, header.SERVER_ID_AT, 4))
+    if timestamp:
+        transaction.commit_time = timestamp * MICROSECONDS
+    if event_type == header.MARIADB_GTID:
+        flags = gtid.read_mariadb_gtid(body, transaction, space.gtids)
+        if not flags & gtid.MARIADB_STANDALONE:  # it stands for BEGIN too
+            space.state[0].phase = w.INSIDE
+        if flags & gtid.MARIADB_XA:
+            transaction.traits |= w.IS_XA
+    elif event_type == header.GTID_TAGGED:
+        gtid.read_tagged_gtid(body, transaction, space.gtids)
+    else:
+        gtid.read_gtid(body, event_type == header.ANONYMOUS_GTID, transaction, space.gtids)
+    for clock in (transaction.last_committed, transaction.sequence_number):
+        if transaction.sequence_number != NULL and not 0 <= clock < _LAST_SEQUENCE_NUMBER:
+            raise Malformed
+    if transaction.commit_time != NULL and not 0 < transaction.commit_time < boundaries.LAST_TIME:
+        transaction.commit_time = NULL
+
+
+@inlined
+def _on_query(space: Workspace, layout: Layout, event: Bytes, body: Bytes, position: int) -> bool:
+    state = space.state[0]
+    status, database, text = query.split_query(body, layout.post_header_lengths[byte(event, header.TYPE_AT)])
+    kind = statement.classify(text)
+    if kind == statement.BEGIN and state.phase in (w.INSIDE, w.SKIPPING) and not layout.always_has_gtids:
+        boundaries.begin(space, position, uint(event, header.SERVER_ID_AT, 4))
+    if (kind == statement.END and not is_open(space)) or not _join(space, layout, event, position):
+        return False
+    thread_id, exec_time = uint(body, query.THREAD_ID_AT, 4), uint(body, query.EXEC_TIME_AT, 4)
+    return boundaries.on_statement(space, kind, text, database, status, thread_id, exec_time)
+
+
+@inlined
+def _join(space: Workspace, layout: Layout, event: Bytes, position: int) -> bool:
+    """Make the event part of a transaction. False if it belongs to one whose beginning we have not seen."""
+    state = space.state[0]
+    if state.phase == w.IDLE and layout.relay_server_id >= 0 and layout.always_has_gtids:
+        state.phase = w.SKIPPING
+        state.orphans += 1
+    elif state.phase == w.IDLE:
+        boundaries.begin(space, position, uint(event, header.SERVER_ID_AT, 4))
+    if state.phase != w.SKIPPING and current(space).began == NULL:
+        current(space).began = uint(event, header.TIMESTAMP_AT, 4)
+    return bool(state.phase != w.SKIPPING)
+
+
+@helper
+def _on_rare_event(space: Workspace, payloads: Workspace, layout: Layout, event: Bytes, position: int) -> bool:
+    event_type = byte(event, header.TYPE_AT)
+    if event_type == header.TRANSACTION_PAYLOAD:
+        joined = _join(space, layout, event, position)
+        if joined:
+            _add_payload(space, payloads, space.state[0].payloads_used)
+        space.state[0].payloads_used += 1
+        return joined
+    if event_type == header.INCIDENT:
+        return boundaries.note_incident(space, position)
+    if event_type in header.OLD_LOAD_EVENTS:
+        if not _join(space, layout, event, position):
+            return False
+        current(space).traits |= w.HAS_STATEMENTS | w.OVER_MAX_DATABASES
+        current(space).statements += 1
+        return bool(space.state[0].phase != w.INSIDE)
+    if event_type in header.PREAMBLE_EVENTS and (layout.mariadb or event_type != header.MARIADB_ANNOTATE_ROWS):
+        _join(space, layout, event, position)
+    elif event_type not in (header.VIEW_CHANGE, header.TRANSACTION_CONTEXT, header.IGNORABLE):
+        has_flags = layout.header_length >= header.HEADER_LENGTH
+        if not (has_flags and uint(event, header.FLAGS_AT, 2) & header.IGNORABLE_FLAG):
+            raise UnknownEvent
+    return False
+
+
+@helper
+def _add_payload(space: Workspace, payloads: Workspace, index: int) -> None:
+    transaction, inner, following = current(space), payloads.transactions[index], payloads.transactions[index + 1]
+    for i in range(inner.first_table, following.first_table):
+        names.add_once(space.tables, take(*names.span(payloads.tables, i)), transaction.first_table)
+    for i in range(inner.first_database, following.first_database):
+        names.add_once(space.databases, take(*names.span(payloads.databases, i)), transaction.first_database)
+    transaction.traits |= inner.traits & ~w.STARTS_EPOCH
+    transaction.rows, transaction.statements, transaction.exec_time = inner.rows, inner.statements, inner.exec_time
+    transaction.connection, transaction.began = inner.connection, inner.began
+
+
+@helper
+def _was_sent_before(space: Workspace, last_event: Bytes) -> bool:
+    """A receiver that reconnects at an earlier position fetches transactions a second time."""
+    state, transaction = space.state[0], current(space)
+    log_pos = uint(last_event, header.LOG_POS_AT, 4) if len(last_event) >= header.HEADER_LENGTH else 0
+    time = max(transaction.commit_time, uint(last_event, header.TIMESTAMP_AT, 4) * MICROSECONDS)
+    # A later time at an earlier position is a log that was reset, or one whose positions wrapped.
+    if state.source_file and 0 < log_pos <= state.source_pos and time <= state.source_time:
+        state.resent += 1
+        return True
+    state.source_pos, state.source_time = log_pos, max(time, state.source_time)
+    return False

@@ -1,0 +1,173 @@
+"""Where a transaction begins and ends, and what each part adds to it. Binary logs and their text share these rules.
+
+A step may raise `Full` and then be repeated, so each adds its names, which it cannot add twice, before it counts.
+"""
+
+from mtsanalyze.binlog import names, statement
+from mtsanalyze.binlog import workspace as w
+from mtsanalyze.binlog.events import query, rows, table_map
+from mtsanalyze.binlog.names import Full
+from mtsanalyze.binlog.wire import NULL, Malformed, mix_bytes, take
+from mtsanalyze.binlog.workspace import Workspace
+from mtsanalyze.compiled import Bytes, Record, helper, inlined
+
+MICROSECONDS = 1_000_000
+LAST_TIME = 2**33 * MICROSECONDS  # the year 2242; anything later is no real time
+UNSEEN_SOURCE_FILE = -1  # in the middle of a chain of relay logs whose earlier ones were read apart
+_DUMMY_TABLE_IDS = (0xFFFFFF, 2**32 - 1, 2**48 - 1)  # a rows event that only ends its statement
+
+
+@inlined
+def current(space: Workspace) -> Record:
+    return space.transactions[space.state[0].count]
+
+
+@inlined
+def is_open(space: Workspace) -> bool:
+    return space.state[0].phase in (w.OPENED, w.INSIDE)
+
+
+@helper
+def begin(space: Workspace, position: int, server_id: int) -> Record:
+    """Open a transaction. One that is still open was cut short, and is dropped."""
+    state, transaction = space.state[0], current(space)
+    if state.count + 2 >= len(space.transactions):
+        raise Full
+    if is_open(space) and transaction.events:
+        if not state.abandoned:
+            state.first_abandoned = transaction.start_pos
+        state.abandoned += 1
+    drop(space)
+    state.phase, state.statement_ended = w.OPENED, True
+    transaction.file, transaction.start_pos, transaction.server_id = state.file, position, server_id
+    transaction.end_pos = transaction.commit_time = transaction.began = transaction.connection = NULL
+    transaction.last_committed = transaction.sequence_number = transaction.domain_id = transaction.commit_id = NULL
+    transaction.bytes = transaction.rows = transaction.statements = transaction.events = 0
+    transaction.largest_event = transaction.exec_time = transaction.traits = 0
+    return transaction
+
+
+@inlined
+def drop(space: Workspace) -> None:
+    transaction = current(space)
+    space.tables.used[0], space.databases.used[0] = transaction.first_table, transaction.first_database
+    space.gtids.used[0] = transaction.first_gtid
+    space.state[0].phase = w.IDLE
+
+
+@inlined
+def count_event(transaction: Record, size: int, end_pos: int) -> None:
+    transaction.events += 1
+    transaction.bytes += size
+    transaction.largest_event = max(transaction.largest_event, size)
+    transaction.end_pos = end_pos
+
+
+@helper
+def finish(space: Workspace, timestamp: int) -> None:
+    """`timestamp` is the last event's, which dates a transaction that has no GTID event."""
+    state, transaction = space.state[0], current(space)
+    if transaction.commit_time == NULL and timestamp > 0:
+        transaction.commit_time = timestamp * MICROSECONDS
+    if state.rotated:
+        transaction.traits |= w.STARTS_EPOCH
+    state.count, state.phase, state.rotated = state.count + 1, w.IDLE, False
+    following = current(space)
+    following.first_table, following.first_database = space.tables.used[0], space.databases.used[0]
+    following.first_gtid = space.gtids.used[0]
+
+
+@helper
+def source_moved_to(space: Workspace, file_name: Bytes) -> None:
+    """A source's Rotate. After a reconnection it names the same file again, which is no rotation."""
+    state, name = space.state[0], mix_bytes(1, file_name)
+    if name != state.source_file:
+        state.rotated |= state.source_file != UNSEEN_SOURCE_FILE
+        state.source_file, state.source_pos = name, 0
+
+
+@helper
+def note_incident(space: Workspace, position: int) -> bool:
+    state = space.state[0]
+    if not state.incidents:
+        state.first_incident = position
+    state.incidents += 1
+    if is_open(space):
+        current(space).traits |= w.IS_INCIDENT
+    return is_open(space)
+
+
+@helper
+def add_to_previous(space: Workspace, position: int, end_pos: int) -> None:
+    """Servers before 5.5 may log an autocommitted statement without BEGIN, yet with an XID."""
+    count = space.state[0].count
+    if count and space.transactions[count - 1].end_pos == position:
+        count_event(space.transactions[count - 1], end_pos - position, end_pos)
+
+
+@helper
+def on_statement(
+    space: Workspace, kind: int, text: Bytes, database: Bytes, status: Bytes, thread_id: int, exec_time: int
+) -> bool:
+    """Returns whether the statement ends the open transaction."""
+    state, transaction = space.state[0], current(space)
+    if transaction.connection == NULL:
+        transaction.connection = thread_id
+    if kind in (statement.BEGIN, statement.XA_START):
+        state.phase = w.INSIDE
+        transaction.traits |= w.IS_XA if kind == statement.XA_START else 0
+        return False
+    if kind == statement.END:
+        return True
+    if kind == statement.XA_DECISION:
+        transaction.traits |= w.IS_XA | w.OVER_MAX_DATABASES
+        return True
+    if kind != statement.MARKER:
+        statement.add_tables(text, database, space.tables, transaction.first_table, space.scratch)
+        if not query.add_updated_databases(status, space.databases, transaction.first_database):
+            transaction.traits |= w.OVER_MAX_DATABASES
+            if len(database):
+                names.add_once(space.databases, database, transaction.first_database)
+        is_ddl = kind == statement.DDL or (kind == statement.TEMPORARY_DDL and state.phase != w.INSIDE)
+        transaction.traits |= w.HAS_DDL if is_ddl else w.HAS_STATEMENTS
+        transaction.statements += 1
+        transaction.exec_time += exec_time
+    return bool(state.phase != w.INSIDE)
+
+
+@inlined
+def before_table_map(space: Workspace) -> None:
+    if space.state[0].statement_ended:
+        space.state[0].statement_ended, space.maps.names.used[0] = False, 0
+
+
+@inlined
+def on_changed_table(space: Workspace, index: int) -> None:
+    """A table counts once it has rows: a statement maps others too, for its triggers and foreign keys."""
+    transaction, table, name = current(space), space.maps.tables[index], take(*names.span(space.maps.names, index))
+    names.add_once(space.tables, name, transaction.first_table)
+    names.add_once(space.databases, name[: table.database_length], transaction.first_database)
+    transaction.traits |= w.HAS_ROWS
+    if table.flags & table_map.REFERRED_FOREIGN_KEY_FLAG:
+        transaction.traits |= w.FOREIGN_KEY_PARENT | w.OVER_MAX_DATABASES
+
+
+@inlined
+def on_rows(space: Workspace, body: Bytes, event_type: int, post_header_length: int) -> bool:
+    """Returns whether the event ends the open transaction, as it can in 5.1, which may leave out BEGIN."""
+    state, transaction = space.state[0], current(space)
+    table_id, flags = table_map.table_id_and_flags(body, post_header_length)
+    index = table_map.find_table(space.maps, table_id)
+    if index >= 0:
+        on_changed_table(space, index)
+        table = space.maps.tables[index]
+        if table.decodable:
+            widths = space.maps.widths[table.first_column : table.first_column + table.columns]
+            transaction.rows += rows.count_rows(body, event_type, post_header_length, widths, table.json_columns)
+        else:
+            transaction.traits |= w.ROWS_UNKNOWN
+            state.undecodable += 1
+    elif table_id not in _DUMMY_TABLE_IDS:
+        raise Malformed
+    state.statement_ended = flags & rows.STATEMENT_END_FLAG
+    return bool(state.statement_ended and state.phase != w.INSIDE)

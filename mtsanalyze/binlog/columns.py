@@ -1,0 +1,76 @@
+"""From the compiled code's arrays to Arrow columns, in which what the log does not say is null."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from mtsanalyze import arrays
+from mtsanalyze.binlog import workspace as w
+from mtsanalyze.binlog.boundaries import MICROSECONDS
+from mtsanalyze.binlog.names import Names
+from mtsanalyze.binlog.wire import NULL
+from mtsanalyze.binlog.workspace import Workspace
+from mtsanalyze.compiled import Flags, Ints
+from mtsanalyze.column_names import KINDS
+
+_AS_LOGGED = (
+    *("start_pos", "end_pos", "server_id", "last_committed", "sequence_number", "bytes", "events", "largest_event"),
+    *("connection", "domain_id", "commit_id"),
+)
+
+
+def to_batch(space: Workspace, count: int, files: Sequence[str]) -> pa.RecordBatch:
+    """The first `count` transactions."""
+    rows = space.transactions[: count + 1]
+    # One transposition is quicker than gathering each field apart.
+    fields = dict(zip(w.TRANSACTION.names or (), rows.view(np.int64).reshape(count + 1, -1).T.copy(), strict=True))
+    field = {name: values[:count] for name, values in fields.items()}
+
+    def has(trait: int) -> Flags:
+        return (field["traits"] & trait) != 0  # type: ignore[no-any-return]
+
+    known = ~has(w.CONTENT_UNKNOWN)
+    conditions = {
+        "xa": has(w.IS_XA),
+        "ddl": has(w.HAS_DDL),
+        "mixed": has(w.HAS_ROWS) & has(w.HAS_STATEMENTS),
+        "row": has(w.HAS_ROWS),
+        "statement": has(w.HAS_STATEMENTS),
+    }
+    kind = np.select(list(conditions.values()), [KINDS.index(name) for name in conditions], KINDS.index("empty"))
+    rows_known = known & ~has(w.ROWS_UNKNOWN) & (has(w.HAS_ROWS) | ~has(w.HAS_STATEMENTS | w.HAS_DDL))
+    tables_known = known & ((np.diff(fields["first_table"]) > 0) | ~has(w.HAS_STATEMENTS))
+    time, began = field["commit_time"], field["began"]
+    timed = (time != NULL) & (began > 0)
+    duration = np.maximum(np.where(timed, time - began * MICROSECONDS, 0) / MICROSECONDS, field["exec_time"])
+    columns = {
+        **{name: arrays.to_arrow(field[name], field[name] != NULL) for name in _AS_LOGGED},
+        "file": arrays.labels(field["file"], files),
+        "gtid": _gtids(space.gtids, fields["first_gtid"]),
+        "commit_time": arrays.to_arrow(time, time != NULL, pa.timestamp("us", "UTC")),
+        "kind": arrays.labels(kind, KINDS, known),
+        "rows": arrays.to_arrow(field["rows"], rows_known),
+        "tables": _name_lists(space.tables, fields["first_table"], tables_known),
+        "databases": _name_lists(space.databases, fields["first_database"], known),
+        "statements": arrays.to_arrow(field["statements"], known),
+        "duration": arrays.to_arrow(duration, timed),
+        "exec_time": arrays.to_arrow(field["exec_time"], known & (field["statements"] > 0)),
+        "over_max_databases": arrays.to_arrow(has(w.OVER_MAX_DATABASES), known),
+        "foreign_key_parent": arrays.to_arrow(has(w.FOREIGN_KEY_PARENT), known),
+        "starts_epoch": arrays.to_arrow(has(w.STARTS_EPOCH)),
+        "incident": arrays.to_arrow(has(w.IS_INCIDENT)),
+    }
+    return pa.RecordBatch.from_arrays(list(columns.values()), names=list(columns))
+
+
+def _gtids(gtids: Names, firsts: Ints) -> pa.Array:
+    ends = gtids.ends[firsts]
+    return arrays.decoded(arrays.binary(gtids.text[: ends[-1]].copy(), ends, np.diff(firsts) > 0))
+
+
+def _name_lists(names: Names, firsts: Ints, known: Flags) -> pa.Array:
+    encoded = pc.dictionary_encode(arrays.binary(names.text, names.ends[: firsts[-1] + 1]))
+    items = pa.DictionaryArray.from_arrays(encoded.indices, arrays.decoded(encoded.dictionary), safe=False)
+    return arrays.lists(items, firsts, known)

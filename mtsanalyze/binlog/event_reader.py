@@ -1,0 +1,190 @@
+"""From a stream to batches of whole, verified events."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from mtsanalyze.binlog import framing
+from mtsanalyze.binlog.checksum import first_bad_event
+from mtsanalyze.binlog.events import format_description, header
+from mtsanalyze.binlog.events.format_description import BadDescription, Format, UnknownVersion
+from mtsanalyze.binlog.events.header import field
+from mtsanalyze.binlog.notes import Notes
+from mtsanalyze.binlog.window import CHUNK, Readable, Window
+from mtsanalyze.compiled import Bytes, Ints
+from mtsanalyze.errors import MtsError
+
+_MOST_EVENTS = 1 << 15
+
+
+@dataclass(frozen=True)
+class Events:
+    """Event i is data[starts[i]:starts[i + 1]], and stands at positions[i]:positions[i + 1] in its file."""
+
+    data: Bytes
+    starts: Ints
+    positions: Ints
+    types: Bytes
+    format: Format
+
+
+@dataclass(frozen=True)
+class Damage:
+    offset: int
+    problem: str
+
+
+def unknown_version(file: str, version: object) -> MtsError:
+    return MtsError(
+        f"{file} has binlog version {version} at offset 4, and only versions 1 to 4 are known. "
+        "If it is not damaged, pipe it through its own server's mysqlbinlog and read the text."
+    )
+
+
+class EventReader:
+    def __init__(self, stream: Readable, notes: Notes, verify: bool, headless: Format | None = None) -> None:
+        """`headless` is the format of a stream that has neither magic number nor format description."""
+        self._window = Window(stream)
+        self._notes, self._verify, self._format = notes, verify, headless
+        self._file_start = self._log_pos = 0
+        self._starts, self._types = np.empty(_MOST_EVENTS + 1, np.int64), np.empty(_MOST_EVENTS, np.uint8)
+        self._unreleased = 0
+        self.relay_server_id = -1  # of the replica that wrote this relay log
+        self.joined_files = 0  # logs that follow the first in the same stream, as `cat` joins them
+
+    @property
+    def position(self) -> int:
+        return self._window.offset - self._file_start
+
+    @property
+    def relay(self) -> bool:
+        return self.relay_server_id >= 0
+
+    def read(self) -> Events | Damage | None:
+        """The next events, which last until the next call; None at the end."""
+        window = self._window
+        window.advance(self._unreleased)
+        self._unreleased = 0
+        found: Events | Damage | None = None
+        while found is None:
+            if not window.fill(header.V1_HEADER_LENGTH):
+                return self._end()
+            if self._format is None:
+                found = self._first_event()
+                if self._format is None and found is None:
+                    return self._end()
+                continue
+            count, stop = self._frame(self._format)
+            if count:
+                return self._verified(count, self._format)
+            if stop == framing.NEW_FILE:
+                self._format, self._file_start = None, window.offset
+                self.joined_files += 1
+                continue
+            length = field(window.data[: header.V1_HEADER_LENGTH].tobytes(), header.LENGTH_AT)
+            if stop in (framing.BAD_LENGTH, framing.MISPLACED) or (
+                stop == framing.NEW_FORMAT and not header.HEADER_LENGTH <= length <= format_description.MAX_LENGTH
+            ):
+                return self._bad_length(length, stop)
+            # The header first: a damaged length is then found before its gigabyte is read.
+            least = self._format.header_length + self._format.checksum_length
+            if not window.fill(least if stop == framing.NEEDS_BYTES and len(window.data) < least else length):
+                return self._end()
+            if stop == framing.NEW_FORMAT:
+                found = self._describe(length)
+        return found
+
+    def resume_after(self, offset: int) -> int | None:
+        """Go to the first transaction past the damage at `offset`, and return its position if there is one."""
+        window = self._window
+        self._unreleased = self._log_pos = 0
+        if window.fill(1):
+            window.advance(min(max(0, offset + 1 - self.position), len(window.data)))
+        while self._format:
+            more = window.fill(CHUNK // 2)
+            at = framing.find_transaction(window.data, self.position, self._format.always_has_gtids, self.relay)
+            if at >= 0:
+                window.advance(at)
+                return self.position
+            if not more:
+                break
+            window.advance(len(window.data) - 256)
+        while window.fill(1):
+            window.advance(len(window.data))
+        return None
+
+    def _frame(self, form: Format) -> tuple[int, int]:
+        verified = self._verify and form.checksums
+        count, stop, self._log_pos = framing.frame(
+            *(self._window.data, self.position, form.header_length + form.checksum_length, self._log_pos),
+            *(form.binlog_version == 4, self.relay, not verified, self._starts, self._types),
+        )
+        return count, stop
+
+    def _verified(self, count: int, form: Format) -> Events | Damage:
+        data = self._window.data
+        if self._types[0] == header.MARIADB_START_ENCRYPTION and form.mariadb:
+            raise MtsError(
+                f"{self._notes.file} is encrypted by MariaDB from offset {self.position}, which --keyring cannot undo. "
+                "Fetch a plain copy with `mariadb-binlog --read-from-remote-server --raw`."
+            )
+        if self._verify and form.checksums:
+            bad = first_bad_event(data, self._starts[: count + 1])
+            if bad == 0:
+                return Damage(self.position, "the event's checksum is wrong")
+            if bad is not None:
+                count, self._log_pos = bad, 0
+        starts = self._starts[: count + 1]
+        self._unreleased = int(starts[-1])
+        self._notes.closed = self._types[count - 1] in (header.ROTATE, header.STOP)
+        return Events(data, starts, starts + self.position, self._types[:count], form)
+
+    def _first_event(self) -> Events | Damage | None:
+        window = self._window
+        window.advance(len(header.MAGIC))
+        if not window.fill(header.HEADER_LENGTH):
+            return None
+        head = window.data[: header.HEADER_LENGTH].tobytes()
+        length = field(head, header.LENGTH_AT)
+        described = head[header.TYPE_AT] in (header.FORMAT_DESCRIPTION, header.START_V3)
+        if described and not header.HEADER_LENGTH <= length <= format_description.MAX_LENGTH:
+            return self._bad_length(length, framing.BAD_LENGTH)
+        window.fill(2 * format_description.MAX_LENGTH)
+        if described and len(window.data) < length:
+            truncated = field(head, header.LOG_POS_AT) in (0, len(header.MAGIC) + length)
+            return None if truncated else self._bad_length(length, framing.MISPLACED)
+        head = window.data[: 2 * format_description.MAX_LENGTH].tobytes()
+        damage = self._describe(length if described else header.HEADER_LENGTH, advance=described)
+        if self._format and format_description.is_relay_log(self._format, head):
+            self.relay_server_id, self._log_pos = self._format.server_id, 0
+        return damage
+
+    def _describe(self, length: int, advance: bool = True) -> Damage | None:
+        event = self._window.data[:length].tobytes()
+        try:
+            self._format = format_description.parse_first_event(event, self._verify)
+        except BadDescription as problem:
+            return Damage(self.position, str(problem))
+        except UnknownVersion as version:
+            raise unknown_version(self._notes.file, version) from None
+        self._notes.source_version = self._format.server_version
+        self._log_pos = 0 if self.relay else field(event, header.LOG_POS_AT)
+        if self._format.binlog_version < 4:
+            self._log_pos = 0
+        self._window.advance(length if advance else 0)
+        return None
+
+    def _bad_length(self, length: int, stop: int) -> Damage | None:
+        position = self.position
+        if length == 0 and self._window.skip_zeros():  # a crash can leave blocks that were never written
+            self._notes.cut_at = position
+            return None
+        if stop == framing.MISPLACED:
+            return Damage(position, f"the event's length, {length}, contradicts its end position")
+        limit = " (the limit is 1 GiB)" if length > header.MAX_EVENT_LENGTH else ""
+        return Damage(position, f"no such event can be {length} bytes long{limit}")
+
+    def _end(self) -> Damage | None:
+        if len(self._window.data):
+            self._notes.cut_at, self._notes.closed = self.position, False
+        return None

@@ -1,0 +1,1 @@
+"""One module per kind of event, each opening with its byte layout. Integers are little-endian."""

@@ -1,0 +1,20 @@
+"""PREVIOUS_GTIDS (35): the GTIDs of all earlier logs.
+
+    entry count 8; per entry: UUID 16, interval count 8, then (start 8, exclusive end 8) pairs
+
+With tags, the first 8 bytes are 01, a 6-byte count, 01; and each UUID is followed by a tag's length (a varint) and text.
+"""
+
+from mtsanalyze.binlog.events.header import field
+
+
+def count_gtids(body: bytes) -> int:
+    """How many the set holds, which orders a server's logs. Of a body that is cut short, how many it shows."""
+    tagged = body[7:8] == b"\x01"
+    at, total = 8, 0
+    for _ in range(min(len(body), field(body, 1, 6) if tagged else field(body, 0, 8))):
+        at += 16 + (1 + field(body, at + 16, 1) // 2 if tagged else 0)
+        intervals, at = field(body, at, 8), at + 8
+        for _ in range(min(intervals, (len(body) - at) // 16)):
+            total, at = total + field(body, at + 8, 8) - field(body, at, 8), at + 16
+    return total

@@ -1,0 +1,54 @@
+"""QUERY (2) and EXECUTE_LOAD_QUERY (18): one SQL statement.
+
+    thread_id 4, exec_time 4, database length 1, error code 2, status length 2 (version 4), [more post-header]
+    status variables, database, NUL, statement
+"""
+
+import numpy as np
+
+from mtsanalyze.binlog import names
+from mtsanalyze.binlog.names import Names
+from mtsanalyze.binlog.wire import byte, take, uint
+from mtsanalyze.compiled import Bytes, helper, inlined
+
+THREAD_ID_AT, EXEC_TIME_AT, DATABASE_LENGTH_AT, STATUS_LENGTH_AT = 0, 4, 8, 11
+POST_HEADER_LENGTH, LOAD_POST_HEADER_LENGTH = 13, 26
+
+CATALOG, TIME_ZONE, CATALOG_NZ, INVOKER, UPDATED_DB_NAMES = 2, 5, 6, 11, 12
+OVER_MAX_DBS = 254
+# Status variables carry no length. These are the sizes of those before UPDATED_DB_NAMES; 0 where it varies.
+_STATUS_SIZES = np.array([4, 8, 0, 4, 6, 0, 0, 2, 2, 8, 4, 0])
+
+
+@inlined
+def split_query(body: Bytes, post_header_length: int) -> tuple[Bytes, Bytes, Bytes]:
+    """The status variables, the default database and the statement."""
+    has_status = post_header_length >= POST_HEADER_LENGTH
+    status = take(body, post_header_length, uint(body, STATUS_LENGTH_AT, 2) if has_status else 0)
+    database = take(body, post_header_length + len(status), byte(body, DATABASE_LENGTH_AT))
+    at = post_header_length + len(status) + len(database) + 1
+    return status, database, take(body, at, len(body) - at)
+
+
+@helper
+def add_updated_databases(status: Bytes, databases: Names, since: int) -> bool:
+    """Returns False if the event does not list them: the DATABASE scheduler then runs it alone."""
+    at = 0
+    while at < len(status) and status[at] < UPDATED_DB_NAMES:
+        code = byte(status, at)
+        at += 1 + _STATUS_SIZES[code]
+        if code in (CATALOG, TIME_ZONE, CATALOG_NZ, INVOKER):
+            at += 1 + byte(status, at) + (code == CATALOG)
+        if code == INVOKER:
+            at += 1 + byte(status, at)
+    if at >= len(status) or status[at] != UPDATED_DB_NAMES or byte(status, at + 1) == OVER_MAX_DBS:
+        return False
+    count, at = byte(status, at + 1), at + 2
+    for _ in range(count):
+        end = at
+        while byte(status, end):
+            end += 1
+        if end > at:
+            names.add_once(databases, status[at:end][:255], since)
+        at = end + 1
+    return True

@@ -1,0 +1,88 @@
+"""Finding where events begin, from their headers alone."""
+
+from mtsanalyze.binlog.events import header
+from mtsanalyze.binlog.wire import byte, uint
+from mtsanalyze.compiled import Bytes, Ints, inlined, kernel
+
+# Why `frame` stopped.
+NEEDS_BYTES, BATCH_FULL, NEW_FORMAT, NEW_FILE, BAD_LENGTH, MISPLACED = range(6)
+
+_MAGIC = int.from_bytes(header.MAGIC, "little")
+_WRAP = 2**32 - 1
+
+
+@inlined
+def is_misplaced(log_pos: int, length: int, offset: int, previous_log_pos: int) -> bool:
+    """Whether an event's length contradicts the end position that its header gives too.
+
+    In a relay log or a partial copy that position is one in the source's file, and only the step from the event
+    before says anything. Positions have 32 bits and wrap; 0 stands for none.
+    """
+    if log_pos == 0 or previous_log_pos == 0:
+        return False
+    return log_pos != (offset + length) & _WRAP and log_pos != (previous_log_pos + length) & _WRAP
+
+
+@kernel
+def frame(
+    data: Bytes,
+    offset: int,
+    least_length: int,
+    previous_log_pos: int,
+    has_log_pos: bool,
+    relay: bool,
+    check_positions: bool,
+    starts: Ints,
+    types: Bytes,
+) -> tuple[int, int, int]:
+    """Fill `starts` and `types` for the whole events that `data` begins with. `offset` is its place in the file.
+
+    Returns their number, why there are no more, and the last one's log_pos.
+    """
+    at = count = 0
+    stop = NEEDS_BYTES
+    while len(data) - at >= header.V1_HEADER_LENGTH:
+        event_type, length = byte(data, at + header.TYPE_AT), uint(data, at + header.LENGTH_AT, 4)
+        if uint(data, at, 4) == _MAGIC:
+            stop = NEW_FILE
+        elif event_type == header.FORMAT_DESCRIPTION:
+            stop = NEW_FORMAT
+        elif not least_length <= length <= header.MAX_EVENT_LENGTH:
+            stop = BAD_LENGTH
+        elif count == len(types):
+            stop = BATCH_FULL
+        if stop != NEEDS_BYTES or len(data) - at < least_length:
+            break
+        whole = length <= len(data) - at
+        log_pos = uint(data, at + header.LOG_POS_AT, 4) if has_log_pos else 0
+        if relay and event_type in header.CONTROL_EVENTS:  # written by either server, with its own positions
+            log_pos = 0
+        # A source leaves out the transactions that a replica has, so positions may jump at a GTID event.
+        may_jump = relay and event_type in header.GTID_EVENTS and length < 256
+        if (check_positions or not whole) and not may_jump:  # noqa: SIM102
+            if is_misplaced(log_pos, length, offset + at, previous_log_pos):
+                stop = MISPLACED
+        if stop != NEEDS_BYTES or not whole:
+            break
+        starts[count], types[count] = at, event_type
+        count, at, previous_log_pos = count + 1, at + length, log_pos
+    starts[count] = at
+    return count, stop, previous_log_pos
+
+
+@kernel
+def find_transaction(data: Bytes, offset: int, has_gtids: bool, relay: bool) -> int:
+    """After damage: where the next transaction seems to begin, or -1."""
+    for at in range(len(data) - 2 * header.HEADER_LENGTH):
+        event_type = byte(data, at + header.TYPE_AT)
+        if event_type in header.GTID_EVENTS or (event_type == header.QUERY and not has_gtids):
+            length, log_pos = uint(data, at + header.LENGTH_AT, 4), uint(data, at + header.LOG_POS_AT, 4)
+            if length <= header.HEADER_LENGTH:
+                continue
+            if log_pos == (offset + at + length) & _WRAP:
+                return at
+            if relay and at + length + header.HEADER_LENGTH <= len(data):
+                following = data[at + length :]
+                if uint(following, header.LOG_POS_AT, 4) == (log_pos + uint(following, header.LENGTH_AT, 4)) & _WRAP:
+                    return at
+    return -1

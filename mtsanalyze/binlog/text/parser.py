@@ -1,0 +1,316 @@
+"""The compiled loop that reads mysqlbinlog's text line by line.
+
+A line counts only in its place. Inside a statement nothing is a header, whatever it looks like.
+"""
+
+import numpy as np
+
+from mtsanalyze.binlog import boundaries, names, statement
+from mtsanalyze.binlog import workspace as w
+from mtsanalyze.binlog.boundaries import MICROSECONDS, current, is_open
+from mtsanalyze.binlog.events import gtid, header, rows, table_map
+from mtsanalyze.binlog.text import sniff
+from mtsanalyze.binlog.text.fields import (
+    decode_base64,
+    ends_with,
+    event_header,
+    find_after,
+    number,
+    number_after,
+    skip_blanks,
+    starts,
+)
+from mtsanalyze.binlog.wire import NULL, Malformed, byte, copy, literal, take, uint
+from mtsanalyze.binlog.workspace import Workspace
+from mtsanalyze.compiled import Bytes, Record, helper, kernel
+
+LOOKAHEAD = 1024  # a table's name may hold line ends
+STATEMENT_PREFIX = 1 << 20  # of a longer statement, only so much is kept
+
+READING = w.record_type(
+    *("kept", "mode", "zone", "zone_assumed", "relay_server_id", "held", "database_length"),
+    *("time", "server_id", "end_log_pos", "checksum", "thread_id", "exec_time"),  # of the last header
+    "position",  # the first `# at` since that header
+    "shift",  # from end_log_pos to `# at`, which differ in a relay log and past 4 GiB
+    *("gtid_time", "length", "rows_from_base64"),  # of the open transaction
+)
+BETWEEN, QUERY_SETTINGS, STATEMENT, BASE64 = range(4)
+
+_NEWLINE, _SPACE, _HASH, _QUOTE, _COLON = b"\n #':"
+_DELIMITER, _AT, _BINLOG, _USE, _SET = map(literal, ("/*!*/;", "# at ", "BINLOG '", "use ", "SET "))
+_TIMESTAMP, _GTID_NEXT = literal("SET TIMESTAMP="), literal("SET @@SESSION.GTID_NEXT= '")
+_VERSIONED, _RELAY = literal("/*!"), literal("# This Format_description_event appears in a relay log")
+_ROW, _INSERT, _UPDATE, _DELETE = map(literal, ("### ", "INSERT INTO ", "UPDATE ", "DELETE FROM "))
+_GTID, _ANONYMOUS_GTID, _START_TRANSACTION = map(literal, ("GTID", "Anonymous_GTID", "START TRANSACTION"))
+_QUERY, _LOAD_QUERY, _XID, _XA, _INCIDENT = map(literal, ("Query", "Execute_load_query", "Xid", "XA ", "# Incident"))
+_TABLE_MAP, _NAME_BREAK, _MAPPED = map(literal, ("Table_map: `", "`.`", "` mapped to number "))
+_TABLE_ID, _STATEMENT_END, _ROTATE, _POS = map(literal, (": table id ", "STMT_END_F", "Rotate to ", " pos: "))
+_WRITE, _UPDATE_ROWS, _DELETE_ROWS = map(literal, ("Write_", "Update_", "Delete_"))
+_INTVAR, _RAND, _USER_VAR, _START = map(literal, ("Intvar", "Rand", "User_var", "Start: "))
+_LAST_COMMITTED, _SEQUENCE_NUMBER, _CID = map(literal, ("last_committed=", "sequence_number=", "cid="))
+_COMMIT_TIME, _LENGTH = literal("immediate_commit_timestamp="), literal("transaction_length=")
+_THREAD_ID, _EXEC_TIME = literal("thread_id="), literal("exec_time=")
+
+
+class NeedsRoom(Exception):
+    """The event being decoded from base64 outgrows its buffer."""
+
+
+@kernel
+def parse(data: Bytes, is_last: bool, readings: np.ndarray, held: Bytes, database: Bytes, space: Workspace) -> None:
+    """Read whole lines from `state.cursor` on. `held` collects a statement, or an event from base64."""
+    state, reading = space.state[0], readings[0]
+    limit = len(data) if is_last else len(data) - LOOKAHEAD
+    while state.cursor < limit:
+        start = end = state.cursor
+        while end < limit and byte(data, end) != _NEWLINE:
+            end += 1
+        if end == limit and not is_last:
+            return
+        after = min(end + 1, len(data))
+        while end > start and data[end - 1] <= _SPACE:
+            end -= 1
+        line = data[start:end]
+        if reading.kept != sniff.FULL:
+            _on_grepped_line(space, reading, line)
+        elif reading.mode == BASE64:
+            _on_base64(space, reading, line, held)
+        elif reading.mode != BETWEEN:
+            _on_query_line(space, reading, line, data[after:], held, database)
+        elif len(line) and line[0] == _HASH:
+            after = max(after, start + _on_comment(space, reading, line, data[start : start + LOOKAHEAD]))
+        else:
+            _on_command(space, reading, line)
+        state.cursor = after
+
+
+@helper
+def _on_grepped_line(space: Workspace, reading: Record, line: Bytes) -> None:
+    line = line[skip_blanks(line, 0) :]
+    if reading.kept == sniff.CLOCKS:
+        if starts(line, 0, _LAST_COMMITTED) and number_after(line, _SEQUENCE_NUMBER) != NULL:
+            reading.time, reading.server_id = 0, NULL
+            _on_gtid(space, reading, line)
+    else:
+        prefix = 0  # grep's file name or line number
+        while prefix < len(line) and line[prefix] not in (_HASH, _SPACE):
+            prefix += 1
+        line = line[prefix:] if prefix and line[prefix - 1] == _COLON else line
+        if starts(line, 0, _AT):
+            reading.position = number(line, len(_AT))[0]
+            return
+        reading.time, reading.server_id, _, _, at = event_header(line)
+        if at >= 0 and (starts(line, at, _GTID) or starts(line, at, _ANONYMOUS_GTID)):
+            _on_gtid(space, reading, line[at:])
+    if is_open(space):
+        transaction = current(space)
+        transaction.traits |= w.CONTENT_UNKNOWN
+        transaction.events = transaction.largest_event = NULL
+        reading.zone_assumed |= transaction.commit_time == NULL and reading.time != 0
+        _finish(space, reading)
+    reading.position = NULL
+
+
+@helper
+def _on_comment(space: Workspace, reading: Record, line: Bytes, ahead: Bytes) -> int:
+    """Returns how far into `ahead` it has read, if that is past the line."""
+    if starts(line, 0, _ROW):
+        at = len(_ROW)
+        if is_open(space) and not reading.rows_from_base64:
+            current(space).rows += starts(line, at, _INSERT) or starts(line, at, _UPDATE) or starts(line, at, _DELETE)
+        return 0
+    if starts(line, 0, _AT):
+        if reading.position == NULL:
+            state = space.state[0]
+            if state.phase == w.OPENED and state.statement_ended and current(space).traits & w.HAS_ROWS:
+                _finish(space, reading)  # 5.1 may leave out BEGIN and COMMIT
+            reading.position = number(line, len(_AT))[0]
+            reading.shift = reading.position - reading.end_log_pos if reading.end_log_pos else 0
+        return 0
+    if starts(line, 0, _RELAY):
+        reading.relay_server_id = reading.server_id
+    time, server_id, end_log_pos, checksum, at = event_header(line)
+    if at < 0:
+        return 0
+    size = max(0, end_log_pos - reading.end_log_pos)
+    reading.time, reading.server_id, reading.checksum = time, server_id, checksum
+    read, ends = _on_event(space, reading, line[at:], ahead[min(at, len(ahead)) :])
+    reading.position, reading.end_log_pos = NULL, end_log_pos
+    if is_open(space):
+        boundaries.count_event(current(space), size, end_log_pos + reading.shift)
+        if ends:
+            _finish(space, reading)
+    elif starts(line, at, _XID):
+        boundaries.add_to_previous(space, end_log_pos + reading.shift - size, end_log_pos + reading.shift)
+    return at + read
+
+
+@helper
+def _on_event(space: Workspace, reading: Record, text: Bytes, ahead: Bytes) -> tuple[int, bool]:
+    """Returns how much of `ahead` the description took, and whether the event ends the transaction."""
+    if starts(text, 0, _GTID) or starts(text, 0, _ANONYMOUS_GTID):
+        _on_gtid(space, reading, text)
+    elif starts(text, 0, _QUERY) or starts(text, 0, _LOAD_QUERY):
+        _join(space, reading)
+        reading.thread_id, reading.exec_time = number_after(text, _THREAD_ID), number_after(text, _EXEC_TIME)
+        reading.mode, reading.held = QUERY_SETTINGS, 0
+    elif starts(text, 0, _TABLE_MAP):
+        _join(space, reading)
+        return _on_table_map(space, ahead), False
+    elif starts(text, 0, _WRITE) or starts(text, 0, _UPDATE_ROWS) or starts(text, 0, _DELETE_ROWS):
+        index = table_map.find_table(space.maps, number_after(text, _TABLE_ID))
+        if index >= 0 and is_open(space):
+            boundaries.on_changed_table(space, index)
+        space.state[0].statement_ended = find_after(text, 0, _STATEMENT_END) >= 0
+    elif starts(text, 0, _INTVAR) or starts(text, 0, _RAND) or starts(text, 0, _USER_VAR):
+        _join(space, reading)
+    elif starts(text, 0, _ROTATE) and reading.server_id != reading.relay_server_id:
+        boundaries.source_moved_to(space, text[len(_ROTATE) : max(0, find_after(text, 0, _POS))])
+    elif starts(text, 0, _START) and reading.position == len(header.MAGIC) and reading.relay_server_id < 0:
+        space.state[0].rotated = True
+    elif starts(ahead, skip_blanks(ahead, 0), _INCIDENT):  # on a line of its own
+        return 0, boundaries.note_incident(space, reading.position)
+    return 0, starts(text, 0, _XID) or starts(text, 0, _XA)
+
+
+@helper
+def _on_gtid(space: Workspace, reading: Record, text: Bytes) -> None:
+    transaction = _begin(space, reading)
+    reading.gtid_time, reading.length = reading.time, number_after(text, _LENGTH)
+    transaction.last_committed = number_after(text, _LAST_COMMITTED)
+    transaction.sequence_number = number_after(text, _SEQUENCE_NUMBER)
+    if (transaction.last_committed == NULL) != (transaction.sequence_number == NULL):
+        raise Malformed
+    microseconds, domain_id = number_after(text, _COMMIT_TIME), number(text, len(_GTID))[0]
+    if 0 < microseconds < boundaries.LAST_TIME:
+        transaction.commit_time = microseconds
+    if starts(text, 0, _ANONYMOUS_GTID):
+        names.add_once(space.gtids, gtid.ANONYMOUS, transaction.first_gtid)
+    elif starts(text, 0, _GTID) and domain_id != NULL:  # MariaDB: GTID 0-1-5 cid=9
+        start = end = skip_blanks(text, len(_GTID))
+        while end < len(text) and text[end] > _SPACE:
+            end += 1
+        names.add_once(space.gtids, text[start:end][: gtid.MAX_TEXT_LENGTH], transaction.first_gtid)
+        transaction.domain_id, transaction.commit_id = domain_id, number_after(text, _CID)
+
+
+@helper
+def _on_table_map(space: Workspace, ahead: Bytes) -> int:
+    name_at = find_after(ahead, len(_TABLE_MAP), _NAME_BREAK)
+    number_at = find_after(ahead, max(name_at, 0), _MAPPED)
+    if name_at < 0 or number_at < 0:
+        raise Malformed
+    table_id, end = number(ahead, number_at)
+    boundaries.before_table_map(space)
+    database, name = ahead[len(_TABLE_MAP) : name_at - len(_NAME_BREAK)], ahead[name_at : number_at - len(_MAPPED)]
+    table_map.add_table(space.maps, table_id, database, name)
+    return end
+
+
+@helper
+def _on_command(space: Workspace, reading: Record, line: Bytes) -> None:
+    """A line that is neither a comment nor part of a query."""
+    if starts(line, 0, _BINLOG):
+        reading.mode, reading.held = BASE64, 0
+    elif is_open(space) and starts(line, 0, _GTID_NEXT) and space.gtids.used[0] == current(space).first_gtid:
+        text = line[len(_GTID_NEXT) : len(line) - len(_DELIMITER) - 1]
+        if current(space).events == 1:
+            names.add_once(space.gtids, text[: gtid.MAX_TEXT_LENGTH], current(space).first_gtid)
+    elif space.state[0].phase == w.OPENED and current(space).events == 1:  # MariaDB's GTID stands for BEGIN
+        if starts(line, 0, _START_TRANSACTION) or starts(line, 0, _XA) or statement.classify(line) == statement.BEGIN:
+            space.state[0].phase = w.INSIDE
+            current(space).traits |= w.IS_XA if starts(line, 0, _XA) else 0
+
+
+@helper
+def _on_query_line(space: Workspace, reading: Record, line: Bytes, rest: Bytes, held: Bytes, database: Bytes) -> None:
+    delimited = ends_with(line, _DELIMITER)
+    if reading.mode == QUERY_SETTINGS and delimited:
+        if starts(line, 0, _USE):
+            reading.database_length = statement.unquote(line[len(_USE) : len(line) - len(_DELIMITER)], database, 0)
+            return
+        utc = number(line, len(_TIMESTAMP))[0]
+        if starts(line, 0, _TIMESTAMP) and 0 <= utc < 2**33:
+            reading.zone = reading.time - utc  # headers are in the local time of wherever mysqlbinlog ran
+        if starts(line, 0, _SET) or starts(line, 0, _VERSIONED):
+            return
+    kept = line[: len(line) - len(_DELIMITER)] if delimited else line
+    end = copy(held, reading.held, kept[: max(0, STATEMENT_PREFIX - reading.held)])
+    if delimited and (end >= STATEMENT_PREFIX or _next_event_follows(reading, rest) or statement.is_whole(held[:end])):
+        while end and held[end - 1] <= _SPACE:
+            end -= 1
+        _on_statement(space, reading, held[:end], database[: reading.database_length])
+        reading.mode = BETWEEN
+    else:
+        held[end] = _NEWLINE
+        reading.mode, reading.held = STATEMENT, min(end + 1, STATEMENT_PREFIX)
+
+
+@helper
+def _next_event_follows(reading: Record, rest: Bytes) -> bool:
+    return starts(rest, 0, _AT) and number(rest, len(_AT))[0] == reading.end_log_pos + reading.shift
+
+
+@helper
+def _on_statement(space: Workspace, reading: Record, text: Bytes, database: Bytes) -> None:
+    kind = statement.classify(text)
+    if not is_open(space):
+        return
+    if kind == statement.END and current(space).events == 1:  # of a transaction that began before the text did
+        boundaries.drop(space)
+    elif boundaries.on_statement(space, kind, text, database, text[:0], reading.thread_id, max(0, reading.exec_time)):
+        _finish(space, reading)
+
+
+@helper
+def _on_base64(space: Workspace, reading: Record, line: Bytes, held: Bytes) -> None:
+    if len(line) and line[0] == _QUOTE:
+        reading.mode = BETWEEN
+        return
+    if reading.held + len(line) > len(held):
+        raise NeedsRoom
+    end = decode_base64(line, held, reading.held)
+    length = uint(held, header.LENGTH_AT, 4)
+    if end >= header.HEADER_LENGTH and end >= length:
+        event_type = byte(held, header.TYPE_AT)
+        body = take(held, header.HEADER_LENGTH, length - header.HEADER_LENGTH)
+        body = body[: len(body) - header.CHECKSUM_LENGTH * reading.checksum]
+        if is_open(space) and event_type == header.TABLE_MAP:
+            boundaries.before_table_map(space)
+            table_map.read_table_map(body, table_map.POST_HEADER_LENGTH, space.maps)
+        elif is_open(space) and rows.is_rows_event(event_type):
+            boundaries.on_rows(space, body, event_type, table_map.POST_HEADER_LENGTH)
+            reading.rows_from_base64 = True
+        end = 0
+    reading.held = end
+
+
+@helper
+def _begin(space: Workspace, reading: Record) -> Record:
+    transaction = boundaries.begin(space, reading.position, reading.server_id)
+    reading.gtid_time, reading.length, reading.rows_from_base64 = 0, NULL, False
+    return transaction
+
+
+@helper
+def _join(space: Workspace, reading: Record) -> None:
+    if space.state[0].phase == w.IDLE:
+        _begin(space, reading)
+    if is_open(space) and current(space).began == NULL:
+        current(space).began = reading.time
+
+
+@helper
+def _finish(space: Workspace, reading: Record) -> None:
+    transaction = current(space)
+    if reading.length != NULL:
+        transaction.end_pos = NULL if transaction.start_pos == NULL else transaction.start_pos + reading.length
+    placed = transaction.start_pos != NULL and transaction.end_pos > transaction.start_pos
+    transaction.bytes = transaction.end_pos - transaction.start_pos if placed else reading.length
+    if transaction.traits & w.HAS_ROWS and not transaction.rows:  # DECODE-ROWS without --verbose
+        transaction.traits |= w.ROWS_UNKNOWN
+    if transaction.began != NULL:
+        transaction.began -= reading.zone
+    if transaction.commit_time == NULL and reading.gtid_time > reading.zone:
+        transaction.commit_time = (reading.gtid_time - reading.zone) * MICROSECONDS
+    boundaries.finish(space, reading.time - reading.zone if reading.time else 0)

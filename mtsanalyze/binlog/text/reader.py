@@ -1,0 +1,70 @@
+"""Feeds a stream of mysqlbinlog's text, in UTF-8 with LF line ends, to the compiled parser."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from mtsanalyze.binlog import workspace
+from mtsanalyze.binlog.decoder import Decoder
+from mtsanalyze.binlog.events.header import MAX_EVENT_LENGTH
+from mtsanalyze.binlog.notes import Notes
+from mtsanalyze.binlog.text import parser
+from mtsanalyze.binlog.text.sniff import FULL, TextStyle
+from mtsanalyze.binlog.window import CHUNK, Readable, Window
+from mtsanalyze.binlog.wire import NULL, Malformed
+from mtsanalyze.compiled import Bytes
+from mtsanalyze.errors import MtsError
+
+
+class TextReader:
+    def __init__(self, style: TextStyle, decoder: Decoder, notes: Notes) -> None:
+        self._decoder, self._notes = decoder, notes
+        self._reading = np.zeros(1, parser.READING)
+        self._reading[["kept", "zone", "relay_server_id", "position"]] = style.kept, style.zone, -1, NULL
+        self._held, self._database = np.empty(2 * parser.STATEMENT_PREFIX, np.uint8), np.empty(256, np.uint8)
+        notes.source_version = style.server_version
+
+    def read(self, stream: Readable) -> Iterator[None]:
+        """Yields whenever the decoder may hold more transactions."""
+        window, more, wanted = Window(stream), True, CHUNK // 2
+        while more:
+            more = window.fill(wanted)
+            used = self._parse(window.data, not more, window.offset)
+            window.advance(used)
+            wanted = max(CHUNK // 2, 2 * len(window.data))  # a line may be longer than the buffer
+            self._check_size(len(window.data), window.offset)
+            yield
+        if self._reading["kept"][0] != FULL:
+            self._notes.remarks.append(
+                f"{self._notes.file} has only the GTID lines: kinds, rows and tables are unknown, and costs follow "
+                "transaction_length where it is printed. The binary logs give a better curve."
+            )
+        if self._reading["zone_assumed"][0]:
+            self._notes.remarks.append(f"{self._notes.file} gives times without a zone; they are read as local time.")
+
+    def _parse(self, data: Bytes, is_last: bool, offset: int) -> int:
+        state = self._decoder.space.state
+        state["cursor"] = 0
+        while True:
+            try:
+                self._decoder.run(
+                    lambda: parser.parse(data, is_last, self._reading, self._held, self._database, self._decoder.space)
+                )
+                return int(state["cursor"][0])
+            except parser.NeedsRoom:
+                self._check_size(len(self._held), offset)
+                self._held = np.resize(self._held, 2 * len(self._held))
+            except (Malformed, IndexError):
+                at = int(state["cursor"][0])
+                line_ends = np.flatnonzero(data[at:] == ord("\n"))
+                if len(line_ends):
+                    self._notes.damaged(offset + at, "the line is not as mysqlbinlog prints it")
+                    self._notes.damage[-1] += " Its transaction is left out."
+                    state["phase"], self._reading["mode"] = workspace.SKIPPING, parser.BETWEEN
+                else:
+                    self._notes.cut_at = offset + at
+                state["cursor"] = at + line_ends[0] + 1 if len(line_ends) else len(data)
+
+    def _check_size(self, size: int, offset: int) -> None:
+        if size > MAX_EVENT_LENGTH:
+            raise MtsError(f"{self._notes.file} has a line or event of over 1 GiB at offset {offset}. Read the log itself.")

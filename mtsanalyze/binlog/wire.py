@@ -1,0 +1,133 @@
+"""Reading integers and text from a buffer, never past its end."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
+
+from mtsanalyze.compiled import Bytes, helper, inlined
+
+NULL = -(2**63)  # what the log does not say
+
+
+class Malformed(Exception):
+    """An event's contents contradict its length. Compiled code raises this or IndexError."""
+
+
+def literal(text: str) -> Bytes:
+    """Text as a constant that compiled code can compare with."""
+    return np.frombuffer(text.encode(), np.uint8)
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def _load_word(_: Any, data: Any, at: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        array = context.make_array(signature.args[0])(context, builder, arguments[0])
+        address = builder.gep(array.data, [arguments[1]])
+        return builder.load(builder.bitcast(address, ir.IntType(64).as_pointer()), align=1)
+
+    return types.int64(data, types.int64), generate
+
+
+@inlined
+def uint(data: Bytes, at: int, size: int) -> int:
+    """The integer of 1 to 8 bytes at `at`; with 8, it is signed."""
+    left = len(data) - at
+    if at < 0 or size > left:
+        raise Malformed
+    value: int = 0
+    if left >= 8:
+        value = _load_word(data, at)
+        return value if size >= 8 else value & ((1 << 8 * size) - 1)
+    for i in range(size):
+        value |= byte(data, at + i) << 8 * i
+    return value
+
+
+@inlined
+def byte(data: Bytes, at: int) -> int:
+    # An unsigned index turns a negative one into an error, where numba would count from the end.
+    return np.int64(data[np.uint64(at)])  # type: ignore[return-value]
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def _take(_: Any, data: Any, at: Any, size: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        array, start, length = context.make_array(data)(context, builder, arguments[0]), *arguments[1:]
+        beyond = builder.icmp_unsigned(">", start, array.nitems)
+        too_long = builder.icmp_unsigned(">", length, builder.sub(array.nitems, start))
+        with builder.if_then(builder.or_(beyond, too_long), likely=False):
+            context.call_conv.return_user_exc(builder, Malformed, ())
+        array.data, array.nitems = builder.gep(array.data, [start]), length
+        array.shape = builder.insert_value(array.shape, length, 0)
+        return array._getvalue()
+
+    return data(data, types.int64, types.int64), generate
+
+
+# `size` bytes from `at`, or Malformed. An intrinsic, since a function without reference counts cannot return an array.
+take: Callable[[Bytes, int, int], Bytes] = _take
+
+
+@inlined
+def packed(data: Bytes, at: int) -> tuple[int, int]:
+    """The protocol's length-encoded integer, and the offset after it."""
+    first = byte(data, at)
+    if first < 251:
+        return first, at + 1
+    if first in (251, 255):
+        raise Malformed
+    size = 8 if first == 254 else first - 250
+    value = uint(data, at + 1, size)
+    if value >> 56:  # no length is that large, and sums of lengths must not overflow
+        raise Malformed
+    return value, at + 1 + size
+
+
+@helper
+def varint(data: Bytes, at: int) -> tuple[int, int]:
+    """The integer of 8.4's serialization library: the first byte's low 1-bits count the bytes that follow."""
+    first, size = byte(data, at), 1
+    if first == 0xFF:
+        return uint(data, at + 1, 8), at + 9
+    while first & 1:
+        first >>= 1
+        size += 1
+    return (uint(data, at, size) >> size) & ((1 << 7 * size) - 1), at + size
+
+
+@inlined
+def has(data: Bytes, at: int, text: Bytes) -> bool:
+    """Whether `text` stands at `at`."""
+    if len(text) > len(data) - at:
+        return False
+    i = 0
+    while i < len(text) and byte(data, at + i) == text[i]:
+        i += 1
+    return i == len(text)
+
+
+@inlined
+def copy(target: Bytes, at: int, text: Bytes) -> int:
+    """Write `text` at `at`; returns the offset after it."""
+    for i in range(len(text)):
+        target[np.uint64(at + i)] = text[i]
+    return at + len(text)
+
+
+@inlined
+def mix(digest: int, value: int) -> int:
+    digest = (digest ^ value) * -0x61C8864680B583EB
+    return digest ^ ((digest >> 32) & 0xFFFFFFFF)
+
+
+@inlined
+def mix_bytes(digest: int, data: Bytes) -> int:
+    """Fold `data` into a 64-bit hash."""
+    whole = len(data) & ~7
+    for at in range(0, whole, 8):
+        digest = mix(digest, _load_word(data, at))
+    return mix(mix(digest, uint(data, whole, len(data) - whole)), len(data))

@@ -1,0 +1,81 @@
+"""The arrays that compiled code fills, and its state between two batches of events."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from mtsanalyze.binlog import names
+from mtsanalyze.binlog.events import table_map
+from mtsanalyze.binlog.events.table_map import TableMaps
+from mtsanalyze.binlog.names import Names
+
+
+def record_type(*fields: str) -> np.dtype[np.void]:
+    return np.dtype([(name, np.int64) for name in fields])
+
+
+TRANSACTION = record_type(
+    *("file", "start_pos", "end_pos", "bytes", "server_id", "commit_time", "last_committed", "sequence_number"),
+    *("rows", "statements", "events", "largest_event", "connection", "exec_time", "domain_id", "commit_id"),
+    "began",  # the header time of its first statement, in seconds
+    "traits",
+    "first_table",  # where its names begin in each list
+    "first_database",
+    "first_gtid",
+)
+
+# Traits of a transaction.
+HAS_ROWS, HAS_STATEMENTS, HAS_DDL, IS_XA, ROWS_UNKNOWN, CONTENT_UNKNOWN = (1 << bit for bit in range(6))
+STARTS_EPOCH, IS_INCIDENT, OVER_MAX_DATABASES, FOREIGN_KEY_PARENT = (1 << bit for bit in range(6, 10))
+
+STATE = record_type(
+    "count",  # of finished transactions; the open one is the next row
+    "phase",
+    "cursor",  # the event or line being read, to resume from or to blame
+    "file",
+    "statement_ended",  # the table maps are spent
+    "rotated",  # the source has begun a new file since the last transaction
+    "source_file",  # in a relay log: a hash of the source file's name
+    "source_pos",  # and how far into that file the transactions have come
+    "source_time",
+    "payloads_used",
+    *("abandoned", "first_abandoned", "orphans", "resent", "incidents", "first_incident", "undecodable"),
+)
+
+# Phases. Between transactions; in one that its next statement ends; after BEGIN; waiting for the next GTID event.
+IDLE, OPENED, INSIDE, SKIPPING = range(4)
+
+
+class Workspace(NamedTuple):
+    state: np.ndarray
+    transactions: np.ndarray
+    tables: Names
+    databases: Names
+    gtids: Names
+    maps: TableMaps
+    scratch: np.ndarray
+
+
+def new_workspace() -> Workspace:
+    state, transactions = np.zeros(1, STATE), np.zeros(1 << 10, TRANSACTION)
+    lists = names.empty(), names.empty(), names.empty()
+    return Workspace(state, transactions, *lists, table_map.no_table_maps(), np.empty(1 << 10, np.uint8))
+
+
+def grown(space: Workspace) -> Workspace:
+    transactions = space.transactions
+    if 2 * space.state["count"][0] > len(transactions):
+        transactions = np.zeros(2 * len(transactions), TRANSACTION)
+        transactions[: len(space.transactions)] = space.transactions
+    lists = names.grown(space.tables), names.grown(space.databases), names.grown(space.gtids)
+    return Workspace(space.state, transactions, *lists, table_map.grown(space.maps), space.scratch)
+
+
+def drop_first(space: Workspace, count: int) -> None:
+    """Forget transactions that have been handed on."""
+    kept = space.transactions[count : space.state["count"][0] + 1].copy()
+    for listed, first in (space.tables, "first_table"), (space.databases, "first_database"), (space.gtids, "first_gtid"):
+        names.drop_first(listed, int(kept[first][0]))
+        kept[first] -= kept[first][0]
+    space.transactions[: len(kept)] = kept
+    space.state["count"] -= count

@@ -1,0 +1,66 @@
+"""The first stage of every command: which logs there are, in which streams and order."""
+
+import contextlib
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from mtsanalyze.errors import MtsError
+from mtsanalyze.files import PathLike
+from mtsanalyze.logs import encryption, streams
+from mtsanalyze.logs.compression import BrokenCompression
+from mtsanalyze.logs.discovery import Discovery
+from mtsanalyze.logs.log_file import LogFile, printable
+from mtsanalyze.logs.options import Input
+from mtsanalyze.logs.series import OnRead, open_log
+from mtsanalyze.logs.streams import Stream
+
+Paths = PathLike | Sequence[PathLike]
+
+
+@dataclass(frozen=True)
+class Catalogue:
+    streams: list[Stream]
+    warnings: list[str]
+
+
+def as_list(paths: Paths) -> list[str]:
+    return [os.fspath(paths)] if isinstance(paths, str | os.PathLike) else [os.fspath(path) for path in paths]
+
+
+@contextlib.contextmanager
+def catalogue(
+    paths: Paths, options: Input, stream: str | None = None, spool_pipes: bool = False, on_read: OnRead | None = None
+) -> Iterator[Catalogue]:
+    if not as_list(paths):
+        raise MtsError("no path was given. Name a log or a folder of logs.")
+    with contextlib.ExitStack() as resources:
+        found = Discovery(options, resources, spool_pipes, on_read)
+        found.find(as_list(paths))
+        grouped, gaps = streams.group(found.logs, lambda log: _length(log, options))
+        if stream is not None:
+            check_stream(stream, [each.name for each in grouped])
+            grouped = [each for each in grouped if each.name == stream]
+            gaps = streams.gaps(grouped[0])
+        yield Catalogue(grouped, [printable(warning) for warning in found.warnings + gaps])
+
+
+def check_stream(wanted: str, names: Sequence[str]) -> None:
+    if wanted not in names:
+        raise MtsError(f"there is no stream {wanted}. Give --stream one of: {listing(names)}.")
+
+
+def listing(names: Sequence[str], most: int = 8) -> str:
+    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
+
+
+def _length(log: LogFile, options: Input) -> int:
+    if log.spooled:
+        return log.spooled.notes.size
+    if not log.compression or log.pipe:
+        return log.entry.size - encryption.HEADER_LENGTH * log.encrypted
+    try:
+        with open_log(log, options) as contents:
+            return sum(map(len, contents.source.chunks()))
+    except (OSError, BrokenCompression):
+        return 0  # the other copy is the better one

@@ -1,0 +1,29 @@
+"""A server's index file: one log's path on each line, perhaps from another machine."""
+
+import os
+import re
+
+from mtsanalyze import files
+from mtsanalyze.logs import compression, storage
+from mtsanalyze.logs.storage import Entry
+
+MAX_SIZE = 1 << 26
+_LOG_PATH = re.compile(r"[^\0]*\.\d{3,}")
+
+
+def listed_paths(content: bytes) -> list[str]:
+    """Empty if this is no index."""
+    lines = [line.strip() for line in files.to_text(content).split("\n") if line.strip()]
+    return lines if all(map(_LOG_PATH.fullmatch, lines)) else []
+
+
+def locate(index_path: str, listed: str) -> Entry | None:
+    """A copy beside the index comes first: the listed path may name this machine's own, other, log."""
+    folder = os.path.dirname(index_path)
+    for path in os.path.join(folder, re.split(r"[/\\]", listed)[-1]), os.path.join(folder, listed):
+        for suffix in ("", *compression.SUFFIXES):
+            try:
+                return storage.look_up(path + suffix)
+            except (FileNotFoundError, NotADirectoryError):
+                continue
+    return None

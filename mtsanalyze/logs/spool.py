@@ -1,0 +1,90 @@
+"""Sources that can be read only once or in their own order. One reader scans them, and keeps the columns."""
+
+import os
+import posixpath
+import tarfile
+import tempfile
+from collections.abc import Iterator
+from dataclasses import replace
+
+import pyarrow as pa
+
+from mtsanalyze.binlog.scanner import Scanner
+from mtsanalyze.errors import MtsError, reason
+from mtsanalyze.logs.log_file import LogFile, Spooled
+from mtsanalyze.logs.options import Input
+from mtsanalyze.logs.pipes import ChunkStream, Source
+from mtsanalyze.logs.series import new_notes, scan_contents
+from mtsanalyze.logs.storage import Entry
+from mtsanalyze.logs.unwrap import Contents
+
+_BLOCK = 1 << 16
+
+
+class Spool:
+    def __init__(self, options: Input) -> None:
+        self._options = options
+        self._folder: tempfile.TemporaryDirectory[str] | None = None
+        self._last: tuple[LogFile, Scanner] | None = None
+        self._count = 0
+
+    def add(self, log: LogFile, contents: Contents) -> LogFile:
+        notes, writer = new_notes(log, self._options), None
+        self._count += 1
+        try:
+            self._folder = self._folder or tempfile.TemporaryDirectory(prefix="mtsanalyze-spool-")
+            path = os.path.join(self._folder.name, f"{self._count}.arrows")
+            with pa.OSFile(path, "wb") as file:
+                for batch in scan_contents(self._scanner_for(log), log, contents, notes):
+                    writer = writer or pa.ipc.new_stream(file, batch.schema)
+                    writer.write_batch(batch)
+                if writer:
+                    writer.close()
+        except OSError as problem:
+            raise MtsError(
+                f"cannot read {notes.file} into {tempfile.gettempdir()}: {reason(problem)}. "
+                "Check the source, and the room for temporary files."
+            ) from None
+        return replace(log, spooled=Spooled(path, notes), pipe=None)
+
+    def end_chain(self) -> None:
+        if self._last:
+            self._last[1].close()
+            self._last = None
+
+    def remove(self) -> None:
+        if self._folder:
+            self._folder.cleanup()
+
+    def _scanner_for(self, log: LogFile) -> Scanner:
+        if self._last and log.continues(self._last[0]) and log.folder == self._last[0].folder:
+            scanner = self._last[1]
+        else:
+            self.end_chain()
+            scanner = Scanner(self._options.verify_checksums, mid_chain=log.relay)
+        self._last = log, scanner
+        return scanner
+
+
+def tar_members(archive: Entry, source: Source, warnings: list[str]) -> Iterator[tuple[Entry, Source]]:
+    """The regular files of a tar archive. Their names are only labels: nothing is written under them."""
+    cut = f"{archive.path} is cut short or broken; later members, if there were any, are left out. Copy it again."
+
+    def chunks(member: tarfile.TarInfo) -> Iterator[bytes]:
+        left = member.size
+        while left and (chunk := tar.fileobj.read(min(left, _BLOCK))):  # type: ignore[union-attr]
+            left -= len(chunk)
+            yield chunk
+
+    try:
+        with tarfile.open(fileobj=source, mode="r|", bufsize=_BLOCK) as tar:  # type: ignore[call-overload]
+            while member := tar.next():
+                tar.members.clear()  # or it would remember them all
+                if member.isreg():
+                    name = posixpath.normpath("/" + member.name)
+                    stream = tar.extractfile(member) if member.issparse() else ChunkStream(chunks(member))
+                    yield Entry(archive.path + name, archive.location + name, member.size), Source(stream)
+            if tar.fileobj.tell() < tar.offset + tarfile.BLOCKSIZE or any(tar.fileobj.read(tarfile.BLOCKSIZE)):
+                warnings.append(cut)  # tarfile takes a bad header for the end
+    except tarfile.TarError:
+        warnings.append(cut)
