@@ -1,0 +1,130 @@
+"""Throwaway MySQL and MariaDB servers on loopback."""
+
+import os
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Callable, Iterable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any, Self
+
+import pymysql
+
+from benchmarks import tools
+
+MARIADB = "mariadb"
+
+
+class Server:
+    """`with Server("8.4.2", binlog_format="ROW") as server`. Settings are mysqld's options."""
+
+    def __init__(self, version: str = "8.4.2", environment: Mapping[str, str] | None = None, **settings: object):
+        self.version, self.port = version, tools.free_port()
+        self.folder = Path(tempfile.mkdtemp(prefix="mysqld-"))
+        self.data = self.folder / "data"
+        gtids = {} if version == MARIADB else {"gtid_mode": "ON", "enforce_gtid_consistency": "ON"}
+        quick = {"sync_binlog": 0, "innodb_flush_log_at_trx_commit": 0, "innodb_use_native_aio": 0}
+        logs = {"log_bin": "binlog", "relay_log": "relay", "binlog_format": "ROW"}
+        self.settings: dict[str, object] = {"server_id": 1, **logs, **gtids, **quick, **settings}
+        self._environment = {**os.environ, **(environment or {})}
+        self._process: subprocess.Popen[bytes] | None = None
+
+    def __enter__(self) -> Self:
+        try:
+            self._initialize()
+            self.start()
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.stop(kill=True)
+        shutil.rmtree(self.folder)
+
+    def program(self, name: str) -> str:
+        if self.version == MARIADB:
+            return tools.system_program(name.replace("mysqlbinlog", "mariadb-binlog"), "mariadb-server")
+        return str(tools.mysql_prefix(self.version) / "bin" / name)
+
+    def _command(self, program: str) -> list[str]:
+        as_root = ["--user=root"] if os.geteuid() == 0 else []
+        return [self.program(program), "--no-defaults", f"--datadir={self.data}", *as_root]
+
+    def _initialize(self) -> None:
+        if self.version == MARIADB:
+            command = [*self._command("mariadb-install-db"), "--auth-root-authentication-method=normal"]
+            command.append("--skip-test-db")
+        else:
+            fixed = [f"--{name}={value}" for name, value in self.settings.items() if name == "innodb_page_size"]
+            command = [*self._command("mysqld"), "--initialize-insecure", "--innodb_use_native_aio=0", *fixed]
+        subprocess.run(command, check=True, capture_output=True)
+
+    def start(self) -> None:
+        options = {"bind_address": "127.0.0.1", "port": self.port, "socket": self.folder / "socket", "loose_mysqlx": 0}
+        command = self._command("mariadbd" if self.version == MARIADB else "mysqld")
+        for name, value in (options | self.settings).items():
+            command.append(f"--skip-{name}" if value is None else f"--{name}={value}")
+        with open(self.folder / "error.log", "ab") as log:
+            process = self._process = subprocess.Popen(command, stdout=log, stderr=log, env=self._environment)
+        tools.wait_until(lambda: process.poll() is not None or tools.is_listening(self.port), "mysqld")
+        if process.poll() is not None:
+            raise RuntimeError((self.folder / "error.log").read_text()[-2000:])
+
+    def stop(self, kill: bool = False) -> None:
+        if self._process:
+            self._process.kill() if kill else self._process.terminate()
+            self._process.wait()
+            self._process = None
+
+    @property
+    def pid(self) -> int:
+        assert self._process
+        return self._process.pid
+
+    def connect(self) -> "pymysql.Connection[Any]":
+        return pymysql.connect(host="127.0.0.1", port=self.port, user="root", autocommit=True, ssl_disabled=True)
+
+    def run(self, *statements: str) -> list[dict[str, Any]]:
+        """Run the statements on one connection, and return the last one's rows."""
+        with self.connect() as connection, connection.cursor(pymysql.cursors.DictCursor) as cursor:
+            for statement in statements:
+                cursor.execute(statement)
+            return list(cursor.fetchall())
+
+    def run_clients(self, clients: int, script: Callable[[int], Iterable[str]]) -> None:
+        """Run `script(client)`'s statements on each of several connections at once."""
+
+        def client(number: int) -> None:
+            with self.connect() as connection, connection.cursor() as cursor:
+                for statement in script(number):
+                    cursor.execute(statement)
+
+        with ThreadPoolExecutor(clients) as pool:
+            list(pool.map(client, range(clients)))
+
+    def rotate(self) -> str:
+        """Begin a new log, and return its name."""
+        return str(self.run("FLUSH BINARY LOGS", "SHOW BINARY LOGS")[-1]["Log_name"])
+
+    def logs_since(self, first: str) -> list[Path]:
+        """Close the current log, and return those from `first` to that one."""
+        following = self.rotate()
+        return [path for path in sorted(self.data.glob("binlog.[0-9]*")) if first <= path.name < following]
+
+    def spell(self, statement: str) -> str:
+        """A replication statement in this server's vocabulary."""
+        if self.version != MARIADB and not self.version.startswith("5."):
+            return statement
+        statement = statement.replace("REPLICATION SOURCE", "MASTER").replace("SOURCE_", "MASTER_")
+        return statement.replace("REPLICA", "SLAVE").replace("replica_", "slave_")
+
+    def follow(self, source: "Server", options: str = "SOURCE_AUTO_POSITION=1") -> None:
+        address = f"SOURCE_HOST='127.0.0.1', SOURCE_PORT={source.port}, SOURCE_USER='root'"
+        self.run(self.spell(f"CHANGE REPLICATION SOURCE TO {address}, {options}"))
+
+    def catch_up(self, source: "Server", seconds: int = 300) -> None:
+        executed = source.run("SELECT @@global.gtid_executed AS gtids")[0]["gtids"]
+        if self.run(f"SELECT WAIT_FOR_EXECUTED_GTID_SET('{executed}', {seconds}) AS late")[0]["late"]:
+            raise TimeoutError(str(self.run(self.spell("SHOW REPLICA STATUS"))))
