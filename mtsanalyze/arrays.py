@@ -27,8 +27,8 @@ def to_arrow(values: NDArray[Any], known: Flags | None = None, arrow_type: pa.Da
     return pa.Array.from_buffers(arrow_type, len(values), [_validity(known), data])
 
 
-def binary(text: NDArray[np.uint8] | bytes, ends: Ints, known: Flags | None = None) -> pa.Array:
-    buffers = [_validity(known), pa.py_buffer(ends.astype(np.int32)), pa.py_buffer(text)]
+def binary(text: NDArray[np.uint8] | bytes, ends: Ints | list[int], known: Flags | None = None) -> pa.Array:
+    buffers = [_validity(known), pa.py_buffer(np.array(ends, np.int32)), pa.py_buffer(text)]
     return pa.Array.from_buffers(pa.binary(), len(ends) - 1, buffers)
 
 
@@ -46,9 +46,10 @@ def decoded(texts: pa.Array) -> pa.Array:
         return escaped.take(to_arrow(np.arange(len(texts)), known_of(texts)))
 
 
-def labels(codes: NDArray[Any], names: Sequence[str], known: Flags | None = None) -> pa.Array:
+def labels(codes: NDArray[Any], names: Sequence[str] | pa.Array, known: Flags | None = None) -> pa.Array:
     """A text column of few distinct values."""
-    return pa.DictionaryArray.from_arrays(to_arrow(codes.astype(np.int32), known), strings(names), safe=False)
+    texts = names if isinstance(names, pa.Array) else strings(names)
+    return pa.DictionaryArray.from_arrays(to_arrow(codes.astype(np.int32), known), texts, safe=False)
 
 
 def lists(items: pa.Array, ends: Ints, known: Flags | None = None) -> pa.Array:
@@ -70,15 +71,19 @@ def flags_of(array: pa.Array) -> Flags:
     return _unpack(array.buffers()[1], array) & known_of(array) if len(array) else np.zeros(0, np.bool_)
 
 
-def ints_of(array: pa.Array, null: int = 0) -> Ints:
-    """The integers or timestamps of a column, as a new array."""
-    if not len(array):
-        return np.zeros(0, np.int64)
+def ints_of(array: pa.Array, null: int = 0, copy: bool = True) -> Ints:
+    """The integers or timestamps of a column. Without `copy` the result may be read-only."""
+    if array.null_count == len(array):
+        return np.full(len(array), null)
     stored = np.frombuffer(array.buffers()[1], f"i{array.type.byte_width}", array.offset + len(array))[array.offset :]
-    values = stored.astype(np.int64)
     if array.null_count:
-        values[~known_of(array)] = null
-    return values
+        return np.where(known_of(array), stored, np.int64(null))
+    return stored.astype(np.int64, copy=copy)
+
+
+def floats_of(array: pa.Array) -> NDArray[np.float64]:
+    """NaN where it is null."""
+    return np.where(known_of(array), ints_of(array, copy=False).view(np.float64), np.nan)
 
 
 def codes_of(array: pa.Array) -> tuple[Ints, list[str]]:

@@ -3,6 +3,7 @@
 import functools
 import hashlib
 import os
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeAlias, TypeVar, cast
@@ -23,12 +24,13 @@ Record: TypeAlias = Any  # one element of a structured array; compiled code read
 # Callers allocate, so compiled code needs no reference counts, which would cost more than the decoding.
 _OPTIONS = {"boundscheck": True, "_nrt": False, "error_model": "numpy"}
 _PACKAGE = Path(__file__).parent
+_IMPORT = re.compile(r"^from (mtsanalyze[\w.]*) import (\([^)]*|.*)", re.MULTILINE)
+_DECORATED = re.compile(r"^@(kernel|helper|inlined)", re.MULTILINE)
 
 
 def kernel(function: F) -> F:
     """A compiled function that Python calls, cached on disk."""
-    layer = function.__module__.split(".")[1]
-    previous, numba.config.CACHE_DIR = numba.config.CACHE_DIR, _cache_folder(layer)
+    previous, numba.config.CACHE_DIR = numba.config.CACHE_DIR, _cache_folder(function.__module__)
     try:
         return cast(F, numba.njit(cache=True, nogil=True, **_OPTIONS)(function))
     except RuntimeError:  # nowhere to write a cache
@@ -48,12 +50,14 @@ def inlined(function: F) -> F:
 
 
 @functools.cache
-def _cache_folder(layer: str) -> str:
-    # numba notices a change to a kernel's own file, but not to the helpers that it calls in others.
-    digest = hashlib.sha256()
-    for source in [Path(__file__), *sorted((_PACKAGE / layer).rglob("*.py"))]:
-        text = source.read_bytes()
-        if b"compiled" in text:
-            digest.update(text)
-    parent = os.environ.get("NUMBA_CACHE_DIR") or _PACKAGE / "__pycache__"
-    return os.path.join(parent, f"{layer}-{digest.hexdigest()[:16]}")
+def _cache_folder(module: str) -> str:
+    # numba notices a change to a kernel's own file, but not to the helpers and constants that it takes from others.
+    sources, waiting = {}, [module]
+    while waiting:
+        path = _PACKAGE.parent.joinpath(*waiting.pop().split(".")).with_suffix(".py")
+        if path not in sources and path.is_file():
+            sources[path] = text = path.read_text("utf-8")
+            for parent, names in _IMPORT.findall(text) if _DECORATED.search(text) else ():
+                waiting += [parent, *(f"{parent}.{name}" for name in re.findall(r"\w+", names))]
+    digest = hashlib.sha256("".join(text for _, text in sorted(sources.items())).encode()).hexdigest()
+    return os.path.join(os.environ.get("NUMBA_CACHE_DIR") or _PACKAGE / "__pycache__", digest[:16])

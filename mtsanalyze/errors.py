@@ -15,6 +15,10 @@ class MtsError(Exception):
     """Bad input, bad usage or a missing prerequisite."""
 
 
+class TaskFault(Exception):
+    """A fault of ours inside a Spark task."""
+
+
 class DamagedLogError(MtsError):
     """A log whose bytes are wrong before its end."""
 

@@ -84,3 +84,9 @@ def write_whole(path: PathLike, text: str) -> None:
 
 def _is_special(path: Path) -> bool:
     return path.exists() and not stat.S_ISREG(path.stat().st_mode)
+
+
+def writable_folder(path: PathLike) -> str:
+    if not (os.path.isdir(path) and os.access(path, os.W_OK)):
+        raise MtsError(f"{path} is no writable folder. Create it, or give another.")
+    return os.path.abspath(path)

@@ -9,7 +9,8 @@ from mtsanalyze.binlog import workspace as w
 from mtsanalyze.binlog.boundaries import MICROSECONDS, current, is_open
 from mtsanalyze.binlog.events import gtid, header, query, rows, table_map
 from mtsanalyze.binlog.events.format_description import Format
-from mtsanalyze.binlog.wire import NULL, Malformed, byte, take, uint
+from mtsanalyze.binlog.keys import store
+from mtsanalyze.binlog.wire import NULL, Malformed, byte, copy, take, uint
 from mtsanalyze.binlog.workspace import Workspace
 from mtsanalyze.compiled import Bytes, Ints, helper, inlined, kernel
 
@@ -60,8 +61,7 @@ def assemble(data: Bytes, starts: Ints, positions: Ints, layout: Layout, space: 
             ends = _on_query(space, layout, event, body, positions[i])
         elif event_type == header.TABLE_MAP:
             if _join(space, layout, event, positions[i]):
-                boundaries.before_table_map(space)
-                table_map.read_table_map(body, post_header_length, space.maps)
+                boundaries.on_table_map(space, body, post_header_length)
         elif rows.is_rows_event(event_type):
             if _join(space, layout, event, positions[i]):
                 ends = boundaries.on_rows(space, body, event_type, post_header_length)
@@ -167,6 +167,14 @@ def _add_payload(space: Workspace, payloads: Workspace, index: int) -> None:
         names.add_once(space.tables, take(*names.span(payloads.tables, i)), transaction.first_table)
     for i in range(inner.first_database, following.first_database):
         names.add_once(space.databases, take(*names.span(payloads.databases, i)), transaction.first_database)
+    first, count = inner.first_key, following.first_key - inner.first_key
+    boundaries.reserve_keys(space, count)
+    for i in range(2 * count):
+        space.keys.found[2 * transaction.first_key + i] = payloads.keys.found[2 * first + i]
+    values = payloads.keys.values[first * store.VALUE_SIZE : (first + count) * store.VALUE_SIZE]
+    copy(space.keys.values, transaction.first_key * store.VALUE_SIZE if len(values) else 0, values)
+    transaction.keys, transaction.doubts, transaction.main_table = inner.keys, inner.doubts, inner.main_table
+    transaction.keyless_table, transaction.parent_table = inner.keyless_table, inner.parent_table
     transaction.traits |= inner.traits & ~w.STARTS_EPOCH
     transaction.rows, transaction.statements, transaction.exec_time = inner.rows, inner.statements, inner.exec_time
     transaction.connection, transaction.began = inner.connection, inner.began

@@ -1,11 +1,12 @@
 """Where a transaction begins and ends, and what each part adds to it. Binary logs and their text share these rules.
 
-A step may raise `Full` and then be repeated, so each adds its names, which it cannot add twice, before it counts.
+A step may raise `Full` or `Question` and then be repeated, so each adds its names, which it cannot add twice, before it counts.
 """
 
 from mtsanalyze.binlog import names, statement
 from mtsanalyze.binlog import workspace as w
 from mtsanalyze.binlog.events import query, rows, table_map
+from mtsanalyze.binlog.keys import plans, store
 from mtsanalyze.binlog.names import Full
 from mtsanalyze.binlog.wire import NULL, Malformed, mix_bytes, take
 from mtsanalyze.binlog.workspace import Workspace
@@ -43,7 +44,9 @@ def begin(space: Workspace, position: int, server_id: int) -> Record:
     transaction.end_pos = transaction.commit_time = transaction.began = transaction.connection = NULL
     transaction.last_committed = transaction.sequence_number = transaction.domain_id = transaction.commit_id = NULL
     transaction.bytes = transaction.rows = transaction.statements = transaction.events = 0
-    transaction.largest_event = transaction.exec_time = transaction.traits = 0
+    transaction.largest_event = transaction.exec_time = transaction.traits = transaction.keys = transaction.doubts = 0
+    transaction.keyless_table = transaction.parent_table = transaction.main_table = -1
+    transaction.lead = 0
     return transaction
 
 
@@ -74,7 +77,8 @@ def finish(space: Workspace, timestamp: int) -> None:
     state.count, state.phase, state.rotated = state.count + 1, w.IDLE, False
     following = current(space)
     following.first_table, following.first_database = space.tables.used[0], space.databases.used[0]
-    following.first_gtid = space.gtids.used[0]
+    following.first_gtid, following.keys = space.gtids.used[0], 0
+    following.first_key = transaction.first_key + min(transaction.keys, space.keys.program[store.MOST_KEYS])
 
 
 @helper
@@ -122,6 +126,8 @@ def on_statement(
     if kind == statement.XA_DECISION:
         transaction.traits |= w.IS_XA | w.OVER_MAX_DATABASES
         return True
+    if kind == statement.DDL and space.keys.program[store.FOLLOWS_DDL] and not space.keys.program[store.ANSWERED]:
+        store.ask(space.keys, store.DDL_QUESTION, database, text)
     if kind != statement.MARKER:
         statement.add_tables(text, database, space.tables, transaction.first_table, space.scratch)
         if not query.add_updated_databases(status, space.databases, transaction.first_database):
@@ -132,6 +138,7 @@ def on_statement(
         transaction.traits |= w.HAS_DDL if is_ddl else w.HAS_STATEMENTS
         transaction.statements += 1
         transaction.exec_time += exec_time
+        space.keys.program[store.ANSWERED] = False
     return bool(state.phase != w.INSIDE)
 
 
@@ -142,14 +149,38 @@ def before_table_map(space: Workspace) -> None:
 
 
 @inlined
-def on_changed_table(space: Workspace, index: int) -> None:
-    """A table counts once it has rows: a statement maps others too, for its triggers and foreign keys."""
+def on_table_map(space: Workspace, body: Bytes, post_header_length: int) -> None:
+    plan = store.plan_of(space.keys, body[post_header_length:])
+    before_table_map(space)
+    table_map.read_table_map(body, post_header_length, space.maps, plan)
+
+
+@inlined
+def on_changed_table(space: Workspace, index: int) -> int:
+    """Returns its place among the transaction's. A table counts once it has rows: a statement maps others too."""
     transaction, table, name = current(space), space.maps.tables[index], take(*names.span(space.maps.names, index))
-    names.add_once(space.tables, name, transaction.first_table)
+    place = names.add_once(space.tables, name, transaction.first_table)
     names.add_once(space.databases, name[: table.database_length], transaction.first_database)
-    transaction.traits |= w.HAS_ROWS
-    if table.flags & table_map.REFERRED_FOREIGN_KEY_FLAG:
-        transaction.traits |= w.FOREIGN_KEY_PARENT | w.OVER_MAX_DATABASES
+    traits = space.keys.program[table.plan] if table.plan else 0
+    hinted = table.flags & table_map.REFERRED_FOREIGN_KEY_FLAG
+    transaction.traits |= w.HAS_ROWS | (w.OVER_MAX_DATABASES if hinted else 0)
+    transaction.doubts |= traits & plans.DOUBTS
+    if traits & plans.KEYLESS:
+        transaction.keyless_table = place
+    elif traits & plans.PARENT:
+        transaction.parent_table, transaction.traits = place, transaction.traits | w.KNOWN_PARENT
+    elif hinted and not traits & plans.NO_PARENT and transaction.parent_table < 0:
+        transaction.parent_table = place
+    return place
+
+
+@inlined
+def reserve_keys(space: Workspace, count: int) -> None:
+    transaction = current(space)
+    wanted = transaction.first_key + min(transaction.keys + count, space.keys.program[store.MOST_KEYS])
+    if 2 * wanted > len(space.keys.found):
+        space.state[0].keys_wanted = wanted
+        raise Full
 
 
 @inlined
@@ -159,11 +190,16 @@ def on_rows(space: Workspace, body: Bytes, event_type: int, post_header_length: 
     table_id, flags = table_map.table_id_and_flags(body, post_header_length)
     index = table_map.find_table(space.maps, table_id)
     if index >= 0:
-        on_changed_table(space, index)
-        table = space.maps.tables[index]
+        place, table = on_changed_table(space, index), space.maps.tables[index]
         if table.decodable:
+            reserve_keys(space, 2 * len(body) * space.keys.program[table.plan + 1])  # a row takes a byte or more
             widths = space.maps.widths[table.first_column : table.first_column + table.columns]
-            transaction.rows += rows.count_rows(body, event_type, post_header_length, widths, table.json_columns)
+            count = rows.read_rows(body, event_type, post_header_length, table, widths, space.keys, transaction)
+            transaction.rows += count
+            # Boyer and Moore's majority vote finds the table with most of the rows.
+            transaction.lead += count if place == transaction.main_table else -count
+            if transaction.lead < 0:
+                transaction.main_table, transaction.lead = place, -transaction.lead
         else:
             transaction.traits |= w.ROWS_UNKNOWN
             state.undecodable += 1

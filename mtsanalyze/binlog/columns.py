@@ -9,19 +9,22 @@ import pyarrow.compute as pc
 from mtsanalyze import arrays
 from mtsanalyze.binlog import workspace as w
 from mtsanalyze.binlog.boundaries import MICROSECONDS
+from mtsanalyze.binlog.keys import store
+from mtsanalyze.binlog.keys.planner import Label
 from mtsanalyze.binlog.names import Names
 from mtsanalyze.binlog.wire import NULL
 from mtsanalyze.binlog.workspace import Workspace
 from mtsanalyze.compiled import Flags, Ints
-from mtsanalyze.column_names import KINDS
+from mtsanalyze.column_names import DOUBTS, KINDS
 
 _AS_LOGGED = (
     *("start_pos", "end_pos", "server_id", "last_committed", "sequence_number", "bytes", "events", "largest_event"),
     *("connection", "domain_id", "commit_id"),
 )
+_WORST_DOUBT = np.array([max(0, doubts.bit_length() - 1) for doubts in range(1 << len(DOUBTS))])
 
 
-def to_batch(space: Workspace, count: int, files: Sequence[str]) -> pa.RecordBatch:
+def to_batch(space: Workspace, count: int, files: Sequence[str], labels: Sequence[Label]) -> pa.RecordBatch:
     """The first `count` transactions."""
     rows = space.transactions[: count + 1]
     # One transposition is quicker than gathering each field apart.
@@ -45,6 +48,11 @@ def to_batch(space: Workspace, count: int, files: Sequence[str]) -> pa.RecordBat
     time, began = field["commit_time"], field["began"]
     timed = (time != NULL) & (began > 0)
     duration = np.maximum(np.where(timed, time - began * MICROSECONDS, 0) / MICROSECONDS, field["exec_time"])
+    tables = _name_lists(space.tables, fields["first_table"], tables_known)
+
+    def one_table(name: str) -> pa.Array:
+        return tables.values.take(arrays.to_arrow(field["first_table"] + field[name], field[name] >= 0))
+
     columns = {
         **{name: arrays.to_arrow(field[name], field[name] != NULL) for name in _AS_LOGGED},
         "file": arrays.labels(field["file"], files),
@@ -52,17 +60,34 @@ def to_batch(space: Workspace, count: int, files: Sequence[str]) -> pa.RecordBat
         "commit_time": arrays.to_arrow(time, time != NULL, pa.timestamp("us", "UTC")),
         "kind": arrays.labels(kind, KINDS, known),
         "rows": arrays.to_arrow(field["rows"], rows_known),
-        "tables": _name_lists(space.tables, fields["first_table"], tables_known),
+        "tables": tables,
         "databases": _name_lists(space.databases, fields["first_database"], known),
         "statements": arrays.to_arrow(field["statements"], known),
         "duration": arrays.to_arrow(duration, timed),
         "exec_time": arrays.to_arrow(field["exec_time"], known & (field["statements"] > 0)),
         "over_max_databases": arrays.to_arrow(has(w.OVER_MAX_DATABASES), known),
-        "foreign_key_parent": arrays.to_arrow(has(w.FOREIGN_KEY_PARENT), known),
+        "keys": arrays.to_arrow(field["keys"], rows_known & ((field["keys"] > 0) | (field["keyless_table"] >= 0) | ~has(w.HAS_ROWS))),
+        "key_doubt": arrays.labels(_WORST_DOUBT[field["doubts"]], DOUBTS, field["doubts"] > 0),
+        "keyless_table": one_table("keyless_table"),
+        "parent_table": one_table("parent_table"),
+        "parent_certain": arrays.to_arrow(has(w.KNOWN_PARENT)),
+        "main_table": one_table("main_table"),
+        **_write_sets(space, fields["first_key"], labels),
         "starts_epoch": arrays.to_arrow(has(w.STARTS_EPOCH)),
         "incident": arrays.to_arrow(has(w.IS_INCIDENT)),
     }
     return pa.RecordBatch.from_arrays(list(columns.values()), names=list(columns))
+
+
+def _write_sets(space: Workspace, firsts: Ints, labels: Sequence[Label]) -> dict[str, pa.Array]:
+    """Columns that the model consumes and drops: (hash, label) pairs, what each label stands for, and the values."""
+    found = space.keys.found[: 2 * firsts[-1]].copy()
+    values = space.keys.values[: store.VALUE_SIZE * firsts[-1]].copy()
+    return {
+        "write_set": arrays.lists(arrays.to_arrow(found), 2 * firsts),
+        "key_labels": arrays.labels(np.zeros(len(firsts) - 1), list(map("\0".join, labels)) or ["\0\0"]),
+        "key_values": arrays.binary(values, firsts * (store.VALUE_SIZE if len(values) else 0)),
+    }
 
 
 def _gtids(gtids: Names, firsts: Ints) -> pa.Array:

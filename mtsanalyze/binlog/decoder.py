@@ -11,6 +11,9 @@ from mtsanalyze.binlog import assembler, workspace
 from mtsanalyze.binlog.event_reader import Damage, EventReader, Events
 from mtsanalyze.binlog.events import header, mariadb_compressed, payload
 from mtsanalyze.binlog.events.format_description import Format
+from mtsanalyze.server_versions import mysql_version
+from mtsanalyze.binlog.keys.planner import Planner
+from mtsanalyze.binlog.keys.store import Question
 from mtsanalyze.binlog.names import Full
 from mtsanalyze.binlog.notes import Notes
 from mtsanalyze.binlog.window import Readable
@@ -21,22 +24,27 @@ _BAD_PAYLOAD = "the compressed transaction does not inflate to the one transacti
 
 
 class Decoder:
-    def __init__(self, inside_payload: bool = False) -> None:
-        self.space = workspace.new_workspace()
+    def __init__(self, planner: Planner, inside_payload: bool = False) -> None:
+        self.planner = planner
+        self.space = workspace.new_workspace(planner.new_keys())
         self._inside_payload = inside_payload
         self._payloads: Decoder | None = None
-        self._layouts: dict[tuple[Format, int], assembler.Layout] = {}
+        self._layout_key: tuple[Format, int] | None = None
 
     @property
     def count(self) -> int:
         return int(self.space.state["count"][0])
 
     def run(self, step: Callable[[], object]) -> None:
-        """Call compiled code that works on `space`, again and again while it runs out of room."""
+        """Call compiled code that works on `space`, again and again while it runs out of room or has a question."""
         while True:
+            if (keys := self.planner.refreshed(self.space.keys)) is not self.space.keys:
+                self.space = self.space._replace(keys=keys)
             try:
                 step()
                 return
+            except Question:
+                self.planner.answer()
             except Full:
                 self.space = workspace.grown(self.space)
 
@@ -53,18 +61,23 @@ class Decoder:
         compressed = np.flatnonzero(events.types == header.TRANSACTION_PAYLOAD)
         if not len(compressed):
             return self._assemble(events, relay_server_id, None)
-        if not self._inside_payload and (payloads := self._inflate(events, len(compressed))):
+        # Payloads are inflated ahead of the other events, but must not overtake DDL that changes their keys.
+        in_order = not (self.planner.follows_ddl and (events.types == header.QUERY).any())
+        if in_order and not self._inside_payload and (payloads := self._inflate(events, len(compressed))):
             return self._assemble(events, relay_server_id, payloads)
         if len(events.types) == 1:
             return Damage(int(events.positions[0]), _BAD_PAYLOAD)
-        middle = len(events.types) // 2  # halve the batch until the bad payload stands alone
+        middle = len(events.types) // 2  # halve the batch until the bad payload or the DDL stands alone
         return self.decode(_part(events, 0, middle), relay_server_id) or self.decode(
             _part(events, middle, len(events.types)), relay_server_id
         )
 
     def _assemble(self, events: Events, relay_server_id: int, payloads: "Decoder | None") -> Damage | None:
         key = events.format, relay_server_id
-        layout = self._layouts.get(key) or self._layouts.setdefault(key, assembler.layout_of(*key))
+        if key != self._layout_key:
+            self._layout_key, self._layout = key, assembler.layout_of(*key)
+            self.planner.use_version(mysql_version(events.format.server_version))
+        layout = self._layout
         state = self.space.state
         state["cursor"] = state["payloads_used"] = 0
         try:
@@ -82,7 +95,7 @@ class Decoder:
 
     def _inflate(self, events: Events, count: int) -> "Decoder | None":
         """A decoder that holds the transactions inside the payloads, read as one stream; None if any is damaged."""
-        inner = self._payloads = self._payloads or Decoder(inside_payload=True)
+        inner = self._payloads = self._payloads or Decoder(self.planner, inside_payload=True)
         workspace.drop_first(inner.space, inner.count)
         inner.space.state["phase"] = workspace.IDLE
         joined, sizes = np.empty(events.starts[-1] - events.starts[0], np.uint8), np.empty(count, np.int64)

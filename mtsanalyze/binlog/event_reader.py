@@ -117,7 +117,7 @@ class EventReader:
         verified = self._verify and form.checksums
         count, stop, self._log_pos = framing.frame(
             *(self._window.data, self.position, form.header_length + form.checksum_length, self._log_pos),
-            *(form.binlog_version == 4, self.relay, not verified, self._starts, self._types),
+            *(form.has_true_positions, self.relay, not verified, self._starts, self._types),
         )
         return count, stop
 
@@ -149,7 +149,7 @@ class EventReader:
         described = head[header.TYPE_AT] in (header.FORMAT_DESCRIPTION, header.START_V3)
         if described and not header.HEADER_LENGTH <= length <= format_description.MAX_LENGTH:
             return self._bad_length(length, framing.BAD_LENGTH)
-        window.fill(2 * format_description.MAX_LENGTH)
+        window.fill(length + header.HEADER_LENGTH if described else format_description.MAX_LENGTH)
         if described and len(window.data) < length:
             truncated = field(head, header.LOG_POS_AT) in (0, len(header.MAGIC) + length)
             return None if truncated else self._bad_length(length, framing.MISPLACED)

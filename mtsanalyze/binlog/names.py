@@ -63,9 +63,10 @@ def append(names: Names, end: int) -> None:
 
 
 @helper
-def add_once(names: Names, name: Bytes, since: int) -> None:
-    """Append `name`, unless it is among the names from index `since` on."""
+def add_once(names: Names, name: Bytes, since: int) -> int:
+    """Append `name`, unless it is among the names from index `since` on. Returns its place among those."""
     for i in range(names.used[0] - 1, since - 1, -1):
         if names.ends[i + 1] - names.ends[i] == len(name) and has(names.text, names.ends[i], name):
-            return
+            return i - since
     append(names, copy(names.text, reserve(names, len(name)), name))
+    return names.used[0] - 1 - since  # type: ignore[no-any-return]

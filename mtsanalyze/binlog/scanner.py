@@ -7,42 +7,54 @@ import pyarrow as pa
 from mtsanalyze.binlog import boundaries, columns, workspace
 from mtsanalyze.binlog.decoder import Decoder
 from mtsanalyze.binlog.event_reader import Damage, EventReader
+from mtsanalyze.binlog.keys.planner import Planner
 from mtsanalyze.binlog.notes import Notes
 from mtsanalyze.binlog.text.reader import TextReader
 from mtsanalyze.binlog.text.sniff import TextStyle
 from mtsanalyze.binlog.window import Readable
 from mtsanalyze.errors import MtsError
 
-BATCH_ROWS = 1 << 15
+BATCH_ROWS = 1 << 14
+_BATCH_KEYS = 1 << 19
 _COUNTERS = ("abandoned", "orphans", "resent", "incidents", "undecodable")
 
 
 class Scanner:
-    """One scanner reads a chain of relay logs, since a transaction may be split between two of them."""
+    """One scanner reads a run of logs: a transaction may be split between relay logs, and small logs share a batch."""
 
-    def __init__(self, verify_checksums: bool = True, batch_rows: int = BATCH_ROWS, mid_chain: bool = False) -> None:
-        self._decoder = Decoder()
-        self._decoder.space.state["source_file"] = boundaries.UNSEEN_SOURCE_FILE if mid_chain else 0
+    def __init__(self, planner: Planner, verify_checksums: bool = True, batch_rows: int = BATCH_ROWS) -> None:
+        self._decoder = Decoder(planner)
         self._verify, self._batch_rows = verify_checksums, batch_rows
         self._files: list[str] = []
         self._notes: list[Notes] = []
 
+    def begin_series(self, mid_chain: bool = False) -> None:
+        """The next log does not continue the last. `mid_chain` says that it may continue one read elsewhere."""
+        self.close()
+        state = self._decoder.space.state
+        state["source_file"], state["source_pos"] = boundaries.UNSEEN_SOURCE_FILE if mid_chain else 0, 0
+        state["rotated"] = not mid_chain
+
     def scan(self, stream: Readable, name: str, notes: Notes, text: TextStyle | None = None) -> Iterator[pa.RecordBatch]:
-        """The transactions that end in this log. `name` goes into the `file` column."""
+        """Full batches; `rest` gives what is left. `name` goes into the `file` column."""
         self._decoder.space.state["file"] = len(self._files)
         self._files.append(name)
         self._notes.append(notes)
         steps = TextReader(text, self._decoder, notes).read(stream) if text else self._read_events(stream, notes)
         try:
-            for _ in steps:
-                # The last one waits: in old logs an XID may yet be added to it.
-                if self._decoder.count > self._batch_rows:
-                    yield self._take(self._decoder.count - 1)
+            for last_may_grow in steps:  # in old logs an XID may yet be added to it
+                count = self._decoder.count - last_may_grow
+                keys = self._decoder.space.transactions["first_key"][max(0, count)]
+                if count >= self._batch_rows or keys > _BATCH_KEYS:
+                    yield self._take(count)
         except MtsError:
-            yield from self._rest()  # what came before the damage is sound
+            yield from self.rest()  # what came before the damage is sound
             raise
-        yield from self._rest()
         self._remark(notes)
+
+    def rest(self) -> Iterator[pa.RecordBatch]:
+        if self._decoder.count:
+            yield self._take(self._decoder.count)
 
     def close(self) -> None:
         """No log continues the last one, so a transaction that is still open was cut short."""
@@ -50,7 +62,7 @@ class Scanner:
             self._notes[self._decoder.space.transactions["file"][self._decoder.count]].cut_at = start
         self._decoder.space.state["phase"] = workspace.IDLE
 
-    def _read_events(self, stream: Readable, notes: Notes) -> Iterator[None]:
+    def _read_events(self, stream: Readable, notes: Notes) -> Iterator[bool]:
         reader = EventReader(stream, notes, self._verify)
         state = self._decoder.space.state
         joined_files = 0
@@ -65,7 +77,7 @@ class Scanner:
                 state["phase"] = workspace.SKIPPING
                 if end is None:
                     return
-            yield
+            yield isinstance(found, Damage) or not found.format.always_has_gtids
 
     def _open_at(self) -> int | None:
         space = self._decoder.space
@@ -73,17 +85,15 @@ class Scanner:
             return None
         return max(0, int(space.transactions["start_pos"][self._decoder.count]))
 
-    def _rest(self) -> Iterator[pa.RecordBatch]:
-        if self._decoder.count:
-            yield self._take(self._decoder.count)
-
     def _take(self, count: int) -> pa.RecordBatch:
-        batch = columns.to_batch(self._decoder.space, count, self._files)
+        batch = columns.to_batch(self._decoder.space, count, self._files, list(self._decoder.planner.labels))
         workspace.drop_first(self._decoder.space, count)
         return batch
 
     def _remark(self, notes: Notes) -> None:
         state = self._decoder.space.state[0]
+        if not any(state[counter] for counter in _COUNTERS):
+            return
         remarks = {
             "abandoned": f"transactions that break off before their end, the first at offset {state['first_abandoned']}"
             ", are left out",

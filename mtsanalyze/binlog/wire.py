@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 from numba.extending import intrinsic
 
 from mtsanalyze.compiled import Bytes, helper, inlined
@@ -110,11 +111,19 @@ def has(data: Bytes, at: int, text: Bytes) -> bool:
     return i == len(text)
 
 
+@intrinsic  # type: ignore[untyped-decorator]
+def _move(_: Any, target: Any, source: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        to, of = (context.make_array(kind)(context, builder, array) for kind, array in zip(signature.args, arguments, strict=True))
+        cgutils.raw_memmove(builder, to.data, of.data, to.nitems, 1)
+
+    return types.void(target, source), generate
+
+
 @inlined
 def copy(target: Bytes, at: int, text: Bytes) -> int:
     """Write `text` at `at`; returns the offset after it."""
-    for i in range(len(text)):
-        target[np.uint64(at + i)] = text[i]
+    _move(take(target, at, len(text)), text)
     return at + len(text)
 
 

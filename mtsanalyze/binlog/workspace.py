@@ -7,6 +7,8 @@ import numpy as np
 from mtsanalyze.binlog import names
 from mtsanalyze.binlog.events import table_map
 from mtsanalyze.binlog.events.table_map import TableMaps
+from mtsanalyze.binlog.keys import store
+from mtsanalyze.binlog.keys.store import Keys
 from mtsanalyze.binlog.names import Names
 
 
@@ -19,6 +21,10 @@ TRANSACTION = record_type(
     *("rows", "statements", "events", "largest_event", "connection", "exec_time", "domain_id", "commit_id"),
     "began",  # the header time of its first statement, in seconds
     "traits",
+    *("keys", "doubts"),  # the length of its write set, and why that may differ from the source's
+    *("keyless_table", "parent_table", "main_table"),  # places among its tables; -1 for none
+    "lead",  # of the main table's rows over the others'
+    "first_key",
     "first_table",  # where its names begin in each list
     "first_database",
     "first_gtid",
@@ -26,7 +32,7 @@ TRANSACTION = record_type(
 
 # Traits of a transaction.
 HAS_ROWS, HAS_STATEMENTS, HAS_DDL, IS_XA, ROWS_UNKNOWN, CONTENT_UNKNOWN = (1 << bit for bit in range(6))
-STARTS_EPOCH, IS_INCIDENT, OVER_MAX_DATABASES, FOREIGN_KEY_PARENT = (1 << bit for bit in range(6, 10))
+STARTS_EPOCH, IS_INCIDENT, OVER_MAX_DATABASES, KNOWN_PARENT = (1 << bit for bit in range(6, 10))
 
 STATE = record_type(
     "count",  # of finished transactions; the open one is the next row
@@ -39,6 +45,7 @@ STATE = record_type(
     "source_pos",  # and how far into that file the transactions have come
     "source_time",
     "payloads_used",
+    "keys_wanted",  # when room ran out
     *("abandoned", "first_abandoned", "orphans", "resent", "incidents", "first_incident", "undecodable"),
 )
 
@@ -53,13 +60,14 @@ class Workspace(NamedTuple):
     databases: Names
     gtids: Names
     maps: TableMaps
+    keys: Keys
     scratch: np.ndarray
 
 
-def new_workspace() -> Workspace:
+def new_workspace(keys: Keys) -> Workspace:
     state, transactions = np.zeros(1, STATE), np.zeros(1 << 10, TRANSACTION)
     lists = names.empty(), names.empty(), names.empty()
-    return Workspace(state, transactions, *lists, table_map.no_table_maps(), np.empty(1 << 10, np.uint8))
+    return Workspace(state, transactions, *lists, table_map.no_table_maps(), keys, np.empty(1 << 10, np.uint8))
 
 
 def grown(space: Workspace) -> Workspace:
@@ -68,7 +76,8 @@ def grown(space: Workspace) -> Workspace:
         transactions = np.zeros(2 * len(transactions), TRANSACTION)
         transactions[: len(space.transactions)] = space.transactions
     lists = names.grown(space.tables), names.grown(space.databases), names.grown(space.gtids)
-    return Workspace(space.state, transactions, *lists, table_map.grown(space.maps), space.scratch)
+    keys = store.grown(space.keys, int(space.state["keys_wanted"][0]))
+    return Workspace(space.state, transactions, *lists, table_map.grown(space.maps), keys, space.scratch)
 
 
 def drop_first(space: Workspace, count: int) -> None:
@@ -77,5 +86,10 @@ def drop_first(space: Workspace, count: int) -> None:
     for listed, first in (space.tables, "first_table"), (space.databases, "first_database"), (space.gtids, "first_gtid"):
         names.drop_first(listed, int(kept[first][0]))
         kept[first] -= kept[first][0]
+    first, end = int(kept["first_key"][0]), int(kept["first_key"][-1] + min(kept["keys"][-1], space.keys.program[store.MOST_KEYS]))
+    for array, size in (space.keys.found, 2), (space.keys.values, store.VALUE_SIZE):
+        moved = array[size * first : size * end].copy()
+        array[: len(moved)] = moved
+    kept["first_key"] -= first
     space.transactions[: len(kept)] = kept
     space.state["count"] -= count

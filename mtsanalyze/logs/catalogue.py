@@ -11,7 +11,8 @@ from mtsanalyze.logs import encryption, streams
 from mtsanalyze.logs.compression import BrokenCompression
 from mtsanalyze.logs.discovery import Discovery
 from mtsanalyze.logs.log_file import LogFile, printable
-from mtsanalyze.logs.options import Input
+from mtsanalyze.logs.options import Reading
+from mtsanalyze.logs.live.source import Wanted
 from mtsanalyze.logs.series import OnRead, open_log
 from mtsanalyze.logs.streams import Stream
 
@@ -30,14 +31,14 @@ def as_list(paths: Paths) -> list[str]:
 
 @contextlib.contextmanager
 def catalogue(
-    paths: Paths, options: Input, stream: str | None = None, spool_pipes: bool = False, on_read: OnRead | None = None
+    paths: Paths, reading: Reading, stream: str | None = None, wanted: Wanted | None = None, spool_pipes: bool = False, on_read: OnRead | None = None
 ) -> Iterator[Catalogue]:
     if not as_list(paths):
         raise MtsError("no path was given. Name a log or a folder of logs.")
     with contextlib.ExitStack() as resources:
-        found = Discovery(options, resources, spool_pipes, on_read)
-        found.find(as_list(paths))
-        grouped, gaps = streams.group(found.logs, lambda log: _length(log, options))
+        found = Discovery(reading, resources, spool_pipes, on_read)
+        found.find(as_list(paths), wanted or Wanted())
+        grouped, gaps = streams.group(found.logs, lambda log: _length(log, reading))
         if stream is not None:
             check_stream(stream, [each.name for each in grouped])
             grouped = [each for each in grouped if each.name == stream]
@@ -54,13 +55,13 @@ def listing(names: Sequence[str], most: int = 8) -> str:
     return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
 
 
-def _length(log: LogFile, options: Input) -> int:
+def _length(log: LogFile, reading: Reading) -> int:
     if log.spooled:
         return log.spooled.notes.size
     if not log.compression or log.pipe:
         return log.entry.size - encryption.HEADER_LENGTH * log.encrypted
     try:
-        with open_log(log, options) as contents:
+        with open_log(log, reading) as contents:
             return sum(map(len, contents.source.chunks()))
     except (OSError, BrokenCompression):
         return 0  # the other copy is the better one

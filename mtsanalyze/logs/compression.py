@@ -1,6 +1,7 @@
 """gzip, zstd, xz and bzip2: known by content, and streamed in bounded memory."""
 
 import bz2
+import io
 import lzma
 from collections.abc import Callable, Iterator
 from typing import Protocol
@@ -9,7 +10,8 @@ import zstandard
 from zlib_ng import zlib_ng
 
 from mtsanalyze.binlog.window import CHUNK
-from mtsanalyze.logs.pipes import Source
+from mtsanalyze.errors import MtsError
+from mtsanalyze.logs.pipes import ChunkStream, Source
 
 SUFFIXES = (".gz", ".gzip", ".zst", ".zstd", ".xz", ".bz2")
 _MAGICS = {b"\x1f\x8b": "gzip", b"\x28\xb5\x2f\xfd": "zstd", b"\x50\x2a\x4d\x18": "zstd", b"\xfd7zXZ\0": "xz"}
@@ -110,3 +112,16 @@ def _zstd(source: Source) -> Iterator[bytes]:
         if not (chunk := reader.read(size)):
             return
         yield chunk
+
+
+def whole(content: bytes, label: str, limit: int = 1 << 28) -> bytes:
+    """A small file, such as a dump, decompressed if it needs that."""
+    if not (kind := compression_of(content)):
+        return content
+    try:
+        plain = Source(ChunkStream(decompress(Source(io.BytesIO(content)), kind, lambda: None))).read(limit)
+    except BrokenCompression as problem:
+        raise MtsError(f"cannot read {label}: {problem}. Copy it again.") from None
+    if len(plain) == limit:
+        raise MtsError(f"{label} inflates to over {limit >> 20} MiB. Dump it with --no-data.")
+    return plain

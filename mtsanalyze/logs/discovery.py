@@ -9,7 +9,12 @@ from mtsanalyze.errors import DamagedLogError, MtsError, reason
 from mtsanalyze.logs import compression, index_file, log_file, storage
 from mtsanalyze.logs.compression import BrokenCompression
 from mtsanalyze.logs.log_file import LogFile, split_name
-from mtsanalyze.logs.options import Input
+from mtsanalyze.logs.options import Reading
+from mtsanalyze.logs.host import Throttle
+from mtsanalyze.logs.live import source as live
+from mtsanalyze.logs.live.account import Account, account_of, is_server
+from mtsanalyze.logs.live.dump import Dump
+from mtsanalyze.logs.live.source import Wanted
 from mtsanalyze.logs.pipes import Source
 from mtsanalyze.logs.series import OnRead
 from mtsanalyze.logs.spool import Spool, tar_members
@@ -23,22 +28,28 @@ class Discovery:
     """Pipes stay open, and spooled columns stay on disk, for as long as `resources` does."""
 
     def __init__(
-        self, options: Input, resources: contextlib.ExitStack, spool_pipes: bool, on_read: OnRead | None = None
+        self, reading: Reading, resources: contextlib.ExitStack, spool_pipes: bool, on_read: OnRead | None = None
     ) -> None:
-        self._options, self._resources, self._spool_pipes, self._on_read = options, resources, spool_pipes, on_read
-        self._spool = Spool(options)
+        self._reading, self._resources, self._spool_pipes = reading, resources, spool_pipes
+        self._on_read = Throttle(reading.max_read_rate, on_read)
+        self._spool = Spool()
         resources.callback(self._spool.remove)
         self._seen: set[str] = set()
         self._texts_in_folders: list[LogFile] = []
         self.logs: list[LogFile] = []
         self.warnings: list[str] = []
 
-    def find(self, paths: Sequence[str]) -> None:
-        for entry, named in [found for path in paths for found in _resolve(path)]:  # every path before any reading
+    def find(self, paths: Sequence[str], wanted: Wanted) -> None:
+        # Every path is checked before any is read.
+        accounts = [account_of(path, self._reading.login) for path in paths if is_server(path)]
+        for entry, named in [found for path in paths if not is_server(path) for found in _resolve(path)]:
             if entry.is_folder:
                 self._search(entry)
             else:
                 self._examine(entry, named)
+        for account in {account.label: account for account in accounts}.values():
+            self._fetch(account, wanted)
+        self.warnings += self._spool.schema_warnings
         self._spool.end_chain()
         binary = {log.folder for log in self.logs if not log.text}
         for text in self._texts_in_folders:
@@ -58,8 +69,22 @@ class Discovery:
             entries = list(storage.walk(folder.path, self._on_unreadable))
         except OSError as problem:
             raise storage.unreadable(folder.path, problem) from None
-        for entry in entries:
+        for entry in storage.with_heads(entries):
             self._examine(entry, named=False)
+
+    def _fetch(self, account: Account, wanted: Wanted) -> None:
+        facts = live.facts_of(account, with_schema=self._reading.schema is None)
+        reading = replace(self._reading, schema=self._reading.schema or facts.schema)
+        dump = Dump(account, live.first_file(account, facts, wanted))
+        with contextlib.closing(dump.files()) as names:  # type: ignore[type-var]
+            for name in names:
+                url, contents = f"{account.label}/{name}", Contents(Source(dump, self._on_read))
+                log = replace(log_file.describe(Entry(url, url), contents), tracking=facts.tracking)
+                if self.logs and wanted.stop_time is not None and log.created > wanted.stop_time + 1:
+                    break
+                self.logs.append(self._spool.add(log, contents, reading))
+                if name in (wanted.last_file, *facts.logs[-1:]):  # or a busy server could keep us reading
+                    break
 
     def _on_unreadable(self, path: str, problem: OSError) -> None:
         missing = isinstance(problem, FileNotFoundError)
@@ -76,7 +101,7 @@ class Discovery:
             with contextlib.ExitStack() as opened:
                 keep = self._resources if entry.is_pipe else opened
                 is_stdin = entry.is_pipe and entry.path == STDIN
-                file = sys.stdin.buffer if is_stdin else keep.enter_context(storage.open_file(entry.location))
+                file = sys.stdin.buffer if is_stdin else keep.enter_context(storage.open_file(entry, self._reading.page_cache))
                 self._open(entry, Source(file, self._on_read), named, keep, in_archive=False)  # type: ignore[arg-type]
         except OSError as problem:
             if named:
@@ -85,7 +110,7 @@ class Discovery:
 
     def _open(self, entry: Entry, source: Source, named: bool, keep: contextlib.ExitStack, in_archive: bool) -> None:
         try:
-            contents = keep.enter_context(unwrap(source, entry.path, self._options.keys))
+            contents = keep.enter_context(unwrap(source, entry.path, self._reading.keys))
             if contents.is_binlog or contents.text:
                 self._add(log_file.describe(entry, contents), contents, named, in_archive)
             elif contents.is_tar and not in_archive:
@@ -102,17 +127,17 @@ class Discovery:
             self._damaged(problem)
 
     def _damaged(self, problem: DamagedLogError) -> None:
-        if not self._options.skip_damaged:
+        if not self._reading.skip_damaged:
             raise problem from None
         self.warnings.append(f"{problem.file} is damaged at offset {problem.offset}: {problem.problem}. It is left out.")
 
     def _add(self, log: LogFile, contents: Contents, named: bool, in_archive: bool) -> None:
         if in_archive or (log.entry.is_pipe and self._spool_pipes):
-            log = self._spool.add(log, contents)
+            log = self._spool.add(log, contents, self._reading)
         elif log.entry.is_pipe:
             log = replace(log, pipe=contents)
         elif log.number is None and not log.compression and not log.encrypted:
-            log = log_file.named_by_rotation(log, storage.read_tail(log.entry, log_file.TAIL))
+            log = log_file.named_by_rotation(log, storage.read_range(log.entry, max(0, log.size - log_file.TAIL), log.size))
         (self._texts_in_folders if log.text and not named else self.logs).append(log)
 
     def _follow_index(self, entry: Entry, contents: Contents) -> bool:
@@ -158,7 +183,9 @@ def _resolve(path: str) -> list[tuple[Entry, bool]]:
     try:
         return [(storage.look_up(path), True)]
     except OSError as problem:
-        matched = storage.matches(path) if isinstance(problem, FileNotFoundError) else []
+        matched = []
+        with contextlib.suppress(OSError):
+            matched = storage.matches(path) if isinstance(problem, FileNotFoundError) else []
         if not matched:
             raise storage.unreadable(path, problem) from None
     entries = []

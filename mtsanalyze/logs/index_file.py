@@ -6,6 +6,7 @@ import re
 from mtsanalyze import files
 from mtsanalyze.logs import compression, storage
 from mtsanalyze.logs.storage import Entry
+from mtsanalyze.object_store import is_url
 
 MAX_SIZE = 1 << 26
 _LOG_PATH = re.compile(r"[^\0]*\.\d{3,}")
@@ -20,7 +21,8 @@ def listed_paths(content: bytes) -> list[str]:
 def locate(index_path: str, listed: str) -> Entry | None:
     """A copy beside the index comes first: the listed path may name this machine's own, other, log."""
     folder = os.path.dirname(index_path)
-    for path in os.path.join(folder, re.split(r"[/\\]", listed)[-1]), os.path.join(folder, listed):
+    beside = os.path.join(folder, re.split(r"[/\\]", listed)[-1])
+    for path in [beside] if is_url(index_path) else [beside, os.path.join(folder, listed)]:
         for suffix in ("", *compression.SUFFIXES):
             try:
                 return storage.look_up(path + suffix)

@@ -1,5 +1,6 @@
 """What a log's name and first events say about it."""
 
+import contextlib
 import os
 import re
 from dataclasses import dataclass, replace
@@ -29,6 +30,14 @@ class Spooled:
 
 
 @dataclass(frozen=True)
+class Tracking:
+    """The source's settings, where a live server told them."""
+
+    policy: str | None = None
+    history_size: int | None = None
+
+
+@dataclass(frozen=True)
 class LogFile:
     entry: Entry
     name: str  # without folder and compression suffix
@@ -40,9 +49,15 @@ class LogFile:
     encrypted: bool
     beginning: bytes
     relay: bool = False
+    source_version: str = ""  # of a relay log's source
     earlier_gtids: int = 0
     spooled: Spooled | None = None
     pipe: Contents | None = None  # open, and not read yet
+    tracking: Tracking = Tracking()
+
+    @property
+    def size(self) -> int:
+        return self.spooled.notes.size if self.spooled else self.entry.size
 
     @property
     def folder(self) -> str:
@@ -86,14 +101,25 @@ def describe(entry: Entry, contents: Contents) -> LogFile:
     beginning = bytearray(head[: HEAD if contents.text else _BEGINNING])
     events = head[len(header.MAGIC) :]
     form = None if contents.text else _first_format(events, entry.path)
-    log = LogFile(entry, name, *split_name(name), form, contents.text, contents.compression, contents.encrypted, b"")
+    log = LogFile(replace(entry, head=None), name, *split_name(name), form, contents.text, contents.compression, contents.encrypted, b"")
     if form:
         beginning[len(header.MAGIC) + header.FLAGS_AT] &= ~header.IN_USE_FLAG
         second = events[field(events, header.LENGTH_AT) :]
         has_gtids = field(second, header.TYPE_AT, 1) == header.PREVIOUS_GTIDS
         earlier = previous_gtids.count_gtids(second[form.header_length :]) if has_gtids else 0
         log = replace(log, relay=format_description.is_relay_log(form, events), earlier_gtids=earlier)
+        log = replace(log, source_version=_source_version(events)) if log.relay else log
     return replace(log, beginning=bytes(beginning))
+
+
+def _source_version(events: bytes) -> str:
+    at = field(events, header.LENGTH_AT)
+    while (length := field(events, at + header.LENGTH_AT)) >= header.HEADER_LENGTH and at + length <= len(events):
+        if events[at + header.TYPE_AT] == header.FORMAT_DESCRIPTION:
+            with contextlib.suppress(BadDescription, UnknownVersion):
+                return format_description.parse_first_event(events[at : at + length], verify=False).server_version
+        at += length
+    return ""
 
 
 def printable(path: str) -> str:

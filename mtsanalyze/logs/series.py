@@ -2,64 +2,114 @@
 
 import contextlib
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 
+import numpy as np
 import pyarrow as pa
 
+from mtsanalyze import arrays
 from mtsanalyze.binlog.notes import Notes
 from mtsanalyze.binlog.scanner import Scanner
 from mtsanalyze.errors import MtsError
 from mtsanalyze.logs import storage
 from mtsanalyze.logs.compression import BrokenCompression
+from mtsanalyze.logs.host import Throttle
 from mtsanalyze.logs.log_file import LogFile, printable
-from mtsanalyze.logs.options import Input
+from mtsanalyze.logs.options import Reading
 from mtsanalyze.logs.pipes import Source
 from mtsanalyze.logs.unwrap import Contents, unwrap
+from mtsanalyze.schema.changes import Change
+from mtsanalyze.server_versions import mysql_version
 
 OnRead = Callable[[int], None]
 
 
+@dataclass(frozen=True)
 class Series:
-    """One binary log, or a chain of relay logs: what has to be read in one pass. `notes` is complete after it."""
+    """One binary log, or a chain of relay logs: what has to be read in one pass."""
 
-    def __init__(self, logs: Sequence[LogFile], options: Input, on_read: OnRead | None = None) -> None:
-        self._logs, self._options, self._on_read = logs, options, on_read
-        self.notes = [log.spooled.notes if log.spooled else new_notes(log, options) for log in logs]
+    number: int  # orders it in its stream
+    logs: tuple[LogFile, ...]
+
+    @property
+    def size(self) -> int:
+        return sum(log.size for log in self.logs)
+
+    @property
+    def source_version(self) -> str:
+        """Of the server whose tracker wrote the timestamps: for relay logs, the source."""
+        versions = [log.source_version for log in self.logs] + [log.server_version for log in self.logs]
+        return next(filter(None, versions), "")
+
+
+class Reader:
+    """Batches with a `series` column. `notes`, `changes` and `schema_warnings` are complete after the last."""
+
+    def __init__(
+        self, series: Sequence[Series], reading: Reading, earlier_ddl: Sequence[Change] = (), on_read: OnRead | None = None
+    ) -> None:
+        self._series, self._reading, self._on_read = series, reading, on_read
+        self._planner = reading.planner(mysql_version(series[0].source_version), earlier_ddl)
+        self.notes = [[log.spooled.notes if log.spooled else new_notes(log, reading) for log in each.logs] for each in series]
 
     def __iter__(self) -> Iterator[pa.RecordBatch]:
-        scanner = Scanner(self._options.verify_checksums)
-        for log, notes in zip(self._logs, self.notes, strict=True):
-            try:
+        scanner = Scanner(self._planner, self._reading.verify_checksums)
+        numbers: list[int] = []  # of each scanned log's series
+        throttle = Throttle(self._reading.max_read_rate, self._on_read)
+        for series, all_notes in zip(self._series, self.notes, strict=True):
+            scanner.begin_series()
+            for log, notes in zip(series.logs, all_notes, strict=True):
                 if log.spooled:
-                    with pa.OSFile(log.spooled.path) as file:
-                        yield from pa.ipc.open_stream(file) if file.size() else ()
-                else:
-                    with open_log(log, self._options, self._on_read) as contents:
-                        yield from scan_contents(scanner, log, contents, notes)
-            except FileNotFoundError:
-                if log.spooled:
-                    raise
-                notes.remarks.append(f"{notes.file} was purged before it could be read, and is left out.")
-            except OSError as problem:
-                raise storage.unreadable(notes.file, problem) from None
+                    yield from _numbered(scanner.rest(), numbers)
+                    yield from _spooled(log.spooled.path, series.number)
+                    continue
+                try:
+                    with open_log(log, self._reading, throttle) as contents:
+                        numbers.append(series.number)
+                        yield from _numbered(scan_contents(scanner, log, contents, notes), numbers)
+                except FileNotFoundError:
+                    notes.remarks.append(f"{notes.file} was purged before it could be read, and is left out.")
+                except OSError as problem:
+                    raise storage.unreadable(notes.file, problem) from None
         scanner.close()
+        yield from _numbered(scanner.rest(), numbers)
+
+    @property
+    def changes(self) -> list[Change]:
+        return self._planner.changes
+
+    @property
+    def schema_warnings(self) -> list[str]:
+        return list(self._planner.warnings.values())
 
     @property
     def warnings(self) -> list[str]:
-        return [warning for notes in self.notes for warning in notes.warnings]
+        return [warning for each in self.notes for notes in each for warning in notes.warnings] + self.schema_warnings
 
 
-def new_notes(log: LogFile, options: Input) -> Notes:
-    return Notes(printable(log.entry.path), options.skip_damaged)
+def _numbered(batches: Iterator[pa.RecordBatch], numbers: list[int]) -> Iterator[pa.RecordBatch]:
+    for batch in batches:
+        yield arrays.with_columns(batch, series=arrays.to_arrow(np.array(numbers)[arrays.ints_of(batch["file"].indices)]))
+
+
+def _spooled(path: str, number: int) -> Iterator[pa.RecordBatch]:
+    with pa.OSFile(path) as file:
+        for batch in pa.ipc.open_stream(file) if file.size() else ():
+            yield arrays.with_columns(batch, series=arrays.to_arrow(np.full(len(batch), number)))
+
+
+def new_notes(log: LogFile, reading: Reading) -> Notes:
+    return Notes(printable(log.entry.path), reading.skip_damaged)
 
 
 @contextlib.contextmanager
-def open_log(log: LogFile, options: Input, on_read: OnRead | None = None) -> Iterator[Contents]:
+def open_log(log: LogFile, reading: Reading, on_read: OnRead | None = None) -> Iterator[Contents]:
     if log.pipe:
         yield log.pipe
         return
     with (
-        storage.open_file(log.entry.location) as file,
-        unwrap(Source(file, on_read), log.entry.path, options.keys) as contents,  # type: ignore[arg-type]
+        storage.open_file(log.entry, reading.page_cache) as file,
+        unwrap(Source(file, on_read), log.entry.path, reading.keys) as contents,
     ):
         yield contents
 

@@ -1,5 +1,6 @@
 """Sources that can be read only once or in their own order. One reader scans them, and keeps the columns."""
 
+import itertools
 import os
 import posixpath
 import tarfile
@@ -12,7 +13,9 @@ import pyarrow as pa
 from mtsanalyze.binlog.scanner import Scanner
 from mtsanalyze.errors import MtsError, reason
 from mtsanalyze.logs.log_file import LogFile, Spooled
-from mtsanalyze.logs.options import Input
+from mtsanalyze.logs.options import Reading
+from mtsanalyze.server_versions import mysql_version
+from mtsanalyze.binlog.keys.planner import Planner
 from mtsanalyze.logs.pipes import ChunkStream, Source
 from mtsanalyze.logs.series import new_notes, scan_contents
 from mtsanalyze.logs.storage import Entry
@@ -22,48 +25,54 @@ _BLOCK = 1 << 16
 
 
 class Spool:
-    def __init__(self, options: Input) -> None:
-        self._options = options
+    def __init__(self) -> None:
         self._folder: tempfile.TemporaryDirectory[str] | None = None
-        self._last: tuple[LogFile, Scanner] | None = None
+        self._last: LogFile | None = None
+        self._scanner: Scanner | None = None
+        self._planners: dict[tuple[str, str], Planner] = {}
         self._count = 0
 
-    def add(self, log: LogFile, contents: Contents) -> LogFile:
-        notes, writer = new_notes(log, self._options), None
+    def add(self, log: LogFile, contents: Contents, reading: Reading) -> LogFile:
+        notes, writer, scanner = new_notes(log, reading), None, self._scanner_for(log, reading)
         self._count += 1
         try:
-            self._folder = self._folder or tempfile.TemporaryDirectory(prefix="mtsanalyze-spool-")
+            self._folder = self._folder or tempfile.TemporaryDirectory(prefix="mtsanalyze-", dir=reading.temp_dir)
             path = os.path.join(self._folder.name, f"{self._count}.arrows")
             with pa.OSFile(path, "wb") as file:
-                for batch in scan_contents(self._scanner_for(log), log, contents, notes):
+                for batch in itertools.chain(scan_contents(scanner, log, contents, notes), scanner.rest()):
                     writer = writer or pa.ipc.new_stream(file, batch.schema)
                     writer.write_batch(batch)
                 if writer:
                     writer.close()
         except OSError as problem:
             raise MtsError(
-                f"cannot read {notes.file} into {tempfile.gettempdir()}: {reason(problem)}. "
-                "Check the source, and the room for temporary files."
+                f"cannot read {notes.file} into {reading.temp_dir or tempfile.gettempdir()}: {reason(problem)}. "
+                "Check the source, or give --temp-dir a folder with room."
             ) from None
         return replace(log, spooled=Spooled(path, notes), pipe=None)
 
+    @property
+    def schema_warnings(self) -> list[str]:
+        return [warning for planner in self._planners.values() for warning in planner.warnings.values()]
+
     def end_chain(self) -> None:
-        if self._last:
-            self._last[1].close()
-            self._last = None
+        if self._scanner:
+            self._scanner.close()
+        self._last = self._scanner = None
 
     def remove(self) -> None:
         if self._folder:
             self._folder.cleanup()
 
-    def _scanner_for(self, log: LogFile) -> Scanner:
-        if self._last and log.continues(self._last[0]) and log.folder == self._last[0].folder:
-            scanner = self._last[1]
-        else:
+    def _scanner_for(self, log: LogFile, reading: Reading) -> Scanner:
+        if not (self._scanner and self._last and log.continues(self._last) and log.folder == self._last.folder):
             self.end_chain()
-            scanner = Scanner(self._options.verify_checksums, mid_chain=log.relay)
-        self._last = log, scanner
-        return scanner
+            if (key := (log.folder, log.base)) not in self._planners:
+                self._planners[key] = reading.planner(mysql_version(log.server_version))
+            self._scanner = Scanner(self._planners[key], reading.verify_checksums)
+            self._scanner.begin_series(mid_chain=log.relay)
+        self._last = log
+        return self._scanner
 
 
 def tar_members(archive: Entry, source: Source, warnings: list[str]) -> Iterator[tuple[Entry, Source]]:

@@ -4,10 +4,11 @@ import itertools
 import os
 import re
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
-from mtsanalyze.logs.log_file import LogFile, printable
+from mtsanalyze.logs.log_file import LogFile, printable, split_name
+from mtsanalyze.logs.series import Series
 
 Length = Callable[[LogFile], int]
 
@@ -17,8 +18,7 @@ class Stream:
     name: str
     logs: tuple[LogFile, ...]
 
-    def series(self) -> list[tuple[int, tuple[LogFile, ...]]]:
-        """The runs of logs that must be read together, each with the number that orders it."""
+    def series(self) -> list[Series]:
         runs: list[list[LogFile]] = []
         for log in self.logs:
             if runs and log.continues(runs[-1][-1]):
@@ -28,7 +28,7 @@ class Stream:
         numbers = [run[0].number or 0 for run in runs]
         if any(a >= b for a, b in itertools.pairwise(numbers)):
             numbers = list(range(1, len(runs) + 1))
-        return [(number, tuple(run)) for number, run in zip(numbers, runs, strict=True)]
+        return [Series(number, tuple(run)) for number, run in zip(numbers, runs, strict=True)]
 
 
 def group(logs: Sequence[LogFile], length: Length) -> tuple[list[Stream], list[str]]:
@@ -37,7 +37,7 @@ def group(logs: Sequence[LogFile], length: Length) -> tuple[list[Stream], list[s
     for (_, base, server_id, is_text), members in _by_folder(logs).items():
         by_writer[base, server_id, is_text].extend(_split_clashes(members, length))
     joined = [run for runs in by_writer.values() for run in _join_folders(runs, length)]
-    streams = sorted(map(Stream, _names(joined), map(tuple, joined)), key=lambda stream: _natural(stream.name))
+    streams = sorted(map(Stream, _names(joined), map(tuple, joined)), key=lambda stream: natural(stream.name))
     return streams, [warning for stream in streams for warning in gaps(stream)]
 
 
@@ -49,7 +49,7 @@ def _by_folder(logs: Sequence[LogFile]) -> dict[tuple[str, str, int | None, bool
         if log.format and log.number is not None:
             bases[log.folder, log.server_id, log.relay].add(log.base)
             writers[log.folder, log.base] = log.server_id
-    for log in sorted(logs, key=lambda log: (log.number is None, log.created, _natural(log.entry.location))):
+    for log in sorted(logs, key=lambda log: (log.number is None, log.created, natural(log.entry.location))):
         base, server_id = log.base, log.server_id
         if not log.format and not log.text:  # too short yet to say who writes it
             server_id = writers.get((log.folder, base))
@@ -87,7 +87,7 @@ def _longer(first: LogFile, second: LogFile, length: Length) -> LogFile:
 def _in_order(logs: list[LogFile]) -> list[LogFile]:
     if all(log.number is not None for log in logs):
         return sorted(logs, key=lambda log: log.number or 0)
-    return sorted(logs, key=lambda log: (log.created, log.earlier_gtids, log.number or 2**63, _natural(log.name)))
+    return sorted(logs, key=lambda log: (log.created, log.earlier_gtids, log.number or 2**63, natural(log.name)))
 
 
 def _join_folders(runs: list[list[LogFile]], length: Length) -> list[list[LogFile]]:
@@ -141,14 +141,17 @@ def _names(runs: list[list[LogFile]]) -> list[str]:
 
 
 def gaps(stream: Stream) -> list[str]:
-    warnings = []
-    for before, after in itertools.pairwise(stream.logs):
-        if before.number is not None and after.number is not None and after.number > before.number + 1:
-            first, last = (f"{before.base}.{number:06}" for number in (before.number + 1, after.number - 1))
-            missing = f"{first} is" if first == last else f"{first} to {last} are"
-            warnings.append(f"{missing} missing from stream {stream.name}; the figures cover the other files.")
-    return warnings
+    names = [f"{log.base}.{log.number:06}" if log.number is not None else "" for log in stream.logs]
+    return [warning for before, after in itertools.pairwise(names) for warning in missing_between(before, after, stream.name)]
 
 
-def _natural(text: str) -> list[str]:
+def missing_between(before: str, after: str, stream: str) -> Iterator[str]:
+    (base, low), (_, high) = split_name(before), split_name(after)
+    if low is not None and high is not None and high > low + 1:
+        first, last = (f"{base}.{number:06}" for number in (low + 1, high - 1))
+        missing = f"{first} is" if first == last else f"{first} to {last} are"
+        yield f"{missing} missing from stream {stream}; the figures cover the other files."
+
+
+def natural(text: str) -> list[str]:
     return [part.zfill(20) if i % 2 else part for i, part in enumerate(re.split(r"(\d+)", text))]

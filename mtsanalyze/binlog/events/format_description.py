@@ -5,12 +5,13 @@
                                   and from 5.6.1 (MariaDB 5.3): checksum algorithm 1, checksum 4
 """
 
-import re
+import dataclasses
 import zlib
 from dataclasses import dataclass
 
 from mtsanalyze.binlog.events import header
 from mtsanalyze.binlog.events.header import field
+from mtsanalyze.server_versions import is_mariadb, version_numbers
 
 MAX_LENGTH = 512
 _START_LENGTH = 56
@@ -34,8 +35,8 @@ class Format:
     post_header_lengths: bytes  # indexed by event type, less one
     checksums: bool
     server_id: int = 0
-    created: int = 0
-    in_use: bool = False
+    created: int = dataclasses.field(default=0, compare=False)
+    in_use: bool = dataclasses.field(default=False, compare=False)
     relay: bool = False
 
     @property
@@ -47,21 +48,17 @@ class Format:
         return version_numbers(self.server_version) >= ((10, 0, 2) if self.mariadb else (5, 7, 6))
 
     @property
+    def has_true_positions(self) -> bool:
+        """Older servers give a transaction's events their positions within it, not within the file."""
+        return self.binlog_version == 4 and version_numbers(self.server_version) >= (5, 1, 23)
+
+    @property
     def checksum_length(self) -> int:
         return header.CHECKSUM_LENGTH if self.checksums else 0
 
     def post_header_length(self, event_type: int, default: int) -> int:
         lengths = self.post_header_lengths
         return lengths[event_type - 1] if event_type <= len(lengths) else default
-
-
-def is_mariadb(server_version: str) -> bool:
-    return "mariadb" in server_version.lower()
-
-
-def version_numbers(server_version: str) -> tuple[int, ...]:
-    found = re.match(r"(\d+)\.(\d+)\.(\d+)", server_version)
-    return tuple(map(int, found.groups())) if found else (0, 0, 0)
 
 
 def parse_first_event(event: bytes, verify: bool) -> Format:

@@ -34,7 +34,7 @@ def read_gtid(body: Bytes, anonymous: bool, transaction: Record, gtids: Names) -
     else:
         for i in range(16):
             at = _write_uuid_byte(gtids.text, at, i, byte(body, UUID_AT + i))
-        at = _write_number(gtids.text, at, _COLON, uint(body, GNO_AT, 8))
+        at = write_number(gtids.text, at, _COLON, uint(body, GNO_AT, 8))
     names.append(gtids, at)
     if len(body) > CLOCK_TYPE_AT and byte(body, CLOCK_TYPE_AT) == LOGICAL_TIMESTAMPS:
         transaction.last_committed = uint(body, LAST_COMMITTED_AT, 8)
@@ -77,7 +77,7 @@ def read_tagged_gtid(body: Bytes, transaction: Record, gtids: Names) -> None:
             transaction.sequence_number = signed
         elif field == COMMIT_TIME_FIELD and value:
             transaction.commit_time = value
-    names.append(gtids, _write_number(gtids.text, end, _COLON, gno))
+    names.append(gtids, write_number(gtids.text, end, _COLON, gno))
 
 
 @helper
@@ -87,9 +87,9 @@ def read_mariadb_gtid(body: Bytes, transaction: Record, gtids: Names) -> int:
     transaction.domain_id = uint(body, 8, 4)
     if flags & MARIADB_GROUP_COMMIT:
         transaction.commit_id = uint(body, 13, 8)
-    at = _write_number(gtids.text, names.reserve(gtids, MAX_TEXT_LENGTH), 0, transaction.domain_id)
-    at = _write_number(gtids.text, at, _DASH, transaction.server_id)
-    names.append(gtids, _write_number(gtids.text, at, _DASH, uint(body, 0, 8)))
+    at = write_number(gtids.text, names.reserve(gtids, MAX_TEXT_LENGTH), 0, transaction.domain_id)
+    at = write_number(gtids.text, at, _DASH, transaction.server_id)
+    names.append(gtids, write_number(gtids.text, at, _DASH, uint(body, 0, 8)))
     return flags
 
 
@@ -103,7 +103,7 @@ def _write_uuid_byte(text: Bytes, at: int, index: int, value: int) -> int:
 
 
 @helper
-def _write_number(text: Bytes, at: int, separator: int, value: int) -> int:
+def write_number(text: Bytes, at: int, separator: int, value: int) -> int:
     if value < 0:
         raise Malformed
     if separator:

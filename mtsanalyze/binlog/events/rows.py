@@ -7,11 +7,13 @@
 An image is a null bitmap over the columns present, then the values that are not null.
 """
 
-from mtsanalyze.binlog.events import header
+from mtsanalyze.binlog.events import header, table_map
+from mtsanalyze.binlog.keys import hashing
+from mtsanalyze.binlog.keys.store import Keys
 from mtsanalyze.binlog.wire import Malformed, byte, packed, take, uint
-from mtsanalyze.compiled import Bytes, Ints, helper, inlined
+from mtsanalyze.compiled import Bytes, Ints, Record, inlined
 
-STATEMENT_END_FLAG = 0x1
+STATEMENT_END_FLAG, NO_FOREIGN_KEY_CHECKS_FLAG = 0x1, 0x2
 V2_POST_HEADER_LENGTH = 10
 PARTIAL_JSON = 1
 
@@ -46,28 +48,40 @@ def split_rows(body: Bytes, event_type: int, post_header_length: int) -> tuple[i
     return columns, first, second, at
 
 
-@helper
-def count_rows(body: Bytes, event_type: int, post_header_length: int, widths: Ints, json_columns: int) -> int:
+@inlined
+def read_rows(
+    body: Bytes, event_type: int, post_header_length: int, table: Record, widths: Ints, keys: Keys, transaction: Record
+) -> int:
+    """Add each image's keys to the transaction, and return the number of rows."""
     columns, first, second, at = split_rows(body, event_type, post_header_length)
     if columns > len(widths):
         raise Malformed
-    widths = widths[:columns]
-    first_size, second_size = _null_bitmap_size(first, columns), _null_bitmap_size(second, columns)
-    rows = 0
-    while at < len(body):
-        start = at
-        at = _skip_image(body, at, first, first_size, widths)
-        if event_type == header.PARTIAL_UPDATE_ROWS:
+    checks = not table_map.table_id_and_flags(body, post_header_length)[1] & NO_FOREIGN_KEY_CHECKS_FLAG
+    first_count, second_count = _count_bits(first, columns), _count_bits(second, columns)
+    if first_count < len(widths):
+        keys.columns[: len(widths)] = hashing.ABSENT
+    images_per_row = 2 if is_update(event_type) else 1
+    # Where the keys are unknown, a minimal after image says nothing about which row it is.
+    hashes_second = second_count == columns or not keys.program[table.plan] & hashing.UNKNOWN
+    rows = image = 0
+    while at < len(body) or image:
+        if image and event_type == header.PARTIAL_UPDATE_ROWS:
             options, at = packed(body, at)
             if options & PARTIAL_JSON:
-                at += (json_columns + 7) // 8
-        if is_update(event_type):
-            at = _skip_image(body, at, second, second_size, widths)
-        if at == start or at > len(body):
+                at += (table.json_columns + 7) // 8
+        elif rows and not image and first_count < columns:
+            keys.columns[:columns] = hashing.ABSENT
+        present, count, start = second if image else first, second_count if image else first_count, at
+        at = _locate_values(body, at, present, count, widths[:columns], keys.columns)
+        if at > len(body) or (at == start and not image):
             raise Malformed
-        rows += 1
+        if hashes_second or not image:
+            values = body[start + (count + 7) // 8 : at]
+            hashing.add_keys(keys, transaction, table.plan, body, values, widths, checks)
+        rows += not image
+        image = 0 if image + 1 == images_per_row else 1
     # INSERT INTO t VALUES () with a minimal image is a row of no bytes.
-    return max(rows, 1) if first_size == 0 else rows
+    return max(rows, 1) if first_count == 0 else rows
 
 
 @inlined
@@ -76,20 +90,23 @@ def _bit(data: Bytes, at: int, index: int) -> int:
 
 
 @inlined
-def _null_bitmap_size(present: Bytes, columns: int) -> int:
+def _count_bits(present: Bytes, columns: int) -> int:
     count = 0
     for column in range(columns):
         count += _bit(present, 0, column)
-    return (count + 7) // 8
+    return count
 
 
 @inlined
-def _skip_image(body: Bytes, nulls_at: int, present: Bytes, nulls_size: int, widths: Ints) -> int:
-    at, seen = nulls_at + nulls_size, 0
+def _locate_values(body: Bytes, nulls_at: int, present: Bytes, count: int, widths: Ints, starts: Ints) -> int:
+    """Returns where the image ends. A column that an after image leaves out keeps the before image's value."""
+    at, seen = nulls_at + (count + 7) // 8, 0
     for column in range(len(widths)):
-        if _bit(present, 0, column):
-            if not _bit(body, nulls_at, seen):
-                width = widths[column]
+        if count == len(widths) or _bit(present, 0, column):
+            if _bit(body, nulls_at, seen):
+                starts[column] = hashing.IS_NULL
+            else:
+                starts[column], width = at, widths[column]
                 at += width if width >= 0 else uint(body, at, -width) - width
             seen += 1
     return at

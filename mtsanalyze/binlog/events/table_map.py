@@ -28,12 +28,16 @@ UNKNOWN_WIDTH = -100
 _FIXED_WIDTHS = np.full(256, UNKNOWN_WIDTH)
 _FIXED_WIDTHS[[1, 2, 3, 6, 7, 8, 9, 10, 11, 12, 13, 14]] = [1, 2, 4, 0, 4, 8, 3, 3, 3, 8, 1, 3]
 _DECIMAL_LEFTOVER = np.array([0, 1, 1, 2, 2, 3, 3, 4, 4])
+_TWO_METADATA_BYTES = (VARCHAR, MARIADB_COMPRESSED_VARCHAR, STRING, NEWDECIMAL, BIT)
 _DOT = ord(".")
 
 TABLE = np.dtype(
     [
         (name, np.int64)
-        for name in ("table_id", "flags", "database_length", "first_column", "columns", "json_columns", "decodable")
+        for name in (
+            *("table_id", "flags", "database_length", "first_column", "columns", "json_columns", "decodable"),
+            "plan",  # where its keys' plan begins; 0 if there is none
+        )
     ]
 )
 
@@ -55,6 +59,10 @@ def grown(maps: TableMaps) -> TableMaps:
     tables = np.resize(maps.tables, max(len(maps.tables), 2 * count + 2))
     room = 2 * (int(tables["columns"][:count].sum()) + MAX_COLUMNS)
     return TableMaps(names.grown(maps.names), tables, np.resize(maps.widths, max(len(maps.widths), room)))
+
+
+def metadata_size(column_type: int) -> int:
+    return 0 if _FIXED_WIDTHS[column_type] != UNKNOWN_WIDTH else 2 if column_type in _TWO_METADATA_BYTES else 1
 
 
 @inlined
@@ -84,12 +92,12 @@ def add_table(maps: TableMaps, table_id: int, database: Bytes, name: Bytes) -> R
     names.append(maps.names, copy(maps.names.text, at + 1, name))
     table = maps.tables[index]
     table.table_id, table.database_length, table.first_column = table_id, len(database), first_column
-    table.flags = table.columns = table.json_columns = table.decodable = 0
+    table.flags = table.columns = table.json_columns = table.decodable = table.plan = 0
     return table
 
 
 @helper
-def read_table_map(body: Bytes, post_header_length: int, maps: TableMaps) -> None:
+def read_table_map(body: Bytes, post_header_length: int, maps: TableMaps, plan: int) -> None:
     table_id, flags = table_id_and_flags(body, post_header_length)
     database = take(body, post_header_length + 1, byte(body, post_header_length))
     at = post_header_length + len(database) + 2
@@ -102,7 +110,7 @@ def read_table_map(body: Bytes, post_header_length: int, maps: TableMaps) -> Non
     size, at = packed(body, at) if at < len(body) else (0, at)  # early 5.1 has no metadata
     metadata = take(body, at, size)
     table = add_table(maps, table_id, database, name)
-    table.flags, table.columns = flags, columns
+    table.flags, table.columns, table.plan = flags, columns, plan
     used = 0
     for i in range(columns):
         column_type = byte(types, i)

@@ -276,8 +276,7 @@ def _on_base64(space: Workspace, reading: Record, line: Bytes, held: Bytes) -> N
         body = take(held, header.HEADER_LENGTH, length - header.HEADER_LENGTH)
         body = body[: len(body) - header.CHECKSUM_LENGTH * reading.checksum]
         if is_open(space) and event_type == header.TABLE_MAP:
-            boundaries.before_table_map(space)
-            table_map.read_table_map(body, table_map.POST_HEADER_LENGTH, space.maps)
+            boundaries.on_table_map(space, body, table_map.POST_HEADER_LENGTH)
         elif is_open(space) and rows.is_rows_event(event_type):
             boundaries.on_rows(space, body, event_type, table_map.POST_HEADER_LENGTH)
             reading.rows_from_base64 = True

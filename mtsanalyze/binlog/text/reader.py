@@ -6,6 +6,7 @@ import numpy as np
 
 from mtsanalyze.binlog import workspace
 from mtsanalyze.binlog.decoder import Decoder
+from mtsanalyze.server_versions import mysql_version
 from mtsanalyze.binlog.events.header import MAX_EVENT_LENGTH
 from mtsanalyze.binlog.notes import Notes
 from mtsanalyze.binlog.text import parser
@@ -23,8 +24,9 @@ class TextReader:
         self._reading[["kept", "zone", "relay_server_id", "position"]] = style.kept, style.zone, -1, NULL
         self._held, self._database = np.empty(2 * parser.STATEMENT_PREFIX, np.uint8), np.empty(256, np.uint8)
         notes.source_version = style.server_version
+        decoder.planner.use_version(mysql_version(style.server_version))
 
-    def read(self, stream: Readable) -> Iterator[None]:
+    def read(self, stream: Readable) -> Iterator[bool]:
         """Yields whenever the decoder may hold more transactions."""
         window, more, wanted = Window(stream), True, CHUNK // 2
         while more:
@@ -33,7 +35,7 @@ class TextReader:
             window.advance(used)
             wanted = max(CHUNK // 2, 2 * len(window.data))  # a line may be longer than the buffer
             self._check_size(len(window.data), window.offset)
-            yield
+            yield True
         if self._reading["kept"][0] != FULL:
             self._notes.remarks.append(
                 f"{self._notes.file} has only the GTID lines: kinds, rows and tables are unknown, and costs follow "

@@ -1,0 +1,79 @@
+"""Hashing the keys of one row image, as the source's add_pke does. Only equality matters, so the hash is our own."""
+
+from mtsanalyze.binlog.events import gtid
+from mtsanalyze.binlog.keys import collations, store
+from mtsanalyze.binlog.keys.store import Keys
+from mtsanalyze.binlog.wire import byte, copy, literal, mix, mix_bytes, take, uint
+from mtsanalyze.compiled import Bytes, Ints, Record, helper, inlined
+
+IS_NULL, ABSENT = -1, -2  # in `Keys.columns`
+# Why a transaction's hashes may differ from the source's, in the order of DOUBTS.
+COLLATION, MINIMAL_IMAGE, PRIMARY_ONLY, UNKNOWN = (1 << bit for bit in range(4))
+
+_HEX, _SEPARATOR = literal("0123456789abcdef"), literal(", ")
+_MINUS = ord("-")
+
+
+@inlined
+def add_keys(
+    keys: Keys, transaction: Record, plan: int, body: Bytes, image: Bytes, widths: Ints, foreign_key_checks: bool
+) -> None:
+    program, at, previous = keys.program, plan + store.PLAN_HEAD, 0
+    for _ in range(program[plan + 1]):
+        label, digest, is_foreign = program[at], program[at + 1], program[at + 2]
+        first = at + store.KEY_HEAD
+        at = first + store.PART_SIZE * program[at + 3]
+        counts = foreign_key_checks or not is_foreign
+        if at == first:  # the keys are unknown, but a row's next before image is its last after image
+            digest = mix_bytes(digest, image)
+        for part in range(first, at, store.PART_SIZE):
+            start = keys.columns[program[part]]
+            if start == IS_NULL:
+                counts = counts and is_foreign != 0
+            elif start == ABSENT:  # the value is unknown; the row's previous key stands in for it
+                digest = mix(digest, previous or transaction.start_pos)
+                transaction.doubts |= MINIMAL_IMAGE
+            else:
+                value = take(*_value(body, start, widths[program[part]]))
+                if program[part + 1] == store.TEXT:
+                    digest, unsure = collations.mix_text(digest, value, program[part + 2], program[part + 3])
+                    transaction.doubts |= COLLATION * unsure
+                else:
+                    digest = mix_bytes(digest, value)
+        if counts and transaction.keys < program[store.MOST_KEYS]:
+            index = transaction.first_key + transaction.keys
+            keys.found[2 * index], keys.found[2 * index + 1] = digest, label
+            if len(keys.values):
+                text = keys.values[index * store.VALUE_SIZE : (index + 1) * store.VALUE_SIZE]
+                _write_values(text, program[first:at], keys.columns, body, widths)
+        transaction.keys += counts
+        previous = digest
+
+
+@inlined
+def _value(body: Bytes, start: int, width: int) -> tuple[Bytes, int, int]:
+    return (body, start, width) if width >= 0 else (body, start - width, uint(body, start, -width))
+
+
+@helper
+def _write_values(text: Bytes, parts: Ints, columns: Ints, body: Bytes, widths: Ints) -> None:
+    """As many as fit, padded with NUL: integers and strings as they read, other types in hexadecimal."""
+    text[:] = 0
+    at = 0
+    for part in range(0, len(parts), store.PART_SIZE):
+        start, kind = columns[parts[part]], parts[part + 1]
+        if start < 0 or at > len(text) - 24:
+            continue
+        at = copy(text, at, _SEPARATOR) if at else 0
+        value = take(*_value(body, start, widths[parts[part]]))
+        number = uint(value, 0, min(8, len(value)))
+        if kind == store.SIGNED:
+            number = number << 64 - 8 * len(value) >> 64 - 8 * len(value)
+        if kind == store.TEXT and parts[part + 2]:
+            at = copy(text, at, value[: len(text) - at])
+        elif kind <= store.UNSIGNED and (abs(number) if kind == store.SIGNED else number) >= 0:
+            at = gtid.write_number(text, at, _MINUS * (number < 0), abs(number))
+        else:
+            for i in range(min(len(value), (len(text) - at) // 2)):
+                text[at], text[at + 1] = _HEX[byte(value, i) >> 4], _HEX[byte(value, i) & 15]
+                at += 2

@@ -1,0 +1,62 @@
+"""The arrays through which the planner and compiled code talk.
+
+A plan, in `program`:  traits, number of keys; per key: label, seed, is foreign, number of parts;
+                       per part: column, kind, collation rules, prefix length. A key without parts is the whole row.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from mtsanalyze.binlog.wire import copy, mix_bytes
+from mtsanalyze.compiled import Bytes, Ints, helper, inlined
+
+# The head of `program`.
+MOST_KEYS, FOLLOWS_DDL, ANSWERED, ASKED, ASKED_DIGEST, ASKED_DATABASE, ASKED_SIZE, HEAD = range(8)
+TABLE_QUESTION, DDL_QUESTION = 1, 2
+PLAN_HEAD, KEY_HEAD, PART_SIZE = 2, 4, 4
+SIGNED, UNSIGNED, TEXT, OPAQUE = range(4)
+VALUE_SIZE = 64
+
+
+class Question(Exception):
+    """Compiled code needs the planner. The caller gets its answer, and feeds the same event again."""
+
+
+class Keys(NamedTuple):
+    slots: Ints  # a hash table of (a table map's digest, where its plan begins)
+    program: Ints
+    asked: Bytes
+    columns: Ints  # where each value of the current row image begins
+    found: Ints  # (hash, label) for each key of each row image
+    values: Bytes  # VALUE_SIZE bytes of text for each of those; empty unless values are to be shown
+
+
+@inlined
+def plan_of(keys: Keys, table_map: Bytes) -> int:
+    """`table_map` is the event after its post-header."""
+    digest, mask = mix_bytes(1, table_map) | 1, len(keys.slots) - 2
+    slot = digest & mask
+    while keys.slots[slot] != digest:
+        if not keys.slots[slot]:
+            keys.program[ASKED_DIGEST] = digest
+            ask(keys, TABLE_QUESTION, table_map[:0], table_map)
+        slot = (slot + 2) & mask
+    return keys.slots[slot + 1]  # type: ignore[no-any-return]
+
+
+@helper
+def ask(keys: Keys, question: int, database: Bytes, text: Bytes) -> None:
+    at = copy(keys.asked, 0, database)
+    keys.program[ASKED], keys.program[ASKED_DATABASE] = question, at
+    keys.program[ASKED_SIZE] = copy(keys.asked, at, text[: len(keys.asked) - at])
+    raise Question
+
+
+def grown(keys: Keys, used: int) -> Keys:
+    """With room for `used` keys, and as many again."""
+    if 4 * used <= len(keys.found):
+        return keys
+    found = np.resize(keys.found, max(4 * used, 2 * len(keys.found)))
+    values = np.resize(keys.values, len(found) // 2 * VALUE_SIZE if len(keys.values) else 0)
+    return keys._replace(found=found, values=values)

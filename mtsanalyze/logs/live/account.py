@@ -1,0 +1,97 @@
+"""Who logs in where, and with what TLS: from the URL, the options, an option file and the environment."""
+
+import os
+import ssl
+from dataclasses import dataclass, field
+from urllib.parse import unquote, urlsplit
+
+from mtsanalyze import files
+from mtsanalyze.errors import MtsError, reason
+from mtsanalyze.settings import SSL_MODES, Login, check_choice
+
+SCHEME = "mysql://"
+_GROUPS = ("client", "mtsanalyze")
+_ESCAPES = {"\\n": "\n", "\\t": "\t", "\\s": " ", "\\\\": "\\", '\\"': '"', "\\'": "'"}
+
+
+@dataclass(frozen=True)
+class Account:
+    host: str
+    port: int
+    user: str
+    password: str = field(repr=False)
+    tls: dict[str, str]
+    timeout: float
+
+    @property
+    def label(self) -> str:
+        return f"{SCHEME}{f'[{self.host}]' if ':' in self.host else self.host}:{self.port}"
+
+    @property
+    def ssl_mode(self) -> str:
+        return self.tls.get("ssl_mode", "VERIFY_CA" if self.tls.keys() & {"ssl_ca", "ssl_capath"} else "PREFERRED").upper()
+
+    def ssl_context(self) -> ssl.SSLContext:
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        context.check_hostname = self.ssl_mode == "VERIFY_IDENTITY"
+        try:
+            if not self.ssl_mode.startswith("VERIFY"):
+                context.verify_mode = ssl.CERT_NONE
+            elif self.tls.keys() & {"ssl_ca", "ssl_capath"}:
+                context.load_verify_locations(self.tls.get("ssl_ca"), self.tls.get("ssl_capath"))
+            else:
+                context.load_default_certs()
+            if "ssl_cert" in self.tls:
+                context.load_cert_chain(self.tls["ssl_cert"], self.tls.get("ssl_key"), password=lambda: "")
+        except OSError as problem:
+            raise MtsError(f"cannot load the TLS files: {reason(problem)}. Check --ssl-ca, --ssl-cert and --ssl-key.") from None
+        return context
+
+
+def is_server(path: str) -> bool:
+    return path.lower().startswith(SCHEME)
+
+
+def account_of(url: str, login: Login) -> Account:
+    # No message repeats the URL, which may hold a password.
+    if ":" in url[len(SCHEME) :].rpartition("@")[0]:
+        raise MtsError(
+            "a password in the URL shows in the process list. Set MYSQL_PWD, or use --defaults-file or --password."
+        )
+    try:
+        parts = urlsplit(url)
+        if not parts.hostname or parts.path.strip("/") or parts.query:
+            raise ValueError
+        options = _option_file(login)
+        port = parts.port or int(options.get("port", 3306))
+    except ValueError:
+        raise MtsError("a server's address cannot be read. Give it as mysql://user@host:port.") from None
+    options |= {name: value for name, value in vars(login).items() if isinstance(value, str)}
+    user = unquote(parts.username or "") or options.get("user") or os.environ.get("USER", "root")
+    tls = {name: value for name, value in options.items() if name.startswith("ssl_")}
+    account = Account(parts.hostname, port, user, options.get("password", os.environ.get("MYSQL_PWD", "")), tls, login.timeout)
+    check_choice("ssl-mode", account.ssl_mode, SSL_MODES)
+    return account
+
+
+def _option_file(login: Login) -> dict[str, str]:
+    path = login.defaults_file or os.path.expanduser("~/.my.cnf")
+    if not login.defaults_file and not os.path.isfile(path):
+        return {}
+    options, group = {}, ""
+    for line in map(str.strip, files.to_text(files.read_small(path, "the option file", 1 << 20)).split("\n")):
+        name, equals, value = map(str.strip, line.partition("="))
+        if line.startswith("["):
+            group = line[1:].partition("]")[0].strip().lower()
+        elif equals and group in _GROUPS and not line.startswith(("#", ";")):
+            options[name.lower().replace("-", "_").removeprefix("loose_")] = _unquoted(value)
+    return options
+
+
+def _unquoted(value: str) -> str:
+    quote = value[:1] if value[:1] in ("'", '"') and value[0] in value[1:] else ""
+    text, at = "", len(quote)
+    while at < len(value) and value[at] != (quote or "#"):
+        escape = _ESCAPES.get(value[at : at + 2])
+        text, at = text + (escape or value[at]), at + (2 if escape else 1)
+    return text if quote else text.rstrip()

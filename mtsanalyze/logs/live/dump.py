@@ -1,0 +1,171 @@
+"""A server's logs as streams with the bytes of its files. After a lost connection they go on at the very byte."""
+
+import secrets
+import socket
+import struct
+import time
+import uuid
+import zlib
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from mtsanalyze.binlog.events import header
+from mtsanalyze.binlog.window import Window
+from mtsanalyze.errors import MtsError
+from mtsanalyze.logs.live import packets
+from mtsanalyze.logs.live.account import Account
+from mtsanalyze.logs.live.connection import Connection, ConnectionLost, refusal, silence
+from mtsanalyze.server_versions import is_mariadb
+
+COM_BINLOG_DUMP, COM_BINLOG_DUMP_GTID = 0x12, 0x1E
+_NON_BLOCKING, _MARIADB_SEND_ANNOTATE_ROWS = 0x1, 0x2
+_FIRST_POSITION = len(header.MAGIC)
+_RETRIES, _PAUSE = 2, 0.5
+_LARGEST_NOTICE = 1 << 16
+
+
+class _Receiver:
+    def __init__(self, connection: socket.socket) -> None:
+        self.readinto = connection.recv_into
+
+
+class Dump:
+    """`for name in dump.files(): read(dump)`. An empty `file` is the oldest. With `follow` it waits for more."""
+
+    def __init__(
+        self, account: Account, file: str = "", follow: bool = False, on_lost: Callable[[str], None] | None = None
+    ) -> None:
+        self._account, self._file, self._follow, self._on_lost = account, file, follow, on_lost
+        self._connection: Connection | None = None
+        self._state = np.zeros(packets.STATE_SIZE, np.int64)
+        self._next_file: str | None = None
+        self._magic = b""
+        self._repeated = self._failures = 0  # bytes that a new connection sends again
+        self._ended = self._begun = False
+
+    def files(self, executed_gtids: bytes | None = None) -> Iterator[str]:
+        """With a GTID set only the first name is of use: the server leaves holes in what follows."""
+        self._restart_at(_FIRST_POSITION)
+        self._open(executed_gtids)
+        try:
+            while True:
+                while self.readinto(memoryview(bytearray(1 << 16))):
+                    pass
+                if self._next_file is None:
+                    return
+                self._file, self._next_file, self._magic, self._begun = self._next_file, None, header.MAGIC, True
+                self._restart_at(_FIRST_POSITION)
+                yield self._file
+        finally:
+            self._close()
+
+    def readinto(self, buffer: memoryview, /) -> int:
+        if self._magic:
+            count = min(len(buffer), len(self._magic))
+            buffer[:count], self._magic = self._magic[:count], self._magic[count:]
+            return count
+        while self._next_file is None and not self._ended:
+            try:
+                if self._connection is None:
+                    self._open()
+                count = self._receive(buffer[: self._repeated] if self._repeated else buffer)
+            except ConnectionLost as problem:
+                self._lost(problem)
+                continue
+            if self._repeated:
+                self._repeated -= count
+            elif count:
+                self._failures = 0
+                return count
+        return 0
+
+    def _receive(self, buffer: memoryview) -> int:
+        window = self._window
+        used, made, is_notice = packets.unpack(window.data, self._state, np.frombuffer(buffer, np.uint8))
+        window.advance(used)
+        if made:
+            return made
+        if not is_notice:
+            self._fill(len(window.data) + 1)
+            return 0
+        size = packets.HEADER + header.field(window.data[:3].tobytes(), 0, 3)
+        if size > _LARGEST_NOTICE:
+            raise MtsError(f"{self._account.label} sent a packet that is no event. Check the address.")
+        self._fill(size)
+        notice = window.data[packets.HEADER : size].tobytes()
+        window.advance(size)
+        self._on_notice(notice)
+        return 0
+
+    def _fill(self, size: int) -> None:
+        try:
+            if not self._window.fill(size):
+                raise ConnectionResetError("it closed the connection")
+        except TimeoutError:
+            raise silence(self._account) from None
+        except OSError as problem:
+            raise refusal(self._account, 2013, f"{problem} in {self._file} at offset {self._state[packets.POSITION]}") from None
+
+    def _on_notice(self, notice: bytes) -> None:
+        marker, event = notice[0] if notice else packets.END, notice[1:]
+        if marker == packets.ERROR:
+            raise refusal(self._account, header.field(event, 0, 2), event[8:].decode("utf-8", "replace"))
+        if marker != packets.EVENT and self._follow:  # a server that was not asked to wait, or is shutting down
+            self._rewind()
+            time.sleep(_PAUSE)
+        elif marker != packets.EVENT:
+            self._ended = True
+        elif header.field(event, header.TYPE_AT, 1) == header.ROTATE:
+            checksummed = zlib.crc32(event[:-4]) == header.field(event, len(event) - 4)
+            name = event[header.HEADER_LENGTH + 8 : len(event) - 4 * checksummed].decode("utf-8", "surrogateescape")
+            if name != self._file or not self._begun:
+                self._next_file = name
+
+    def _open(self, executed_gtids: bytes | None = None) -> None:
+        connection = self._connection = Connection(self._account)
+        mariadb = is_mariadb(connection.server_version)
+        # A dump ends an older one with the same UUID or, on MariaDB, the same server_id. With server_id 0 it ends
+        # none, but cannot wait for more either.
+        waits = self._follow and not mariadb
+        server_id = 2**31 + secrets.randbelow(2**31) if waits else 0
+        both = {"binlog_checksum": "'NONE'", "heartbeat_period": int(min(1, self._account.timeout / 4) * 1e9)}
+        names = [f"@{role}_{name} = {value}" for role in ("master", "source") for name, value in both.items()]
+        names += [f"@{role}_uuid = '{ours}'" for ours in [uuid.uuid4()] for role in ("slave", "replica")]
+        connection.query(f"SET {', '.join(names)}, @mariadb_slave_capability = 4")
+        flags = (0 if waits else _NON_BLOCKING) | (_MARIADB_SEND_ANNOTATE_ROWS if mariadb else 0)
+        if executed_gtids is None:
+            position, name = int(self._state[packets.POSITION]), self._file.encode("utf-8", "surrogateescape")
+            if position >> 32:
+                raise MtsError(f"the connection to {self._account.label} broke past 4 GiB of {self._file}. Run again.")
+            reply = connection.command(COM_BINLOG_DUMP, struct.pack("<IHI", position, flags, server_id) + name)
+        else:
+            head = struct.pack("<HIIQI", flags, server_id, 0, _FIRST_POSITION, len(executed_gtids))
+            reply = connection.command(COM_BINLOG_DUMP_GTID, head + executed_gtids)
+        self._window = Window(_Receiver(reply))  # type: ignore[arg-type]
+
+    def _lost(self, problem: ConnectionLost) -> None:
+        self._failures += 1
+        if not self._begun or (self._failures > _RETRIES and not self._follow) or "silent" in str(problem) and not self._follow:
+            raise problem
+        if self._on_lost:
+            self._on_lost(str(problem))
+        self._rewind()
+        time.sleep(_PAUSE * min(self._failures, 4))
+
+    def _rewind(self) -> None:
+        """A dump can only begin at an event, so part of one that was cut is passed over when it comes again."""
+        self._close()
+        state = self._state
+        start = int(state[packets.EVENT_START if state[packets.LEFT] or state[packets.CONTINUES] else packets.POSITION])
+        self._repeated += int(state[packets.POSITION]) - start
+        self._restart_at(start)
+
+    def _restart_at(self, position: int) -> None:
+        self._state[:] = 0
+        self._state[[packets.POSITION, packets.EVENT_START]] = position
+
+    def _close(self) -> None:
+        if self._connection:
+            self._connection.close()
+            self._connection = None

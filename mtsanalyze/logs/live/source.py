@@ -1,0 +1,103 @@
+"""What a source tells about itself, and which of its logs a range needs."""
+
+import bisect
+import contextlib
+import struct
+import uuid
+from dataclasses import dataclass
+
+from mtsanalyze.binlog.events import header
+from mtsanalyze.errors import MtsError
+from mtsanalyze.gtid_set import GtidSet
+from mtsanalyze.logs.live.account import Account
+from mtsanalyze.logs.live.connection import Connection, Denied, refusal
+from mtsanalyze.logs.live.dump import Dump
+from mtsanalyze.logs.log_file import Tracking
+from mtsanalyze.logs.pipes import Source
+from mtsanalyze.schema.changes import Change
+
+_TRACKING, _HISTORY = "binlog_transaction_dependency_tracking", "binlog_transaction_dependency_history_size"
+_MOST_TABLES = 20_000
+_TABLES = f"""
+    SELECT table_schema AS db, table_name AS name FROM information_schema.tables
+    WHERE table_type = 'BASE TABLE' AND table_schema NOT IN ('mysql', 'sys', 'performance_schema', 'information_schema')
+    LIMIT {_MOST_TABLES}"""
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """What of a range lets whole logs be passed over."""
+
+    first_file: str | None = None
+    last_file: str | None = None
+    start_time: float | None = None
+    stop_time: float | None = None
+    executed: GtidSet | None = None
+
+
+@dataclass(frozen=True)
+class SourceFacts:
+    tracking: Tracking
+    has_gtids: bool
+    logs: list[str]  # empty if the account may not list them
+    schema: tuple[Change, ...] | None
+
+
+def facts_of(account: Account, with_schema: bool) -> SourceFacts:
+    with contextlib.closing(Connection(account)) as connection:
+        variables = connection.variables("log_bin", "gtid_mode", _TRACKING, _HISTORY)
+        if variables.get("log_bin") == "OFF":
+            raise refusal(account, 1381, "")
+        logs = []
+        with contextlib.suppress(Denied):
+            logs = [row["Log_name"] for row in connection.query("SHOW BINARY LOGS")]
+        policy = variables.get(_TRACKING, "").lower().replace("_", "-")
+        tracking = Tracking(policy or None, int(variables.get(_HISTORY, 0)) or None)
+        return SourceFacts(tracking, variables.get("gtid_mode") == "ON", logs, _schema(connection) if with_schema else None)
+
+
+def _schema(connection: Connection) -> tuple[Change, ...] | None:
+    from mtsanalyze.schema import ddl
+
+    changes: list[Change] = []
+    for table in connection.query(_TABLES):
+        quoted = ".".join("`" + name.replace("`", "``") + "`" for name in (table["db"], table["name"]))
+        try:
+            definition = connection.query(f"SHOW CREATE TABLE {quoted}")[0]["Create Table"]
+        except MtsError as problem:
+            if type(problem) not in (MtsError, Denied):  # those two: dropped meanwhile, or not ours to see
+                raise
+            continue
+        changes += ddl.logged_changes(definition, table["db"])
+    return tuple(changes) or None
+
+
+def first_file(account: Account, facts: SourceFacts, wanted: Wanted) -> str:
+    """Each log is read from its beginning, because `waits_for` depends on the whole epoch."""
+    if wanted.first_file:
+        return wanted.first_file
+    if wanted.executed and facts.has_gtids and (encoded := _encoded(wanted.executed)):
+        # The server refuses a set that lacks what it has purged; all that it still has is wanted then.
+        with contextlib.suppress(MtsError), contextlib.closing(Dump(account).files(encoded)) as files:  # type: ignore[type-var]
+            return next(files, "")
+    if wanted.start_time is not None and facts.logs:
+        later = bisect.bisect_left(facts.logs, wanted.start_time - 1, key=lambda name: _created(account, name))
+        return facts.logs[max(0, later - 1)]
+    return ""
+
+
+def _created(account: Account, name: str) -> int:
+    dump = Dump(account, name)
+    with contextlib.closing(dump.files()) as files:  # type: ignore[type-var]
+        next(files, None)
+        return header.field(Source(dump).peek(header.HEADER_LENGTH), len(header.MAGIC))
+
+
+def _encoded(executed: GtidSet) -> bytes | None:
+    """As in PREVIOUS_GTIDS. Leaving tagged GTIDs out only makes the dump begin earlier."""
+    entries = []
+    for source, intervals in executed.intervals.items():
+        with contextlib.suppress(ValueError):
+            pairs = b"".join(struct.pack("<QQ", first, last + 1) for first, last in intervals)
+            entries.append(uuid.UUID(source).bytes + struct.pack("<Q", len(intervals)) + pairs)
+    return struct.pack("<Q", len(entries)) + b"".join(entries) if entries else None

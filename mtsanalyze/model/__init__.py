@@ -1,0 +1,1 @@
+"""What a replica does with the transactions: functions on arrays, with no I/O."""

@@ -1,0 +1,36 @@
+"""MariaDB's conservative mode: what committed together on the source runs together, and domains are independent."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from mtsanalyze.compiled import Floats, Ints, kernel
+from mtsanalyze.model.schedulers.common import Limits, Load, earliest_start, note_start, replace_least
+
+
+class Groups(NamedTuple):
+    domain: Ints  # numbered from 0
+    commit_id: Ints  # -1 for a transaction that committed alone
+
+
+def by_commit_group(load: Load, limits: Limits, settled: Floats, free_at: Floats, groups: Groups) -> None:
+    domains = int(groups.domain.max()) + 1
+    _run(load, limits, settled, free_at, groups, np.full(domains, -1), np.zeros(domains), np.zeros(domains))
+
+
+@kernel
+def _run(
+    load: Load, limits: Limits, settled: Floats, free_at: Floats, groups: Groups, current: Ints, opens: Floats, ready: Floats
+) -> None:
+    """By domain: the `current` group, when that `opens`, and when the last transaction was `ready` to commit."""
+    now = cpu = settled[0]
+    for i in range(len(load.work)):
+        domain = groups.domain[i]
+        if groups.commit_id[i] < 0 or groups.commit_id[i] != current[domain]:
+            current[domain], opens[domain] = groups.commit_id[i], ready[domain]
+        now = max(earliest_start(load, i, now), free_at[0])
+        note_start(load, i, max(now, opens[domain]))
+        cpu = max(cpu, now) + load.work[i] * limits.core_share
+        ready[domain] = max(ready[domain], max(now, opens[domain]) + load.work[i], cpu)
+        replace_least(free_at, limits.workers, ready[domain] + 2 * limits.fsync)
+        settled[i + 1] = max(settled[i], ready[domain] + 2 * limits.fsync)

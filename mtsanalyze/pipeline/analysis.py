@@ -1,0 +1,200 @@
+"""The whole of `analyze`: catalogue, plan, scan and model, calibrate, summarize, forecast, save."""
+
+import contextlib
+import os
+import tempfile
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from mtsanalyze.errors import MtsError
+from mtsanalyze.logs.catalogue import catalogue, listing
+from mtsanalyze.logs.streams import Stream
+from mtsanalyze.model.measure import Model
+from mtsanalyze.model.selection import Selection
+from mtsanalyze.pipeline import plan as planning
+from mtsanalyze.pipeline import replay
+from mtsanalyze.pipeline.job import Job
+from mtsanalyze.pipeline.plan import Earlier, StreamPlan
+from mtsanalyze.pipeline.ranges import Bounds
+from mtsanalyze.pipeline.replay import Forecaster, SavedStream
+from mtsanalyze.pipeline.rows import Scan
+from mtsanalyze.pipeline.runner import Progress, Runner, Task, silent
+from mtsanalyze.pipeline.session import Spark
+from mtsanalyze.pipeline.summarize import summarize
+from mtsanalyze.pipeline.unit import Segment, Work, digest
+from mtsanalyze.saved import STATE, TRANSACTIONS, documents
+from mtsanalyze.saved.destination import Destination
+from mtsanalyze.saved.state import State, StreamRecord, load_state
+from mtsanalyze.settings import DEFAULT_MAX_LAG, Input, Range, Replica, Source
+from mtsanalyze.summary import Calibration, Costs, Settings, Summary
+
+
+@dataclass(frozen=True)
+class Request:
+    paths: list[str]
+    out: str | None = None
+    range: Range = Range()
+    input: Input = Input()
+    replica: Replica = Replica()
+    source: Source = Source()
+    keep_history: bool = False
+    variants: Mapping[str, Source] = field(default_factory=dict)  # also asks for whole curves of every fix
+    max_lag: float = DEFAULT_MAX_LAG
+    # Given the saved streams before they are modelled, it may add measurements.
+    measure: Callable[[list[SavedStream]], Replica] | None = None
+    finish: Callable[[Summary], Summary] = lambda summary: summary
+
+
+@dataclass(frozen=True)
+class Outcome:
+    summary: Summary
+    state: State
+    logs_read: int
+
+
+def is_saved(paths: Sequence[str]) -> bool:
+    saved = [path for path in paths if documents.is_saved_analysis(path)]
+    if saved and len(paths) > 1:
+        raise MtsError(f"{saved[0]} is a saved analysis, which cannot be mixed with other paths. Give it alone.")
+    if saved and not documents.exists(os.path.join(saved[0], STATE)):
+        raise MtsError(f"{saved[0]} is only a summary, without the transactions. Give the whole saved analysis, or the logs.")
+    return bool(saved)
+
+
+def run(request: Request, spark: Spark, progress: Progress = silent) -> Outcome:
+    with contextlib.ExitStack() as resources:
+        return _Run(request, spark, progress, resources).outcome()
+
+
+class _Run:
+    def __init__(self, request: Request, spark: Spark, progress: Progress, resources: contextlib.ExitStack) -> None:
+        self._request, self._spark, self._progress, self._resources = request, spark, progress, resources
+        self._bounds, self._scan = Bounds(request.range), Scan.of(request.input, request.source, request.variants)
+        self._runner = Runner(spark, progress, self._scan.reading.temp_dir)
+        given = request.replica.calibration
+        self._calibration: Calibration | None = documents.load_calibration(given) if given else None
+        self._destination = Destination(request.out) if request.out else None
+        self._homes = [os.path.join(self._destination.path, TRANSACTIONS)] if self._destination else []
+        self._range, self._has_schema = self._bounds.described, request.input.schema is not None
+        self._verified = request.input.verify_checksums
+        if request.keep_history and not request.out:
+            raise MtsError("--keep-history needs a saved analysis to keep it in. Add --out DIR.")
+
+    def outcome(self) -> Outcome:
+        request, replica = self._request, self._request.replica
+        plans, state = self._plan_saved() if is_saved(request.paths) else self._plan_logs()
+        calibrates = bool(replica.measured or request.measure)
+        if calibrates and len(plans) > 1:
+            raise MtsError(f"a measurement is of one stream, and these logs have {len(plans)}. Give --stream one of: {listing([plan.name for plan in plans])}.")
+        folder = self._parts_folder(needs_rows=calibrates or bool(self._calibration))
+        scan = replace(self._scan, reading=self._scan.reading.for_tasks(self._readers(plans)))
+        singly, logs_read = "following DDL" in state.scan_key, 0
+        if calibrates:
+            first = Job(self._runner, Work(scan, None, folder), state.scan_key, self._homes, singly)
+            state.streams, logs_read = first.run(plans), first.logs_read
+            plans = [self._as_plan(stream, folder) for stream in state.streams]
+            self._progress("Calibrating")
+            replica = request.measure(self._saved_streams(state, folder)) if request.measure else replica
+            if replica.measured:
+                self._calibration = replay.calibrate(self._saved_streams(state, folder)[0], replica)
+        costs = self._calibration.costs if self._calibration else Costs()
+        model = Model(replace(replica, measured=(), calibration=None), costs, bool(self._calibration), bool(request.variants))
+        job = Job(self._runner, Work(scan, model, folder), state.scan_key, [*self._homes, folder or ""], singly)
+        state.streams = job.run(plans)
+        summary = summarize(state, model, self._settings(model.replica), self._calibration)
+        if self._calibration:
+            summary = self._with_forecasts(summary, self._saved_streams(state, folder), model)
+        summary = request.finish(summary)
+        if self._destination:
+            self._destination.commit(summary, state)
+        return Outcome(summary, state, logs_read + job.logs_read)
+
+    def _plan_logs(self) -> tuple[list[StreamPlan], State]:
+        request, reading, read = self._request, self._scan.reading, 0
+
+        def on_read(count: int) -> None:
+            nonlocal read
+            self._progress("Finding logs", read := read + count)
+
+        bounds = self._bounds
+        previous = self._resources.enter_context(self._destination.opened(request.keep_history)) if self._destination else None
+        found = self._resources.enter_context(catalogue(request.paths, reading, bounds.stream, bounds.wanted, True, on_read))
+        options = {
+            "--as-if": request.source.as_if and request.source,
+            "--schema": reading.schema and digest(reading.schema),
+            "--skip-damaged": reading.skip_damaged,
+            "--no-verify-checksums": not reading.verify_checksums,
+            "--show-values": reading.show_values,
+            "following DDL": reading.follows_ddl,
+            "the range": self._range and (self._range, _files_at_ends(found.streams, self._range)),
+        }
+        scan_key = {option: digest(value) for option, value in options.items() if value}
+        earlier = Earlier(previous, self._destination.path, self._destination.stored_parts) if previous and self._destination else None
+        plans = planning.plan_logs(found.streams, bounds, reading.follows_ddl, scan_key, earlier, request.keep_history)
+        if any(segment.series for plan in plans for segment in plan.segments):
+            self._spark.prepare()
+        return plans, State(scan_key, [], [*found.warnings, *planning.gaps_in_history(plans)])
+
+    def _plan_saved(self) -> tuple[list[StreamPlan], State]:
+        request = self._request
+        folder = request.paths[0] if "://" in request.paths[0] else os.path.realpath(request.paths[0])
+        if self._destination:
+            self._resources.enter_context(self._destination.opened(must_keep=False))
+        saved, state = documents.load_summary(folder), load_state(folder)
+        if request.variants or request.input.schema or (request.source.as_if and request.source != saved.settings.source):
+            raise MtsError(f"{request.paths[0]} keeps no row images, which --as-if, --schema and whatif need. Give the logs.")
+        source = saved.settings.source if saved.settings.source.as_if or request.source == Source() else request.source
+        self._scan, self._calibration = replace(self._scan, source=source), self._calibration or saved.calibration
+        self._has_schema, self._verified = saved.settings.schema, saved.settings.verify_checksums
+        if set(self._range) - {"stream"}:
+            state.scan_key = state.scan_key | {"the range": digest(state.scan_key.get("the range"), self._range)}
+        self._range = saved.settings.range | self._range
+        self._homes = self._homes or [os.path.join(folder, TRANSACTIONS)]
+        return planning.plan_saved(state, folder, self._bounds), state
+
+    def _parts_folder(self, needs_rows: bool) -> str | None:
+        if self._destination:
+            return self._destination.new_parts
+        if not needs_rows:
+            return None
+        return self._resources.enter_context(tempfile.TemporaryDirectory(prefix="mtsanalyze-", dir=self._scan.reading.temp_dir))
+
+    def _readers(self, plans: list[StreamPlan]) -> int:
+        if not self._scan.reading.max_read_rate:
+            return 1
+        singly = self._scan.reading.follows_ddl
+        units = sum(any(each.series for each in unit) for plan in plans for unit in planning.divided(plan.segments, singly))
+        return max(1, min(units, self._spark.cores))
+
+    def _located(self, part: str, folder: str | None) -> str:
+        new = os.path.join(folder or "", part)
+        return new if folder and documents.exists(new) else os.path.join(self._homes[0], part)
+
+    def _as_plan(self, stream: StreamRecord, folder: str | None) -> StreamPlan:
+        segments = [Segment(series, None, unit, unit.part and self._located(unit.part, folder)) for unit in stream.units for series in unit.series]
+        return StreamPlan(stream.name, stream.server_id, Selection(), segments)
+
+    def _saved_streams(self, state: State, folder: str | None) -> list[SavedStream]:
+        return [
+            SavedStream(stream.name, tuple(self._located(unit.part, folder) for unit in stream.units if unit.part), sum(unit.transactions for unit in stream.units))
+            for stream in state.streams
+        ]
+
+    def _with_forecasts(self, summary: Summary, streams: list[SavedStream], model: Model) -> Summary:
+        self._progress("Forecasting")
+        tasks = [Task((saved, stream.recommended_workers), saved.transactions * 1000) for saved, stream in zip(streams, summary.streams, strict=True)]
+        forecasts = self._runner.map(Forecaster(model.replica, model.costs, self._request.max_lag), tasks)
+        return replace(summary, streams=[replace(stream, forecast=made) for stream, made in zip(summary.streams, forecasts, strict=True)])
+
+    def _settings(self, replica: Replica) -> Settings:
+        return Settings(
+            *(replica.scheduler, replica.ordered, replica.checkpoint_group, replica.pending_jobs_size_max),
+            *(replica.max_workers, list(replica.workers), replica.cores, replica.filters, self._scan.source),
+            *(self._has_schema, self._verified, self._range),
+        )  # type: ignore[arg-type]
+
+
+def _files_at_ends(streams: Sequence[Stream], described: dict[str, str]) -> list[str]:
+    """A bare offset is one in the first or the last log, and so means something else once those change."""
+    ends = [at for name, at in (("start_position", 0), ("stop_position", -1)) if described.get(name, ":").isdecimal()]
+    return [stream.logs[at].name for stream in streams for at in ends]

@@ -1,0 +1,185 @@
+"""A JVM of our own: started quickly and quietly, on loopback, and ended with all its workers when we end."""
+
+import atexit
+import contextlib
+import importlib.util
+import os
+import shutil
+import struct
+import subprocess
+import sys
+import tempfile
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+from mtsanalyze.errors import MtsError
+from mtsanalyze.pipeline import class_archive
+from mtsanalyze.pipeline.java import find_java
+from mtsanalyze.settings import Cluster
+
+_LOOPBACK = "127.0.0.1"
+# What spark-submit's launcher would add. Leaving that out saves starting a second JVM.
+_OPENED = (
+    *("java.lang", "java.lang.invoke", "java.lang.reflect", "java.io", "java.net", "java.nio", "java.util"),
+    *("java.util.concurrent", "java.util.concurrent.atomic", "jdk.internal.ref", "sun.nio.ch", "sun.nio.cs"),
+    *("sun.security.action", "sun.util.calendar"),
+)
+_MODULE_FLAGS = (
+    *(f"--add-opens=java.base/{package}=ALL-UNNAMED" for package in _OPENED),
+    *("-XX:+IgnoreUnrecognizedVMOptions", "-Djdk.reflect.useDirectMethodHandle=false"),
+    *("-Dio.netty.tryReflectionSetAccessible=true", "--sun-misc-unsafe-memory-access=allow"),
+)
+# The JVM only schedules tasks, so it is tuned to start, not to run.
+_QUICK_FLAGS = ("-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-XX:-UsePerfData", "-Xms128m", "-Xmn64m", "-Xverify:none")
+_QUIET = {"spark.ui.enabled": "false", "spark.ui.showConsoleProgress": "false", "spark.app.name": "mtsanalyze"}
+_LOCAL = {
+    "spark.python.daemon.module": "mtsanalyze.pipeline.daemon",
+    "spark.sql.codegen.wholeStage": "false",
+    "spark.sql.codegen.factoryMode": "NO_CODEGEN",
+    "spark.sql.adaptive.enabled": "false",
+    "spark.sql.artifact.isolation.enabled": "false",
+    "spark.python.sql.dataFrameDebugging.enabled": "false",
+}
+
+
+@dataclass
+class _Running:
+    process: "subprocess.Popen[bytes]"
+    folder: str
+    wanted: tuple[str, Cluster, str | None]
+    session: Any = None
+
+
+_running: _Running | None = None
+
+
+def available_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def is_running() -> bool:
+    return _running is not None
+
+
+def launch(master: str, cluster: Cluster, temp_dir: str | None) -> None:
+    """Returns at once. A JVM with the same settings is used again."""
+    global _running
+    if _running and _running.wanted == (master, cluster, temp_dir) and _running.process.poll() is None:
+        return
+    stop()
+    java, spark_home = find_java(), _spark_home()
+    folder = tempfile.mkdtemp(prefix="mtsanalyze-", dir=temp_dir)
+    is_local = master.startswith("local")
+    conf, environment = _QUIET | (_LOCAL if is_local else {}), dict(os.environ)
+    if is_local or _LOOPBACK in master or "localhost" in master:
+        conf |= {"spark.driver.host": _LOOPBACK, "spark.driver.bindAddress": _LOOPBACK}
+        environment |= {"SPARK_LOCAL_IP": _LOOPBACK, "SPARK_LOCAL_HOSTNAME": _LOOPBACK}
+    if cluster.cores and not is_local:
+        conf["spark.cores.max"] = str(cluster.cores)
+    conf |= {"spark.local.dir": folder, "spark.sql.warehouse.dir": folder, **cluster.conf}
+    environment |= {"SPARK_HOME": str(spark_home), "_PYSPARK_DRIVER_CONN_INFO_PATH": os.path.join(folder, "gateway")}
+    arguments = ["--master", master, *(f"--conf={name}={value}" for name, value in conf.items()), "pyspark-shell"]
+    if is_local:
+        path = [str(Path(__file__).resolve().parents[2]), *filter(None, [environment.get("PYTHONPATH")])]
+        environment |= {"PYTHONPATH": os.pathsep.join(path), "TMPDIR": folder, "OMP_NUM_THREADS": "1"}
+        flags = [*_MODULE_FLAGS, *_QUICK_FLAGS, f"-Xmx{conf.get('spark.driver.memory', '1g')}"]
+        flags += ["-Djava.net.preferIPv4Stack=true", *conf.get("spark.driver.extraJavaOptions", "").split()]
+        command = [*class_archive.java_command(java, spark_home, flags), f"-Djava.io.tmpdir={folder}"]
+        command += ["org.apache.spark.deploy.SparkSubmit", *arguments]
+    else:
+        environment |= {"JAVA_HOME": str(java.resolve().parent.parent), "PYSPARK_DRIVER_PYTHON": sys.executable}
+        command = [str(spark_home / "bin" / "spark-submit"), *arguments]
+    with open(os.path.join(folder, "spark.log"), "wb") as log:
+        output = 2 if cluster.verbose else log
+        # Its own session keeps Ctrl-C for us to handle. If we are killed, the end of its input ends it.
+        process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=output, stderr=output, env=environment, start_new_session=True)
+    _running = _Running(process, folder, (master, cluster, temp_dir))
+    atexit.register(stop)
+
+
+def session() -> Any:
+    assert _running
+    if _running.session is None:
+        from pyspark import SparkContext
+        from pyspark.java_gateway import launch_gateway
+        from pyspark.sql import SparkSession
+
+        port, secret = _gateway(_running)
+        is_local = _running.wanted[0].startswith("local")
+        python = sys.executable if is_local else os.environ.get("PYSPARK_PYTHON", sys.executable)
+        with _environment(PYSPARK_GATEWAY_PORT=str(port), PYSPARK_GATEWAY_SECRET=secret, PYSPARK_PYTHON=python):
+            import signal
+            import threading
+
+            handler = signal.getsignal(signal.SIGINT)
+            _running.session = SparkSession(SparkContext(gateway=launch_gateway()))
+            if threading.current_thread() is threading.main_thread():
+                signal.signal(signal.SIGINT, handler)  # PySpark's own would talk to the JVM in mid-call
+    return _running.session
+
+
+def stop() -> None:
+    global _running
+    running, _running = _running, None
+    if running is None:
+        return
+    if running.session and not running.wanted[0].startswith("local"):
+        with contextlib.suppress(Exception):
+            running.session.sparkContext._jsc.stop()  # a cluster should hear that we have gone
+    with contextlib.suppress(psutil.Error):
+        family = [root := psutil.Process(running.process.pid), *root.children(recursive=True)]
+        for member in family:
+            with contextlib.suppress(psutil.Error):
+                member.kill()
+    running.process.wait()
+    if running.process.stdin:
+        running.process.stdin.close()
+    shutil.rmtree(running.folder, ignore_errors=True)
+    if "pyspark.sql" in sys.modules:
+        _forget_pyspark_state()
+
+
+def _forget_pyspark_state() -> None:
+    import logging
+
+    from pyspark import SparkContext
+    from pyspark.sql import SparkSession
+
+    logging.getLogger("py4j").setLevel(logging.CRITICAL + 1)  # its objects say goodbye to a JVM that has gone
+    SparkContext._active_spark_context = SparkContext._gateway = SparkContext._jvm = None
+    SparkSession._instantiatedSession = SparkSession._activeSession = None
+
+
+def _gateway(running: _Running) -> tuple[int, str]:
+    path = Path(running.folder, "gateway")
+    while not path.exists():
+        if running.process.poll() is not None:
+            lines = Path(running.folder, "spark.log").read_text(errors="replace").splitlines()
+            said = next((line for line in lines if "Error" in line or "Exception" in line), lines[-1] if lines else "Java ended")
+            raise MtsError(f"Spark did not start: {said.strip()[:300].rstrip('.')}. Check --master and --conf; --verbose shows its log.")
+        time.sleep(0.01)
+    content = path.read_bytes()
+    return struct.unpack_from(">i", content)[0], content[8:].decode()
+
+
+def _spark_home() -> Path:
+    spec = importlib.util.find_spec("pyspark")
+    if not spec or not spec.origin:
+        raise MtsError("PySpark is not installed. Run `pip install .` in the checkout.")
+    package = Path(spec.origin).parent
+    return package if (package / "jars").is_dir() else Path(os.environ.get("SPARK_HOME", package))
+
+
+@contextlib.contextmanager
+def _environment(**values: str) -> Any:
+    before = {name: os.environ.get(name) for name in values}
+    os.environ.update(values)
+    try:
+        yield
+    finally:
+        for name, value in before.items():
+            os.environ.pop(name) if value is None else os.environ.__setitem__(name, value)

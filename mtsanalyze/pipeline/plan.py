@@ -1,0 +1,169 @@
+"""Which logs have to be read, which an earlier run has stored, and how they are divided into units.
+
+Units depend only on the logs, never on the cores or on what was stored, so every way of running gives the same figures.
+"""
+
+import itertools
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+import msgspec
+
+from mtsanalyze.errors import MtsError
+from mtsanalyze.logs.catalogue import check_stream
+from mtsanalyze.logs.series import Series
+from mtsanalyze.logs.log_file import printable
+from mtsanalyze.logs.streams import Stream, missing_between, natural
+from mtsanalyze.model.selection import Selection
+from mtsanalyze.pipeline import ranges
+from mtsanalyze.pipeline.ranges import Bounds
+from mtsanalyze.pipeline.unit import Segment, digest
+from mtsanalyze.saved import TRANSACTIONS
+from mtsanalyze.saved.state import FileRecord, SeriesRecord, State, StreamRecord
+
+_UNIT_BYTES, _UNIT_LOGS = 32 << 20, 1024  # small logs share a unit up to this
+
+
+@dataclass
+class StreamPlan:
+    name: str
+    server_id: int | None
+    selection: Selection
+    segments: list[Segment]
+    readable: dict[int, Series] = field(default_factory=dict)  # by number, in case a stored one has to be read after all
+
+
+@dataclass(frozen=True)
+class Earlier:
+    """The run whose results are in the --out folder."""
+
+    state: State
+    folder: str
+    parts: set[str]
+
+
+def plan_logs(
+    streams: Sequence[Stream], bounds: Bounds, from_the_start: bool, scan_key: dict[str, str], earlier: Earlier | None, keep_history: bool
+) -> list[StreamPlan]:
+    plans = []
+    for stream in streams:
+        if selection := bounds.selection([log.name for log in stream.logs]):
+            series = ranges.needed(stream.series(), selection, from_the_start)
+            segments = [Segment(_record(each), each) for each in series]
+            plans.append(StreamPlan(stream.name, stream.logs[0].server_id, selection, segments, {each.number: each for each in series}))
+    if not plans:
+        raise bounds.missing_file([log.name for stream in streams for log in stream.logs])
+    if earlier:
+        _use_earlier(plans, earlier, scan_key, keep_history)
+    return plans
+
+
+def plan_saved(state: State, folder: str, bounds: Bounds) -> list[StreamPlan]:
+    if bounds.stream is not None:
+        check_stream(bounds.stream, [stream.name for stream in state.streams])
+    plans, names = [], []
+    for stream in state.streams:
+        segments = list(stored_segments(stream, folder))
+        names = [file.name for segment in segments for file in segment.record.files]
+        if bounds.stream in (None, stream.name) and (selection := bounds.selection(names)):
+            plans.append(StreamPlan(stream.name, stream.server_id, selection, segments))
+    if not plans:
+        raise bounds.missing_file(names)
+    return plans
+
+
+def stored_segments(stream: StreamRecord, folder: str) -> Iterator[Segment]:
+    for unit in stream.units:
+        path = unit.part and os.path.join(folder, TRANSACTIONS, unit.part)
+        yield from (Segment(record, None, unit, path) for record in unit.series)
+
+
+def gaps_in_history(plans: Sequence[StreamPlan]) -> Iterator[str]:
+    """Logs that were written and purged between two runs."""
+    for plan in plans:
+        for before, after in itertools.pairwise(plan.segments):
+            if before.record.number not in plan.readable:
+                yield from missing_between(before.record.files[-1].name, after.record.files[0].name, plan.name)
+
+
+def divided(segments: Sequence[Segment], singly: bool) -> Iterator[tuple[Segment, ...]]:
+    if singly:
+        yield from ((segment,) for segment in segments)
+        return
+    for _, alike in itertools.groupby(segments, lambda each: (each.record.server_version, each.record.policy, each.record.history_size)):
+        for _, block in itertools.groupby(alike, lambda each: each.record.number // _UNIT_LOGS):
+            yield from _halved(tuple(block), _UNIT_LOGS)
+
+
+def _halved(segments: tuple[Segment, ...], span: int) -> Iterator[tuple[Segment, ...]]:
+    """Blocks are aligned to the logs' numbers, so a new or purged log changes only its own block."""
+    if len(segments) == 1 or sum(segment.record.size for segment in segments) <= _UNIT_BYTES or span == 1:
+        yield segments
+        return
+    for _, half in itertools.groupby(segments, lambda each: each.record.number // (span // 2)):
+        yield from _halved(tuple(half), span // 2)
+
+
+def _record(series: Series) -> SeriesRecord:
+    files = []
+    for log in series.logs:
+        # What can be read only once has no time of change to tell whether it is the same.
+        version = os.urandom(8) if log.spooled else log.entry.version
+        identity = digest(log.name, log.size, version, log.beginning)
+        files.append(FileRecord(log.name, printable(log.entry.path), identity, digest(log.name, log.server_id, log.created)))
+    tracking = series.logs[0].tracking
+    return SeriesRecord(series.number, series.size, series.source_version, tracking.policy, tracking.history_size, files)
+
+
+def _use_earlier(plans: list[StreamPlan], earlier: Earlier, scan_key: dict[str, str], keep_history: bool) -> None:
+    changed = sorted(option for option in scan_key | earlier.state.scan_key if scan_key.get(option) != earlier.state.scan_key.get(option))
+    holders = {file.beginning: plan for plan in plans for segment in plan.segments for file in segment.record.files}
+    for stream in earlier.state.streams:
+        segments = list(stored_segments(stream, earlier.folder))
+        plan = _successor(stream, segments, plans, holders)
+        current = {segment.record.number: segment for segment in plan.segments} if plan else {}
+        present = {file.name for segment in current.values() for file in segment.record.files}
+        for old in segments:
+            usable = not changed and old.stored and old.stored.part in (None, *earlier.parts & {old.stored.part})
+            new = current.get(old.record.number)
+            if new and usable and _identities(new) == _identities(old):
+                current[old.record.number] = Segment(_relocated(old.record, new.record), None, old.stored, old.stored_in)
+            elif keep_history and (purged := [file.name for file in old.record.files if file.name not in present]):
+                if not usable or new or len(purged) < len(old.record.files):
+                    raise _history_at_stake(purged[0], changed, earlier.folder)
+                current[old.record.number] = old
+        if current and plan is None:
+            taken = any(other.name == stream.name for other in plans)
+            plans.append(plan := StreamPlan(f"{stream.name} (purged)" if taken else stream.name, stream.server_id, Selection(), []))
+        if plan:
+            plan.segments = [current[number] for number in sorted(current)]
+    plans.sort(key=lambda plan: natural(plan.name))
+
+
+def _successor(stream: StreamRecord, segments: list[Segment], plans: list[StreamPlan], holders: dict[str, StreamPlan]) -> StreamPlan | None:
+    """A stream's name changes when another with the same base name comes or goes."""
+    same_server = [plan for plan in plans if plan.server_id == stream.server_id]
+    by_name = (plan for plan in same_server if plan.name == stream.name)
+    by_log = (holders.get(file.beginning) for segment in segments for file in segment.record.files)
+    return next(itertools.chain(by_name, filter(None, by_log)), None)
+
+
+def _identities(segment: Segment) -> list[str]:
+    return [file.identity for file in segment.record.files]
+
+
+def _relocated(old: SeriesRecord, new: SeriesRecord) -> SeriesRecord:
+    files = [
+        msgspec.structs.replace(was, path=now.path, warnings=[warning.replace(was.path, now.path, 1) for warning in was.warnings])
+        for was, now in zip(old.files, new.files, strict=True)
+    ]
+    return msgspec.structs.replace(old, files=files)
+
+
+def _history_at_stake(log: str, changed: list[str], folder: str) -> MtsError:
+    why = f"changing {', '.join(changed)} would need" if changed else "its saved figures cannot be carried over without"
+    return MtsError(
+        f"{log} has been purged, and {why} it. {folder} is unchanged: "
+        "keep the earlier settings, give another --out, or drop --keep-history to let that history go."
+    )

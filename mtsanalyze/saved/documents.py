@@ -1,0 +1,129 @@
+"""Summaries and calibrations as JSON."""
+
+import json
+import os
+from dataclasses import replace
+from typing import Any, TypeVar
+
+import msgspec
+
+from mtsanalyze import files, object_store
+from mtsanalyze.errors import MtsError, reason
+from mtsanalyze.files import PathLike
+from mtsanalyze.saved import SUMMARY
+from mtsanalyze.settings import check_between
+from mtsanalyze.summary import FORMAT_VERSION, Calibration, Figures, Summary
+
+T = TypeVar("T")
+_LINE = 400
+_LARGEST = 1 << 28
+
+
+def to_json(document: object) -> str:
+    """Indented, but with each short record on one line, so that a committed baseline's diff reads well."""
+    return _rendered(json.loads(msgspec.json.encode(document)), "") + "\n"
+
+
+def _rendered(value: Any, indent: str) -> str:
+    flat, inner = json.dumps(value), indent + "  "
+    if not isinstance(value, dict | list) or not value or (indent and len(flat) <= _LINE):
+        return flat
+    if isinstance(value, list):
+        return "[\n" + ",\n".join(inner + _rendered(item, inner) for item in value) + f"\n{indent}]"
+    if indent and not any(isinstance(item, list) for item in value.values()):
+        return flat
+    return "{\n" + ",\n".join(f"{inner}{json.dumps(key)}: {_rendered(item, inner)}" for key, item in value.items()) + f"\n{indent}}}"
+
+
+def read_bytes(path: str, what: str) -> bytes:
+    if not object_store.is_url(path):
+        return files.read_small(path, what, _LARGEST)
+    try:
+        with object_store.as_os_errors():
+            return object_store.file_system(path).cat_file(path)  # type: ignore[no-any-return]
+    except OSError as problem:
+        raise MtsError(f"cannot read {what} {path}: {reason(problem)}. Check the URL and the credentials.") from None
+
+
+def exists(path: str) -> bool:
+    if not object_store.is_url(path):
+        return os.path.isfile(path)
+    try:
+        with object_store.as_os_errors():
+            return bool(object_store.file_system(path).isfile(path))
+    except OSError:
+        return False
+
+
+def is_saved_analysis(path: str) -> bool:
+    """Whether the path is a saved analysis or its summary, and so no log."""
+    if path == "-" or path.lower().startswith("mysql://"):
+        return False
+    summary = os.path.join(path, SUMMARY)
+    if exists(summary):
+        return b'"format_version"' in read_bytes(summary, "the summary").replace(b"\0", b"")
+    if object_store.is_url(path) or not os.path.isfile(path) or not os.access(path, os.R_OK):
+        return path.endswith(".json")
+    with open(path, "rb") as file:
+        return path.endswith(".json") or files.to_text(file.read(64)).lstrip().startswith("{")
+
+
+def load_summary(path: PathLike) -> Summary:
+    path = os.fspath(path)
+    if os.path.isdir(path) or (object_store.is_url(path) and not path.endswith(".json")):
+        if not exists(os.path.join(path, SUMMARY)):
+            raise MtsError(f"{path} is no saved analysis: it has no {SUMMARY}. Make one with `mtsanalyze analyze --out`.")
+        path = os.path.join(path, SUMMARY)
+    summary = _converted(_document(path, "the analysis"), Summary, path, "analysis")
+    for figures in summary, *summary.streams:
+        _check(figures, path)
+    return summary
+
+
+def load_calibration(path: PathLike) -> Calibration:
+    """From a calibration file, or from an analysis that was calibrated."""
+    path = os.fspath(path)
+    path = os.path.join(path, SUMMARY) if os.path.isdir(path) else path
+    document = _document(path, "the calibration")
+    if document.get("calibration", document) is None:
+        raise MtsError(f"{path} was not calibrated. Make it again with --measured W=SECONDS.")
+    calibration = _converted(document.get("calibration", document), Calibration, path, "calibration")
+    for name, value in vars(calibration.costs).items():
+        check_between(f"costs.{name} in {path}", value, 1e-15 if name == "row" else 0, 4 if name == "spread" else 1e15)
+    return calibration
+
+
+def as_baseline(summary: Summary) -> Summary:
+    """Without what only the report draws."""
+    streams = [replace(stream, timeline=[], days=[], per_file=[], lanes=[], stretches=stream.stretches[:3]) for stream in summary.streams]
+    return replace(summary, streams=[replace(s, forecast=s.forecast and replace(s.forecast, lag=[])) for s in streams])
+
+
+def check_format(version: object, path: str) -> None:
+    if isinstance(version, int) and version > FORMAT_VERSION:
+        raise MtsError(f"{path} has format_version {version}, and this mtsanalyze reads up to {FORMAT_VERSION}. Upgrade it.")
+
+
+def _document(path: str, what: str) -> dict[str, Any]:
+    try:
+        document = json.loads(files.to_text(read_bytes(path, what)), parse_constant=str)
+    except (ValueError, RecursionError) as problem:
+        where = f" at line {problem.lineno}" if isinstance(problem, json.JSONDecodeError) else ""
+        raise MtsError(f"{path} is not valid JSON{where}. Give a file that mtsanalyze wrote, or write it again.") from None
+    if not isinstance(document, dict) or "format_version" not in document:
+        raise MtsError(f"{path} has no format_version, so mtsanalyze did not write it. Check the path.")
+    check_format(document["format_version"], path)
+    return document
+
+
+def _converted(document: object, kind: type[T], path: str, what: str) -> T:
+    try:
+        return msgspec.convert(document, kind, str_keys=True)
+    except (msgspec.ValidationError, MtsError) as problem:
+        raise MtsError(f"{path} is no whole {what}: {str(problem).rstrip('.')}. Write it again.") from None
+
+
+def _check(figures: Figures, path: str) -> None:
+    speedups = [*figures.speedup_by_workers.values(), *(point.speedup for point in figures.curve)]
+    if not figures.curve or not figures.speedup_by_workers or min(speedups) <= 0 or figures.transactions < 0:
+        raise MtsError(f"{path} is no whole analysis: its curve is empty or not above 0. Write it again.")
