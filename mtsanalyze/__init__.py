@@ -1,0 +1,65 @@
+"""How many applier workers can this MySQL workload keep busy? Ask the binary logs.
+
+Each command has a function of the same name here. They are imported on first use, which keeps `--help` quick.
+"""
+
+import importlib
+import sys
+import types
+from typing import TYPE_CHECKING, Any
+
+from mtsanalyze.errors import DamagedLogError, MtsError
+from mtsanalyze.version import __version__
+
+if TYPE_CHECKING:
+    from mtsanalyze.api.analyze import Analysis, analyze, load, whatif
+    from mtsanalyze.api.explain import explain
+    from mtsanalyze.api.forecast import forecast
+    from mtsanalyze.api.gate import gate
+    from mtsanalyze.api.inspect import inspect
+    from mtsanalyze.api.report import compare, report
+    from mtsanalyze.api.transactions import Transactions, transactions
+    from mtsanalyze.api.watch import watch
+    from mtsanalyze.results import Comparison, Explanation, Inspection, Snapshot, Verdict
+    from mtsanalyze.settings import Cluster, Filters, Input, Login, Measurement, Range, Replica, Source, Thresholds
+    from mtsanalyze.summary import Forecast, Summary
+
+_EXPORTS = {
+    "api.analyze": ("Analysis", "analyze", "load", "whatif"),
+    "api.explain": ("explain",),
+    "api.forecast": ("forecast",),
+    "api.gate": ("gate",),
+    "api.inspect": ("inspect",),
+    "api.report": ("compare", "report"),
+    "api.transactions": ("Transactions", "transactions"),
+    "api.watch": ("watch",),
+    "results": ("Comparison", "Explanation", "Inspection", "Snapshot", "Verdict"),
+    "settings": ("Cluster", "Filters", "Input", "Login", "Measurement", "Range", "Replica", "Source", "Thresholds"),
+    "summary": ("Forecast", "Summary"),
+}
+_MODULES = {name: module for module, names in _EXPORTS.items() for name in names}
+
+__all__ = [
+    "Analysis", "Cluster", "Comparison", "DamagedLogError", "Explanation", "Filters", "Forecast", "Input",
+    "Inspection", "Login", "Measurement", "MtsError", "Range", "Replica", "Snapshot", "Source", "Summary",
+    "Thresholds", "Transactions", "Verdict", "__version__", "analyze", "compare", "explain", "forecast", "gate",
+    "inspect", "load", "report", "transactions", "watch", "whatif",
+]  # fmt: skip
+
+
+class _Package(types.ModuleType):
+    def __getattr__(self, name: str) -> Any:
+        if name not in _MODULES:
+            raise AttributeError(f"module 'mtsanalyze' has no attribute {name!r}")
+        return getattr(importlib.import_module(f"mtsanalyze.{_MODULES[name]}"), name)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        # Importing the packages `gate` and `report` would hide the functions of those names.
+        if not (name in _MODULES and isinstance(value, types.ModuleType)):
+            super().__setattr__(name, value)
+
+    def __dir__(self) -> list[str]:
+        return __all__
+
+
+sys.modules[__name__].__class__ = _Package

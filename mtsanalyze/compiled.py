@@ -1,5 +1,6 @@
 """The two decorators of compiled code. Both check every array access against the array's bounds."""
 
+import contextlib
 import functools
 import hashlib
 import os
@@ -12,6 +13,8 @@ import numba
 import numpy as np
 from numba.extending import register_jitable
 from numpy.typing import NDArray
+
+from mtsanalyze.caches import cache_folder
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -32,7 +35,9 @@ def kernel(function: F) -> F:
     """A compiled function that Python calls, cached on disk."""
     previous, numba.config.CACHE_DIR = numba.config.CACHE_DIR, _cache_folder(function.__module__)
     try:
-        return cast(F, numba.njit(cache=True, nogil=True, **_OPTIONS)(function))
+        compiled = numba.njit(cache=True, nogil=True, **_OPTIONS)(function)
+        _load_lightly(compiled._cache)
+        return cast(F, compiled)
     except RuntimeError:  # nowhere to write a cache
         return cast(F, numba.njit(nogil=True, **_OPTIONS)(function))
     finally:
@@ -49,6 +54,20 @@ def inlined(function: F) -> F:
     return cast(F, register_jitable(forceinline=True, **_OPTIONS)(function))
 
 
+def _load_lightly(cache: Any) -> None:
+    """Before it loads from its cache, numba imports all that compiling would need, which takes half a second."""
+    if load := getattr(cache, "_load_overload", None):
+        usual = cache.load_overload
+
+        def load_overload(signature: Any, context: Any) -> Any:
+            with contextlib.suppress(Exception):
+                if found := load(signature, context):
+                    return found
+            return usual(signature, context)
+
+        cache.load_overload = load_overload
+
+
 @functools.cache
 def _cache_folder(module: str) -> str:
     # numba notices a change to a kernel's own file, but not to the helpers and constants that it takes from others.
@@ -60,4 +79,4 @@ def _cache_folder(module: str) -> str:
             for parent, names in _IMPORT.findall(text) if _DECORATED.search(text) else ():
                 waiting += [parent, *(f"{parent}.{name}" for name in re.findall(r"\w+", names))]
     digest = hashlib.sha256("".join(text for _, text in sorted(sources.items())).encode()).hexdigest()
-    return os.path.join(os.environ.get("NUMBA_CACHE_DIR") or _PACKAGE / "__pycache__", digest[:16])
+    return os.path.join(cache_folder() or _PACKAGE, digest[:16])

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 
-from mtsanalyze.settings import Filters, Measurement, Source
+from mtsanalyze.settings import Filters, Measurement, Replica, Source
 
 FORMAT_VERSION = 1
 MODEL_VERSION = 1  # rises whenever the same logs and settings would give another curve
@@ -68,6 +68,15 @@ class Settings:
     schema: bool
     verify_checksums: bool
     range: dict[str, str]
+
+    @classmethod
+    def of(cls, replica: Replica, source: Source, schema: bool, verify_checksums: bool, range: dict[str, str]) -> "Settings":
+        limits = replica.checkpoint_group, replica.pending_jobs_size_max, replica.max_workers
+        modelled = replica.scheduler, replica.ordered, *limits, list(replica.workers), replica.cores, replica.filters
+        return cls(*modelled, source, schema, verify_checksums, range)
+
+    def for_replica(self, replica: Replica) -> "Settings":
+        return self.of(replica, self.source, self.schema, self.verify_checksums, self.range)
 
 
 @dataclass(frozen=True)
@@ -243,6 +252,7 @@ class LiveReplica:
     running: bool
     lag_seconds: int | None
     transactions_per_second: float | None
+    source_transactions_per_second: float
     backlog_transactions: int
     catch_up_seconds: dict[int, float | None]  # by workers; empty without a calibration
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from mtsanalyze.binlog import boundaries, names, statement
 from mtsanalyze.binlog import workspace as w
+from mtsanalyze.binlog.borrowing import borrow
 from mtsanalyze.binlog.boundaries import MICROSECONDS, current, is_open
 from mtsanalyze.binlog.events import gtid, header, query, rows, table_map
 from mtsanalyze.binlog.events.format_description import Format
@@ -45,8 +46,9 @@ def layout_of(form: Format, relay_server_id: int) -> Layout:
 
 
 @kernel
-def assemble(data: Bytes, starts: Ints, positions: Ints, layout: Layout, space: Workspace, payloads: Workspace) -> None:
-    """Read the events from `state.cursor` on. `payloads` has the contents of the compressed transactions among them."""
+def assemble(data: Bytes, starts: Ints, positions: Ints, form: Layout, outer: Workspace, inner: Workspace) -> None:
+    """Read the events from `state.cursor` on. `inner` has the contents of the compressed transactions among them."""
+    layout, space, payloads = borrow(form), borrow(outer), borrow(inner)
     state = space.state[0]
     for i in range(state.cursor, len(starts) - 1):
         state.cursor = i
@@ -107,7 +109,7 @@ def _on_gtid(space: Workspace, event: Bytes, body: Bytes, position: int) -> None
         transaction.commit_time = NULL
 
 
-@inlined
+@helper
 def _on_query(space: Workspace, layout: Layout, event: Bytes, body: Bytes, position: int) -> bool:
     state = space.state[0]
     status, database, text = query.split_query(body, layout.post_header_lengths[byte(event, header.TYPE_AT)])

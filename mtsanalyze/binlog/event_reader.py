@@ -155,6 +155,7 @@ class EventReader:
             return None if truncated else self._bad_length(length, framing.MISPLACED)
         head = window.data[: 2 * format_description.MAX_LENGTH].tobytes()
         damage = self._describe(length if described else header.HEADER_LENGTH, advance=described)
+        self._file_start -= self._notes.not_read
         if self._format and format_description.is_relay_log(self._format, head):
             self.relay_server_id, self._log_pos = self._format.server_id, 0
         return damage

@@ -11,6 +11,7 @@ _MOST_LISTED = 20
 class Notes:
     file: str  # as messages name it
     skip_damaged: bool = False
+    not_read: int = 0  # the bytes that the stream leaves out after the format description
     size: int = 0
     closed: bool = False  # it ends with a Rotate or a Stop event
     cut_at: int | None = None

@@ -1,12 +1,11 @@
 """The first stage of every command: which logs there are, in which streams and order."""
 
 import contextlib
-import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from mtsanalyze.errors import MtsError
-from mtsanalyze.files import PathLike
+from mtsanalyze.files import Paths, as_list
 from mtsanalyze.logs import encryption, streams
 from mtsanalyze.logs.compression import BrokenCompression
 from mtsanalyze.logs.discovery import Discovery
@@ -16,7 +15,6 @@ from mtsanalyze.logs.live.source import Wanted
 from mtsanalyze.logs.series import OnRead, open_log
 from mtsanalyze.logs.streams import Stream
 
-Paths = PathLike | Sequence[PathLike]
 
 
 @dataclass(frozen=True)
@@ -25,19 +23,15 @@ class Catalogue:
     warnings: list[str]
 
 
-def as_list(paths: Paths) -> list[str]:
-    return [os.fspath(paths)] if isinstance(paths, str | os.PathLike) else [os.fspath(path) for path in paths]
-
-
 @contextlib.contextmanager
 def catalogue(
-    paths: Paths, reading: Reading, stream: str | None = None, wanted: Wanted | None = None, spool_pipes: bool = False, on_read: OnRead | None = None
+    paths: Paths, reading: Reading, stream: str | None = None, wanted: Wanted | None = None, spool_pipes: bool = False, on_read: OnRead | None = None, with_schema: bool = True
 ) -> Iterator[Catalogue]:
     if not as_list(paths):
         raise MtsError("no path was given. Name a log or a folder of logs.")
     with contextlib.ExitStack() as resources:
         found = Discovery(reading, resources, spool_pipes, on_read)
-        found.find(as_list(paths), wanted or Wanted())
+        found.find(as_list(paths), wanted or Wanted(), with_schema)
         grouped, gaps = streams.group(found.logs, lambda log: _length(log, reading))
         if stream is not None:
             check_stream(stream, [each.name for each in grouped])

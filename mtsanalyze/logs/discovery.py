@@ -39,7 +39,7 @@ class Discovery:
         self.logs: list[LogFile] = []
         self.warnings: list[str] = []
 
-    def find(self, paths: Sequence[str], wanted: Wanted) -> None:
+    def find(self, paths: Sequence[str], wanted: Wanted, with_schema: bool) -> None:
         # Every path is checked before any is read.
         accounts = [account_of(path, self._reading.login) for path in paths if is_server(path)]
         for entry, named in [found for path in paths if not is_server(path) for found in _resolve(path)]:
@@ -48,7 +48,7 @@ class Discovery:
             else:
                 self._examine(entry, named)
         for account in {account.label: account for account in accounts}.values():
-            self._fetch(account, wanted)
+            self._fetch(account, wanted, with_schema)
         self.warnings += self._spool.schema_warnings
         self._spool.end_chain()
         binary = {log.folder for log in self.logs if not log.text}
@@ -72,9 +72,9 @@ class Discovery:
         for entry in storage.with_heads(entries):
             self._examine(entry, named=False)
 
-    def _fetch(self, account: Account, wanted: Wanted) -> None:
-        facts = live.facts_of(account, with_schema=self._reading.schema is None)
-        reading = replace(self._reading, schema=self._reading.schema or facts.schema)
+    def _fetch(self, account: Account, wanted: Wanted, with_schema: bool) -> None:
+        facts = live.facts_of(account, with_schema and self._reading.schema is None)
+        reading = self._reading.with_schema(facts.schema)
         dump = Dump(account, live.first_file(account, facts, wanted))
         with contextlib.closing(dump.files()) as names:  # type: ignore[type-var]
             for name in names:

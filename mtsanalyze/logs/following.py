@@ -16,8 +16,8 @@ from mtsanalyze.logs.pipes import ChunkStream, Source
 _PAUSE = 0.1
 
 
-def from_server(account: Account, first: str, on_lost: Callable[[str], None]) -> Iterator[tuple[str, Readable]]:
-    dump = Dump(account, first, follow=True, on_lost=on_lost)
+def from_server(account: Account, first: str, on_idle: Callable[[str | None], None]) -> Iterator[tuple[str, Readable]]:
+    dump = Dump(account, first, follow=True, on_idle=on_idle)
     return ((name, dump) for name in dump.files())
 
 

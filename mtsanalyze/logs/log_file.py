@@ -30,6 +30,15 @@ class Spooled:
 
 
 @dataclass(frozen=True)
+class Part:
+    """Only the format description, which ends at `head`, and the bytes from `start` to `end` are to be read."""
+
+    head: int
+    start: int
+    end: int
+
+
+@dataclass(frozen=True)
 class Tracking:
     """The source's settings, where a live server told them."""
 
@@ -54,6 +63,7 @@ class LogFile:
     spooled: Spooled | None = None
     pipe: Contents | None = None  # open, and not read yet
     tracking: Tracking = Tracking()
+    part: Part | None = None
 
     @property
     def size(self) -> int:

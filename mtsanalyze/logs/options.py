@@ -41,6 +41,10 @@ class Reading:
     def follows_ddl(self) -> bool:
         return self.schema is not None or bool(self.history_sizes)
 
+    def with_schema(self, servers: tuple[Change, ...] | None) -> "Reading":
+        """A live server's, unless the user gave one."""
+        return replace(self, schema=self.schema or servers)
+
     def for_tasks(self, readers: int) -> "Reading":
         """Without the password, and with a share of the read rate."""
         return replace(self, login=Login(), max_read_rate=self.max_read_rate and self.max_read_rate / readers)

@@ -16,7 +16,7 @@ from mtsanalyze.logs.compression import BrokenCompression
 from mtsanalyze.logs.host import Throttle
 from mtsanalyze.logs.log_file import LogFile, printable
 from mtsanalyze.logs.options import Reading
-from mtsanalyze.logs.pipes import Source
+from mtsanalyze.logs.pipes import ChunkStream, Source
 from mtsanalyze.logs.unwrap import Contents, unwrap
 from mtsanalyze.schema.changes import Change
 from mtsanalyze.server_versions import mysql_version
@@ -99,13 +99,17 @@ def _spooled(path: str, number: int) -> Iterator[pa.RecordBatch]:
 
 
 def new_notes(log: LogFile, reading: Reading) -> Notes:
-    return Notes(printable(log.entry.path), reading.skip_damaged)
+    return Notes(printable(log.entry.path), reading.skip_damaged, log.part.start - log.part.head if log.part else 0)
 
 
 @contextlib.contextmanager
 def open_log(log: LogFile, reading: Reading, on_read: OnRead | None = None) -> Iterator[Contents]:
     if log.pipe:
         yield log.pipe
+        return
+    if part := log.part:
+        chunks = storage.read_range(log.entry, 0, part.head), storage.read_range(log.entry, part.start, part.end)
+        yield Contents(Source(ChunkStream(iter(chunks))))
         return
     with (
         storage.open_file(log.entry, reading.page_cache) as file,

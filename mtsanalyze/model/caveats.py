@@ -1,6 +1,6 @@
 """What in these figures is only an estimate or a bound, and what would make it exact."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from mtsanalyze.model.measure import Model
 from mtsanalyze.model.tally import Tally
@@ -14,7 +14,7 @@ _DOUBTS = {
 }
 
 
-def notes(tally: Tally, model: Model, source: Source, logged_with_write_sets: bool) -> Iterator[str]:
+def notes(tally: Tally, model: Model, source: Source, assumed_one_client: bool) -> Iterator[str]:
     if tally.count("barrier:no-clock") and model.replica.scheduler != DATABASE:
         yield (
             f"{tally.count('barrier:no-clock'):,} transactions have no logical clock (5.6 or older), so LOGICAL_CLOCK "
@@ -24,17 +24,19 @@ def notes(tally: Tally, model: Model, source: Source, logged_with_write_sets: bo
         yield "MariaDB is modelled in conservative mode, from its commit groups. Optimistic mode can do better."
     if model.replica.filters:
         yield "A transaction that a filter leaves in part is costed by its share of tables; statements are judged by theirs."
+    yield from recomputed_notes(Source(WRITESET) if model.whole_curves else source, tally.by_prefix("doubt:"), assumed_one_client)
+
+
+def recomputed_notes(source: Source, doubts: Mapping[str, int], assumed_one_client: bool) -> Iterator[str]:
     if source.as_if == OLD_COMMIT_ORDER:
         yield "No log marks its commit groups, so these are inferred: the figures are an upper bound for OLD_COMMIT_ORDER."
-    elif source.as_if or model.whole_curves:
-        yield from recomputed_notes(tally.by_prefix("doubt:"), logged_with_write_sets)
-
-
-def recomputed_notes(doubts: dict[str, int], logged_with_write_sets: bool) -> Iterator[str]:
+        doubts = {}
+    elif not source.as_if:
+        return
     for doubt, count in doubts.items():
         kind = "an estimate" if doubt == "collation" else "an upper bound"
         yield f"Recomputed parallelism is {kind}: {count:,} transactions {_DOUBTS[doubt]}."
-    if logged_with_write_sets:
+    if assumed_one_client:
         yield (
             "COMMIT_ORDER cannot be recovered from a WRITESET log, or from one without a clock. Where the tracker falls "
             f"back on it, one client is assumed; a COMMIT_ORDER log makes {WRITESET} exact."

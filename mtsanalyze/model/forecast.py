@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from mtsanalyze.compiled import Floats, Ints
-from mtsanalyze.errors import MtsError
 from mtsanalyze.model.simulation import Simulation, worker_counts
 from mtsanalyze.settings import MOST_WORKERS
 from mtsanalyze.summary import Forecast, LagPoint, iso_time, rounded
@@ -109,7 +108,3 @@ def _obstacle(least_peak: float, longest: float, max_lag: float) -> str:
     if longest > max_lag:
         return f"one transaction alone takes {longest:.3g} s"
     return f"even {MOST_WORKERS} workers reach {least_peak:.3g} s, because transactions wait for each other"
-
-
-def without_times(stream: str) -> MtsError:
-    return MtsError(f"stream {stream} has no commit times, so lag cannot be forecast. Give the binary logs, not grepped text.")

@@ -18,7 +18,8 @@ from mtsanalyze.pipeline.plan import Earlier, StreamPlan
 from mtsanalyze.pipeline.ranges import Bounds
 from mtsanalyze.pipeline.replay import Forecaster, SavedStream
 from mtsanalyze.pipeline.rows import Scan
-from mtsanalyze.pipeline.runner import Progress, Runner, Task, silent
+from mtsanalyze.pipeline.runner import Runner, Task
+from mtsanalyze.progress import Progress, silent
 from mtsanalyze.pipeline.session import Spark
 from mtsanalyze.pipeline.summarize import summarize
 from mtsanalyze.pipeline.unit import Segment, Work, digest
@@ -101,7 +102,7 @@ class _Run:
         model = Model(replace(replica, measured=(), calibration=None), costs, bool(self._calibration), bool(request.variants))
         job = Job(self._runner, Work(scan, model, folder), state.scan_key, [*self._homes, folder or ""], singly)
         state.streams = job.run(plans)
-        summary = summarize(state, model, self._settings(model.replica), self._calibration)
+        summary = summarize(state, model, Settings.of(replica, scan.source, self._has_schema, self._verified, self._range), self._calibration)
         if self._calibration:
             summary = self._with_forecasts(summary, self._saved_streams(state, folder), model)
         summary = request.finish(summary)
@@ -186,12 +187,6 @@ class _Run:
         forecasts = self._runner.map(Forecaster(model.replica, model.costs, self._request.max_lag), tasks)
         return replace(summary, streams=[replace(stream, forecast=made) for stream, made in zip(summary.streams, forecasts, strict=True)])
 
-    def _settings(self, replica: Replica) -> Settings:
-        return Settings(
-            *(replica.scheduler, replica.ordered, replica.checkpoint_group, replica.pending_jobs_size_max),
-            *(replica.max_workers, list(replica.workers), replica.cores, replica.filters, self._scan.source),
-            *(self._has_schema, self._verified, self._range),
-        )  # type: ignore[arg-type]
 
 
 def _files_at_ends(streams: Sequence[Stream], described: dict[str, str]) -> list[str]:

@@ -5,10 +5,12 @@ import contextlib
 import importlib.util
 import os
 import shutil
+import signal
 import struct
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,7 +19,7 @@ from typing import Any
 import psutil
 
 from mtsanalyze.errors import MtsError
-from mtsanalyze.pipeline import class_archive
+from mtsanalyze.pipeline.class_archive import ClassArchive
 from mtsanalyze.pipeline.java import find_java
 from mtsanalyze.settings import Cluster
 
@@ -51,7 +53,9 @@ class _Running:
     process: "subprocess.Popen[bytes]"
     folder: str
     wanted: tuple[str, Cluster, str | None]
+    archive: ClassArchive | None
     session: Any = None
+    has_run_a_job: bool = False
 
 
 _running: _Running | None = None
@@ -73,7 +77,7 @@ def launch(master: str, cluster: Cluster, temp_dir: str | None) -> None:
     stop()
     java, spark_home = find_java(), _spark_home()
     folder = tempfile.mkdtemp(prefix="mtsanalyze-", dir=temp_dir)
-    is_local = master.startswith("local")
+    is_local, archive = master.startswith("local"), None
     conf, environment = _QUIET | (_LOCAL if is_local else {}), dict(os.environ)
     if is_local or _LOOPBACK in master or "localhost" in master:
         conf |= {"spark.driver.host": _LOOPBACK, "spark.driver.bindAddress": _LOOPBACK}
@@ -88,7 +92,8 @@ def launch(master: str, cluster: Cluster, temp_dir: str | None) -> None:
         environment |= {"PYTHONPATH": os.pathsep.join(path), "TMPDIR": folder, "OMP_NUM_THREADS": "1"}
         flags = [*_MODULE_FLAGS, *_QUICK_FLAGS, f"-Xmx{conf.get('spark.driver.memory', '1g')}"]
         flags += ["-Djava.net.preferIPv4Stack=true", *conf.get("spark.driver.extraJavaOptions", "").split()]
-        command = [*class_archive.java_command(java, spark_home, flags), f"-Djava.io.tmpdir={folder}"]
+        archive = ClassArchive(java, spark_home, flags, folder)
+        command = [*archive.command(), f"-Djava.io.tmpdir={folder}"]
         command += ["org.apache.spark.deploy.SparkSubmit", *arguments]
     else:
         environment |= {"JAVA_HOME": str(java.resolve().parent.parent), "PYSPARK_DRIVER_PYTHON": sys.executable}
@@ -97,7 +102,7 @@ def launch(master: str, cluster: Cluster, temp_dir: str | None) -> None:
         output = 2 if cluster.verbose else log
         # Its own session keeps Ctrl-C for us to handle. If we are killed, the end of its input ends it.
         process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=output, stderr=output, env=environment, start_new_session=True)
-    _running = _Running(process, folder, (master, cluster, temp_dir))
+    _running = _Running(process, folder, (master, cluster, temp_dir), archive)
     atexit.register(stop)
 
 
@@ -112,9 +117,6 @@ def session() -> Any:
         is_local = _running.wanted[0].startswith("local")
         python = sys.executable if is_local else os.environ.get("PYSPARK_PYTHON", sys.executable)
         with _environment(PYSPARK_GATEWAY_PORT=str(port), PYSPARK_GATEWAY_SECRET=secret, PYSPARK_PYTHON=python):
-            import signal
-            import threading
-
             handler = signal.getsignal(signal.SIGINT)
             _running.session = SparkSession(SparkContext(gateway=launch_gateway()))
             if threading.current_thread() is threading.main_thread():
@@ -122,11 +124,18 @@ def session() -> Any:
     return _running.session
 
 
+def note_finished_job() -> None:
+    if _running:
+        _running.has_run_a_job = True
+
+
 def stop() -> None:
     global _running
     running, _running = _running, None
     if running is None:
         return
+    if running.session:  # its thread would print a traceback when the JVM goes
+        running.session.sparkContext._accumulatorServer.handle_error = lambda *_: None
     if running.session and not running.wanted[0].startswith("local"):
         with contextlib.suppress(Exception):
             running.session.sparkContext._jsc.stop()  # a cluster should hear that we have gone
@@ -138,7 +147,11 @@ def stop() -> None:
     running.process.wait()
     if running.process.stdin:
         running.process.stdin.close()
-    shutil.rmtree(running.folder, ignore_errors=True)
+    try:
+        if running.archive and running.has_run_a_job:
+            running.archive.save()
+    finally:
+        shutil.rmtree(running.folder, ignore_errors=True)
     if "pyspark.sql" in sys.modules:
         _forget_pyspark_state()
 

@@ -47,13 +47,10 @@ def plan_logs(
     streams: Sequence[Stream], bounds: Bounds, from_the_start: bool, scan_key: dict[str, str], earlier: Earlier | None, keep_history: bool
 ) -> list[StreamPlan]:
     plans = []
-    for stream in streams:
-        if selection := bounds.selection([log.name for log in stream.logs]):
-            series = ranges.needed(stream.series(), selection, from_the_start)
-            segments = [Segment(_record(each), each) for each in series]
-            plans.append(StreamPlan(stream.name, stream.logs[0].server_id, selection, segments, {each.number: each for each in series}))
-    if not plans:
-        raise bounds.missing_file([log.name for stream in streams for log in stream.logs])
+    for stream, selection in bounds.selections(streams):
+        series = ranges.needed(stream.series(), selection, from_the_start)
+        segments = [Segment(_record(each), each) for each in series]
+        plans.append(StreamPlan(stream.name, stream.logs[0].server_id, selection, segments, {each.number: each for each in series}))
     if earlier:
         _use_earlier(plans, earlier, scan_key, keep_history)
     return plans

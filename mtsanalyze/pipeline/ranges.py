@@ -11,6 +11,7 @@ from mtsanalyze.logs.catalogue import listing
 from mtsanalyze.logs.live.source import Wanted
 from mtsanalyze.logs.log_file import split_name
 from mtsanalyze.logs.series import Series
+from mtsanalyze.logs.streams import Stream
 from mtsanalyze.model.selection import NO_LIMIT, Selection
 from mtsanalyze.settings import Range
 from mtsanalyze.summary import iso_time, microseconds_of
@@ -66,7 +67,7 @@ class Bounds:
         """For a stream with these files, in order. None if it lacks a file that the range names."""
         ends = []
         for candidates, default in (self._starts, (0, 0)), (self._stops, (len(files) - 1, NO_LIMIT)):
-            places = ((default[0] if name is None else _place(name, files), offset) for name, offset in candidates)
+            places = ((default[0] if name is None else place_of(name, files), offset) for name, offset in candidates)
             found = next(((at, offset) for at, offset in places if at is not None), None) if candidates else default
             if found is None:
                 return None
@@ -77,8 +78,15 @@ class Bounds:
             limits[files[at]] = start if at == first else 0, stop if at == last else NO_LIMIT
         return replace(self._selection, positions=limits)
 
+    def selections(self, streams: Sequence[Stream]) -> list[tuple[Stream, Selection]]:
+        """For the streams that have the files that the range names."""
+        found = [(stream, selection) for stream in streams if (selection := self.selection([log.name for log in stream.logs]))]
+        if not found:
+            raise self.missing_file([log.name for stream in streams for log in stream.logs])
+        return found
+
     def missing_file(self, files: Sequence[str]) -> MtsError:
-        name = next(name for name, _ in self._starts[:1] + self._stops if name and _place(name, files) is None or not files)
+        name = next((name for name, _ in self._starts[:1] + self._stops if name and place_of(name, files) is None), "one end of the range")
         return MtsError(f"{name} is not among the logs, which are: {listing(files)}. Give the path that holds it.")
 
 
@@ -98,7 +106,7 @@ def _spelled(position: Position) -> str:
     return f"{position[0]}:{position[1]}" if position[0] else str(position[1])
 
 
-def _place(name: str, files: Sequence[str]) -> int | None:
+def place_of(name: str, files: Sequence[str]) -> int | None:
     if name in files:
         return files.index(name)
     return next((at for at, file in enumerate(files) if split_name(file) == split_name(name) != (name, None)), None)

@@ -1,6 +1,7 @@
 """A stream's transactions with all their columns, read in this process. Spark's tasks and the quick commands share it."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Generator, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import pyarrow as pa
@@ -63,13 +64,22 @@ class Rows:
         return self.annotator.sessions.seen() if self._scan.follows_sessions else []
 
 
-def in_order(stream: str, series: Sequence[Series], scan: Scan, warnings: list[str], conflicts: bool = True) -> Iterator[pa.RecordBatch]:
-    """Each log's warnings are added once it has been read."""
+@dataclass
+class Remarks:
+    """What reading has to say besides the rows."""
+
+    warnings: list[str]
+    doubts: Counter[str] = field(default_factory=Counter)
+    assumed_one_client: bool = False
+
+
+def in_order(stream: str, series: Sequence[Series], scan: Scan, remarks: Remarks, conflicts: bool = True) -> Generator[pa.RecordBatch, None, None]:
     inherited = Inherited()
     for run in [[each] for each in series] if scan.reading.follows_ddl else [series]:
         rows = Rows(stream, run, scan, inherited, conflicts=conflicts)
         try:
             yield from rows
         finally:
-            warnings.extend(warning for warning in rows.reader.warnings if warning not in warnings)
+            remarks.warnings[:] = dict.fromkeys(remarks.warnings + rows.reader.warnings)
+            remarks.assumed_one_client |= rows.annotator.assumed_one_client
         inherited = inherited.followed_by(rows.reader.changes, rows.sessions)

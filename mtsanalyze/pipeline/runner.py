@@ -11,13 +11,14 @@ import tempfile
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, Generic, Protocol, TypeVar
+from typing import Any, Generic, TypeVar
 
 import zstandard
 
 from mtsanalyze.errors import MtsError, TaskFault
-from mtsanalyze.pipeline import shipping
+from mtsanalyze.pipeline import jvm, shipping
 from mtsanalyze.pipeline.session import Spark
+from mtsanalyze.progress import Progress, silent
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -26,14 +27,6 @@ OnRead = Callable[[int], None]
 _LEAST_PACK, _PACKS_PER_CORE, _MOST_PACKS = 64 << 20, 8, 20_000
 _REFUSAL = "mtsanalyze-refusal:"
 _COUNTER = struct.Struct("<q")
-
-
-class Progress(Protocol):
-    def __call__(self, stage: str, done: int = 0, total: int | None = None) -> None: ...
-
-
-def silent(stage: str, done: int = 0, total: int | None = None) -> None:
-    pass
 
 
 @dataclass(frozen=True)
@@ -69,6 +62,7 @@ class Runner:
                 blobs = [zstandard.compress(pickle.dumps((function, [(at, tasks[at].item) for at in pack], counters))) for pack in packs]
                 for row in _collected(session, blobs):
                     results |= pickle.loads(row[0])
+            jvm.note_finished_job()
         return [results[at] for at in range(len(tasks))]
 
     @contextlib.contextmanager

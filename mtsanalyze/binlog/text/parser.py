@@ -7,6 +7,7 @@ import numpy as np
 
 from mtsanalyze.binlog import boundaries, names, statement
 from mtsanalyze.binlog import workspace as w
+from mtsanalyze.binlog.borrowing import borrow
 from mtsanalyze.binlog.boundaries import MICROSECONDS, current, is_open
 from mtsanalyze.binlog.events import gtid, header, rows, table_map
 from mtsanalyze.binlog.text import sniff
@@ -57,8 +58,9 @@ class NeedsRoom(Exception):
 
 
 @kernel
-def parse(data: Bytes, is_last: bool, readings: np.ndarray, held: Bytes, database: Bytes, space: Workspace) -> None:
+def parse(data: Bytes, is_last: bool, readings: np.ndarray, held: Bytes, database: Bytes, whole: Workspace) -> None:
     """Read whole lines from `state.cursor` on. `held` collects a statement, or an event from base64."""
+    space = borrow(whole)
     state, reading = space.state[0], readings[0]
     limit = len(data) if is_last else len(data) - LOOKAHEAD
     while state.cursor < limit:

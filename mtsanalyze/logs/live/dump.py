@@ -31,12 +31,15 @@ class _Receiver:
 
 
 class Dump:
-    """`for name in dump.files(): read(dump)`. An empty `file` is the oldest. With `follow` it waits for more."""
+    """`for name in dump.files(): read(dump)`. An empty `file` is the oldest. With `follow` it waits for more.
+
+    `on_idle` is called while nothing arrives, with the reason if the connection is lost.
+    """
 
     def __init__(
-        self, account: Account, file: str = "", follow: bool = False, on_lost: Callable[[str], None] | None = None
+        self, account: Account, file: str = "", follow: bool = False, on_idle: Callable[[str | None], None] = lambda _: None
     ) -> None:
-        self._account, self._file, self._follow, self._on_lost = account, file, follow, on_lost
+        self._account, self._file, self._follow, self._on_idle = account, file, follow, on_idle
         self._connection: Connection | None = None
         self._state = np.zeros(packets.STATE_SIZE, np.int64)
         self._next_file: str | None = None
@@ -111,6 +114,7 @@ class Dump:
         marker, event = notice[0] if notice else packets.END, notice[1:]
         if marker == packets.ERROR:
             raise refusal(self._account, header.field(event, 0, 2), event[8:].decode("utf-8", "replace"))
+        self._on_idle(None)
         if marker != packets.EVENT and self._follow:  # a server that was not asked to wait, or is shutting down
             self._rewind()
             time.sleep(_PAUSE)
@@ -148,8 +152,7 @@ class Dump:
         self._failures += 1
         if not self._begun or (self._failures > _RETRIES and not self._follow) or "silent" in str(problem) and not self._follow:
             raise problem
-        if self._on_lost:
-            self._on_lost(str(problem))
+        self._on_idle(str(problem))
         self._rewind()
         time.sleep(_PAUSE * min(self._failures, 4))
 

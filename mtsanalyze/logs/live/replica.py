@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from typing import Any
 
 from mtsanalyze.errors import MtsError
-from mtsanalyze.gtid_set import GtidSet
 from mtsanalyze.logs.live.account import Account
 from mtsanalyze.logs.live.connection import Connection
 from mtsanalyze.server_versions import is_mariadb, version_numbers
@@ -17,10 +16,9 @@ _SETTINGS = ("parallel_workers", "parallel_threads", "parallel_type", "preserve_
 
 @dataclass(frozen=True)
 class ReplicaFacts:
-    position: tuple[str, int]  # in the source's logs, when the sample began
-    later_position: tuple[str, int]
+    applied: list[tuple[str, int]]  # positions in the source's logs, before and after the sample
+    received: list[tuple[str, int]]
     sample_seconds: float
-    applied: int | None  # transactions in that time, if GTIDs tell
     lag_seconds: int | None
     running: bool
     workers: int
@@ -40,12 +38,11 @@ def observe(account: Account, seconds: float) -> ReplicaFacts:
         time.sleep(seconds * running)
         after, elapsed = _status(connection), time.monotonic() - began
         mariadb = is_mariadb(connection.server_version)
-    executed = [GtidSet.parse(status.get("executed_gtid_set") or "", "").count for status in (before, after)]
     by_database = setting.get("parallel_type") == "DATABASE"
     return ReplicaFacts(
-        *((status["relay_source_log_file"], int(status["exec_source_log_pos"])) for status in (before, after)),  # type: ignore[arg-type]
-        sample_seconds=elapsed,
-        applied=executed[1] - executed[0] if executed[1] else None,
+        applied=[(status["relay_source_log_file"], int(status["exec_source_log_pos"])) for status in (before, after)],
+        received=[(status["source_log_file"], int(status["read_source_log_pos"])) for status in (before, after)],
+        sample_seconds=max(elapsed, 1e-3),
         lag_seconds=after["seconds_behind_source"],
         running=running,
         workers=max(1, int(setting.get("parallel_threads" if mariadb else "parallel_workers", 0))),

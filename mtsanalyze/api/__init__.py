@@ -1,0 +1,1 @@
+"""The library: a function for each command, which returns data and raises MtsError."""

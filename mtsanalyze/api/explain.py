@@ -1,0 +1,114 @@
+"""`explain`."""
+
+import contextlib
+import itertools
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
+from datetime import datetime
+
+from mtsanalyze.errors import MtsError
+from mtsanalyze.files import Paths
+from mtsanalyze.gtid_set import GtidSet
+from mtsanalyze.logs import replica_status as status_text
+from mtsanalyze.logs.catalogue import catalogue, listing
+from mtsanalyze.logs.live.source import Wanted
+from mtsanalyze.logs.streams import Stream
+from mtsanalyze.model import caveats, working
+from mtsanalyze.model.causes import KnownSource
+from mtsanalyze.model.selection import Selection
+from mtsanalyze.pipeline import ranges, search
+from mtsanalyze.pipeline.rows import Remarks, Scan
+from mtsanalyze.pipeline.search import Found, Target
+from mtsanalyze.results import Explanation
+from mtsanalyze.server_versions import mysql_version
+from mtsanalyze.settings import Input, Replica, Source, check_between
+from mtsanalyze.summary import iso_time, microseconds_of
+
+
+def explain(
+    paths: Paths,
+    *,
+    position: int | str | None = None,
+    gtid: str | None = None,
+    sequence_number: int | None = None,
+    time: datetime | None = None,
+    replica_status: str | None = None,
+    stream: str | None = None,
+    input: Input = Input(),
+    source: Source = Source(),
+    replica: Replica = Replica(),
+) -> Explanation:
+    """Parallelism at one place, with the working. `replica_status` is the text of SHOW REPLICA STATUS."""
+    if sum(given is not None for given in (position, gtid, sequence_number, time, replica_status)) != 1:
+        raise MtsError("explain needs one place. Give --position, --gtid, --sequence-number, --time or --replica-status.")
+    check_between("--sequence-number", sequence_number, 1, 2**62)
+    places = [] if position is None else [ranges.parse_position(position, "--position")]
+    places += [] if replica_status is None else status_text.positions(replica_status)
+    wanted_gtid = None if gtid is None else GtidSet.parse(gtid, "--gtid")
+    if wanted_gtid and wanted_gtid.count != 1:
+        raise MtsError(f"--gtid cannot be {gtid}. Give a single GTID.")
+    target = Target(or_next=replica_status is not None, gtid=wanted_gtid, sequence_number=sequence_number, time=time and microseconds_of(time))
+    scan, remarks = Scan.of(input, source), Remarks([])
+    file = places[0][0] if places else None
+    seconds = target.time and target.time / 1e6
+    with catalogue(paths, scan.reading, stream, Wanted(file, None if target.or_next else file, seconds, seconds)) as logs:
+        streams, target = _placed(logs.streams, places, target) if places else (logs.streams, target)
+        if len(streams) > 1 and target.gtid is None:
+            raise MtsError(f"these logs hold {len(streams)} streams. Give --stream one of: {listing([each.name for each in streams])}.")
+        matches = [found for each in streams for found in _search(each, scan, target, remarks)]
+    found = _only(matches, target, gtid, remarks.warnings)
+    version, tracking = found.series.source_version, found.series.logs[0].tracking
+    known = KnownSource(scan.reading.version or mysql_version(version), source.as_if or tracking.policy, source.history_size or tracking.history_size)
+    doubts = Counter(filter(None, found.piece.table["key_doubt"].to_pylist())) if source.as_if else {}
+    return replace(
+        working.explanation(found.piece, found.row, found.set_by, known, version, replica.checkpoint_group),
+        notes=list(caveats.recomputed_notes(source, doubts, remarks.assumed_one_client)),
+        warnings=logs.warnings + remarks.warnings,
+    )
+
+
+def _placed(streams: list[Stream], places: list[ranges.Position], target: Target) -> tuple[list[Stream], Target]:
+    names = [log.name for each in streams for log in each.logs]
+    for file, offset in places:
+        if file is None and len(names) > 1:
+            raise MtsError(f"there are {len(names)} logs, so an offset is not enough. Give --position as {names[0]}:{offset}.")
+        if (at := 0 if file is None else ranges.place_of(file, names)) is not None:
+            holders = [each for each in streams if any(log.name == names[at] for log in each.logs)]
+            return holders, replace(target, file=names[at], offset=offset)
+    if len(names) == 1 and streams[0].logs[0].number is None:  # a renamed log, or mysqlbinlog's text of it
+        return streams, replace(target, file=names[0], offset=places[0][1])
+    raise MtsError(f"{places[0][0]} is not among the logs, which are: {listing(names)}. Give the path that holds it.")
+
+
+def _search(stream: Stream, scan: Scan, target: Target, remarks: Remarks) -> Iterator[Found]:
+    series = stream.series()
+    if target.file is not None:
+        at = next(at for at, each in enumerate(series) if any(log.name == target.file for log in each.logs))
+        names = [log.name for log in stream.logs]
+        target = replace(target, later=frozenset(names[names.index(target.file) + 1 :]))
+        series = series[0 if scan.reading.follows_ddl else at : None if target.or_next else at + 1]
+    elif target.time is not None:
+        series = ranges.needed(series, Selection(start_time=target.time), scan.reading.follows_ddl)
+    one_epoch = len(series) == 1 and not (series[0].logs[0].relay or series[0].logs[0].text)
+    with contextlib.closing(search.search(stream.name, series, scan, target, remarks)) as matches:
+        yield from itertools.islice(matches, 1 if target.sequence_number is None or one_epoch else 2)
+
+
+def _only(matches: list[Found], target: Target, gtid: str | None, warnings: list[str]) -> Found:
+    if len(matches) == 1:
+        return matches[0]
+    if matches and gtid:
+        names = [found.piece.value("stream", found.row) for found in matches]
+        raise MtsError(f"{gtid} is in {len(names)} streams, each with its own timestamps. Give --stream one of: {listing(names)}.")
+    if matches:
+        places = [f"{found.piece.value('file', found.row)}:{found.piece.value('start_pos', found.row)}" for found in matches]
+        raise MtsError(
+            f"sequence_number {target.sequence_number} occurs more than once, since it restarts in each log: at "
+            f"{' and at '.join(places)}. Give one file, or --position."
+        )
+    if target.or_next:
+        raise MtsError(f"no transaction follows {target.file}:{target.offset}. The replica has applied all of these logs; give later ones.")
+    what = f"holds offset {target.offset} of {target.file}" if target.file else f"has GTID {gtid}" if gtid else ""
+    what = what or (f"committed at or after {iso_time(target.time)}" if target.time else f"has sequence_number {target.sequence_number}")
+    raise MtsError(f"no {'whole ' * bool(warnings)}transaction {what}. `mtsanalyze transactions` lists those that there are.")

@@ -1,0 +1,39 @@
+"""`report` and `compare`. Neither needs Java or the logs."""
+
+from mtsanalyze import files
+from mtsanalyze.api.analyze import Analysis, load
+from mtsanalyze.files import PathLike
+from mtsanalyze.gate import comparison
+from mtsanalyze.results import Comparison
+from mtsanalyze.saved import documents
+from mtsanalyze.summary import Summary
+
+Given = Analysis | Summary | PathLike
+
+
+def summary_of(given: Given) -> Summary:
+    return given.summary if isinstance(given, Analysis) else given if isinstance(given, Summary) else documents.load_summary(given)
+
+
+def report(analysis: Given, *, html: PathLike | None = None) -> str:
+    """The HTML report, which is also written to `html` if that is given."""
+    if html:
+        files.check_writable(html)
+    whole = analysis if isinstance(analysis, Analysis) else Analysis(analysis) if isinstance(analysis, Summary) else load(analysis)
+    from mtsanalyze.report.html import pages
+
+    page = pages.report_page(whole.summary, whole.log_paths)
+    if html:
+        files.write_whole(html, page)
+    return page
+
+
+def compare(before: Given, after: Given, *, html: PathLike | None = None, workers: int | None = None) -> Comparison:
+    if html:
+        files.check_writable(html)
+    compared = comparison.compare(summary_of(before), summary_of(after), workers)
+    if html:
+        from mtsanalyze.report.html import pages
+
+        files.write_whole(html, pages.comparison_page(compared))
+    return compared

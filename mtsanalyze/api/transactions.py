@@ -1,0 +1,58 @@
+"""`transactions`."""
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+import pyarrow as pa
+
+from mtsanalyze.column_names import COLUMNS
+from mtsanalyze.files import Paths
+from mtsanalyze.logs.catalogue import catalogue
+from mtsanalyze.model import caveats
+from mtsanalyze.pipeline import ranges, rows
+from mtsanalyze.pipeline.ranges import Bounds
+from mtsanalyze.pipeline.rows import Remarks, Scan
+from mtsanalyze.settings import Input, Range, Source
+
+if TYPE_CHECKING:
+    import pandas
+
+
+class Transactions:
+    """Arrow batches in log order, read as they are asked for. `warnings` grows as logs are finished."""
+
+    def __init__(self, paths: Paths, range: Range, input: Input, source: Source) -> None:
+        self._paths, self._bounds, self._scan = paths, Bounds(range), Scan.of(input, source)
+        self.warnings: list[str] = []
+
+    def __iter__(self) -> Iterator[pa.RecordBatch]:
+        bounds, scan, remarks = self._bounds, self._scan, Remarks(self.warnings)
+        self.warnings.clear()
+        with catalogue(self._paths, scan.reading, bounds.stream, bounds.wanted) as found:
+            self.warnings += found.warnings
+            for stream, selection in bounds.selections(found.streams):
+                series = ranges.needed(stream.series(), selection, scan.reading.follows_ddl)
+                for batch in selection.apply(rows.in_order(stream.name, series, scan, remarks, conflicts=False)):
+                    if scan.source.as_if:
+                        remarks.doubts += Counter({each["values"]: each["counts"] for each in batch["key_doubt"].drop_null().value_counts().to_pylist()})
+                    yield batch.select(COLUMNS)
+        self.warnings += caveats.recomputed_notes(scan.source, remarks.doubts, remarks.assumed_one_client)
+
+    def to_arrow(self) -> pa.Table:
+        from mtsanalyze.saved.parts import SCHEMA
+
+        return pa.Table.from_batches(list(self), pa.schema([SCHEMA.field(name) for name in COLUMNS]))
+
+    def to_pandas(self) -> "pandas.DataFrame":
+        import pandas
+
+        nullable = {pa.int64(): pandas.Int64Dtype(), pa.bool_(): pandas.BooleanDtype()}
+        table = self.to_arrow()
+        tables = table["tables"].cast(pa.list_(pa.string()))
+        return table.set_column(COLUMNS.index("tables"), "tables", tables).to_pandas(types_mapper=nullable.get)
+
+
+def transactions(paths: Paths, *, range: Range = Range(), input: Input = Input(), source: Source = Source()) -> Transactions:
+    """A row per transaction. This needs no Java."""
+    return Transactions(paths, range, input, source)

@@ -1,0 +1,107 @@
+"""`watch`."""
+
+import contextlib
+import os
+import threading
+import time
+from collections.abc import Iterator
+
+import numpy as np
+import pyarrow as pa
+
+from mtsanalyze import arrays
+from mtsanalyze.binlog.notes import Notes
+from mtsanalyze.binlog.scanner import Scanner
+from mtsanalyze.binlog.window import Readable
+from mtsanalyze.errors import MtsError
+from mtsanalyze.files import PathLike
+from mtsanalyze.logs import following
+from mtsanalyze.logs.catalogue import catalogue, listing
+from mtsanalyze.logs.live import source as live
+from mtsanalyze.logs.live.account import account_of, is_server
+from mtsanalyze.logs.options import Reading
+from mtsanalyze.model.annotate import Annotator, Tracking
+from mtsanalyze.model.causes import KnownSource
+from mtsanalyze.model.window import Window
+from mtsanalyze.results import Snapshot
+from mtsanalyze.server_versions import mysql_version
+from mtsanalyze.settings import Input, Replica, check_between
+
+_SMALL_BATCH, _GATHER_SECONDS = 1000, 0.05
+
+
+def watch(
+    path: PathLike, *, interval: float = 1.0, stream: str | None = None, input: Input = Input(), replica: Replica = Replica()
+) -> Iterator[Snapshot]:
+    """A snapshot every `interval` seconds, without end, from the beginning of the newest log on. This needs no Java."""
+    check_between("--interval", interval, 0.05, 3600)
+    follower = _Follower(os.fspath(path), Reading.of(input), stream, replica)
+    threading.Thread(target=follower.run, daemon=True).start()
+    try:
+        while not follower.stopped.wait(interval):
+            yield follower.snapshot()
+        raise follower.problem or MtsError(f"{path} has no more logs.")
+    finally:
+        follower.stopped.set()
+
+
+class _Stopped(Exception):
+    pass
+
+
+class _Follower:
+    def __init__(self, path: str, reading: Reading, stream: str | None, replica: Replica) -> None:
+        self.stopped, self._lock = threading.Event(), threading.Lock()
+        self.problem: BaseException | None = None
+        self._warning: str | None = None
+        self._reading, self._is_relay = reading, False
+        self._logs, version, known = self._from_server(path) if is_server(path) else self._from_folder(path, stream)
+        self._window, self._version = Window(replica, known, version), mysql_version(version)
+
+    def _from_server(self, url: str) -> tuple[Iterator[tuple[str, Readable]], str, KnownSource]:
+        account = account_of(url, self._reading.login)
+        facts = live.facts_of(account, with_schema=self._reading.schema is None)
+        self._reading = self._reading.with_schema(facts.schema)
+        logs = following.from_server(account, "".join(facts.logs[-1:]), self._on_idle)
+        return logs, facts.version, KnownSource(mysql_version(facts.version), facts.tracking.policy, facts.tracking.history_size)
+
+    def _from_folder(self, path: str, stream: str | None) -> tuple[Iterator[tuple[str, Readable]], str, KnownSource]:
+        with catalogue(path, self._reading, stream) as found:
+            if len(found.streams) > 1:
+                raise MtsError(f"{path} holds {len(found.streams)} streams. Give --stream one of: {listing([s.name for s in found.streams])}.")
+            series = found.streams[0].series()[-1]
+        self._is_relay = series.logs[-1].relay
+        logs = following.from_folder(series.logs[-1], self._reading, self._on_idle)
+        return logs, series.source_version, KnownSource(mysql_version(series.source_version))
+
+    def _on_idle(self, lost: str | None = None) -> None:
+        if self.stopped.is_set():
+            raise _Stopped
+        self._warning = lost and f"{lost.partition('. Check')[0]}; reconnecting."
+
+    def run(self) -> None:
+        try:
+            with contextlib.closing(self._logs):  # type: ignore[type-var]
+                for batch in Annotator("", Tracking(version=self._version)).annotate(self._batches()):
+                    self._on_idle()
+                    with self._lock:
+                        self._window.add(batch)
+                    time.sleep(_GATHER_SECONDS * (len(batch) < _SMALL_BATCH))
+        except BaseException as problem:
+            self.problem = problem
+        finally:
+            self.stopped.set()
+
+    def _batches(self) -> Iterator[pa.RecordBatch]:
+        planner, scanner, series = self._reading.planner(self._version), None, 0
+        for name, stream in self._logs:
+            if scanner is None or not self._is_relay:
+                scanner, series = Scanner(planner, self._reading.verify_checksums, batch_rows=1), series + 1
+            for batches in scanner.scan(stream, name, Notes(name, self._reading.skip_damaged)), scanner.rest():
+                for batch in batches:
+                    yield arrays.with_columns(batch, series=arrays.to_arrow(np.full(len(batch), series)))
+            planner.changes.clear()
+
+    def snapshot(self) -> Snapshot:
+        with self._lock:
+            return self._window.snapshot(time.monotonic(), self._warning)

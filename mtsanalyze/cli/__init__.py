@@ -1,0 +1,1 @@
+"""The command line: a thin file for each command. Each imports the library only when it runs."""

@@ -1,0 +1,122 @@
+"""What changed between two analyses, and which tables account for it."""
+
+import math
+
+from mtsanalyze.errors import MtsError
+from mtsanalyze.results import Change, Comparison, CurveChange, TableChange
+from mtsanalyze.summary import Cause, Figures, Settings, Summary, TableFigures, rounded
+
+# Two runs of one workload differ by more than so many standard errors about once in a hundred times.
+STANDARD_ERRORS = 2.5
+_LEAST_TIME_CHANGE, _LEAST_SERIAL_CHANGE, _MOST_TABLES = 0.02, 0.005, 8
+_OPTIONS = {
+    "scheduler": "--scheduler",
+    "preserve_commit_order": "--preserve-commit-order",
+    "checkpoint_group": "--checkpoint-group",
+    "pending_jobs_size_max": "--pending-jobs-size-max",
+    "replica_cores": "--replica-cores",
+    "filters": "--replicate-* filters",
+}
+
+
+def compare(before: Summary, after: Summary, workers: int | None = None) -> Comparison:
+    shared = sorted(before.speedup_by_workers.keys() & after.speedup_by_workers.keys())
+    workers = workers or min(before.settings.max_workers, after.settings.max_workers)
+    workers = workers if workers in shared else _missing(workers)
+    listed = {point.workers for summary in (before, after) for point in summary.curve}
+    notes = [f"They were made with different settings: {', '.join(other)}."] if (other := differences(before, after)) else []
+    if before.model_version != after.model_version:
+        notes.append("They were made by different versions of the model, which may itself move the curve.")
+    return Comparison(
+        workers=workers,
+        speedup=curve_change(before, after, workers),
+        curve=[curve_change(before, after, count) for count in shared if count in listed],
+        figures={name: Change(old, new) for (name, old), new in zip(_figures(before).items(), _figures(after).values(), strict=True)},
+        tables=table_changes(before, after),
+        new_causes=new_causes(before, after),
+        gone_causes=new_causes(after, before),
+        hop=_is_hop(before, after),
+        notes=notes,
+        before=before,
+        after=after,
+    )
+
+
+def differing_settings(one: Settings, other: Settings) -> list[str]:
+    return [option for name, option in _OPTIONS.items() if getattr(one, name) != getattr(other, name)]
+
+
+def differences(one: Summary, other: Summary) -> list[str]:
+    """In what was modelled, as opposed to what was read."""
+    found = differing_settings(one.settings, other.settings)
+    sources = [summary.settings.source for summary in (one, other)]
+    found += ["--as-if"] * (any(source.as_if for source in sources) and sources[0] != sources[1])
+    costs = [summary.calibration and summary.calibration.costs for summary in (one, other)]
+    return found + ["the calibration"] * (costs[0] != costs[1])
+
+
+def curve_change(before: Figures, after: Figures, workers: int) -> CurveChange:
+    old, new = before.speedup_by_workers[workers], after.speedup_by_workers[workers]
+    noise = STANDARD_ERRORS * math.hypot(_noise(before, workers) * old, _noise(after, workers) * new) / old
+    return CurveChange(workers, old, new, rounded(new / old - 1, 4), rounded(noise, 3))
+
+
+def serialization_share(figures: Figures) -> float:
+    return rounded(figures.serialization_points / max(1, figures.transactions), 4)
+
+
+def table_changes(before: Figures | None, after: Figures) -> list[TableChange]:
+    """Time lost to a table's causes counts first. Serialization points alone often fall on innocent successors."""
+    sides = [{table.table: table for table in figures.tables} if figures else {} for figures in (before, after)]
+    changes = []
+    for name in sorted(sides[0].keys() | sides[1].keys()):
+        old, new = (side.get(name) or TableFigures(name, 0, 0, 0, None) for side in sides)
+        shares = (rounded(table.serialization_points / max(1, each.transactions if each else 0), 4) for table, each in ((old, before), (new, after)))
+        first = next((cause.first for cause in after.causes if cause.table == name), None) or new.first_serialization_point
+        changes.append(TableChange(name, Change(old.time_lost_share, new.time_lost_share), Change(*shares), first))
+    by_time = [change for change in changes if abs(growth(change.time_lost_share)) >= _LEAST_TIME_CHANGE]
+    by_points = [change for change in changes if abs(growth(change.serialization_share)) >= _LEAST_SERIAL_CHANGE]
+    by_time.sort(key=lambda change: -abs(growth(change.time_lost_share)))
+    by_points.sort(key=lambda change: -abs(growth(change.serialization_share)))
+    return (by_time or by_points)[:_MOST_TABLES]
+
+
+def growth(change: Change) -> float:
+    return (change.after or 0) - (change.before or 0)
+
+
+def new_causes(before: Figures | None, after: Figures) -> list[Cause]:
+    """Those that were absent, or cost less than half as much."""
+    earlier = {(cause.cause, cause.table): cause.time_lost_share for cause in before.causes} if before else {}
+    return [cause for cause in after.causes if cause.time_lost_share > 2 * earlier.get((cause.cause, cause.table), 0)]
+
+
+def _missing(workers: int) -> int:
+    raise MtsError(f"the analyses do not both have a speedup at {workers} workers. Give a count that both curves have.")
+
+
+def _noise(figures: Figures, workers: int) -> float:
+    nearest = min(figures.curve, key=lambda point: (abs(math.log(point.workers / workers)), -point.workers))
+    return nearest.noise / nearest.speedup
+
+
+def _figures(summary: Summary) -> dict[str, float | None]:
+    return {
+        "transactions": summary.transactions,
+        "recommended_workers": summary.recommended_workers,
+        "ceiling": summary.ceiling,
+        "median_max_parallelism": summary.max_parallelism.p50,
+        "serialization_share": serialization_share(summary),
+    }
+
+
+def _is_hop(before: Summary, after: Summary) -> bool:
+    """Other servers wrote the two logs, yet they hold mostly the same transactions."""
+    if {stream.server_id for stream in before.streams} & {stream.server_id for stream in after.streams}:
+        return False
+    runs = [{source: ends for origin in each.origins for source, ends in origin.gtids.items()} for each in (before, after)]
+    shared = sum(max(0, min(ends[1], runs[1][source][1]) - max(ends[0], runs[1][source][0]) + 1) for source, ends in runs[0].items() if source in runs[1])
+    if not (runs[0] or runs[1]):  # without GTIDs, by where they began
+        writers = {stream.server_id for stream in before.streams}
+        shared = sum(origin.transactions for origin in after.origins if origin.server_id in writers)
+    return shared > min(before.transactions, after.transactions) / 2

@@ -1,0 +1,110 @@
+"""Whether a workload has become worse."""
+
+from collections.abc import Iterator
+
+from mtsanalyze.errors import MtsError
+from mtsanalyze.gate import comparison
+from mtsanalyze.results import PASSED, REGRESSION, Check, Verdict
+from mtsanalyze.settings import Thresholds
+from mtsanalyze.summary import Figures, Summary, rounded
+
+
+def require_a_check(baseline: Summary | None, limits: Thresholds) -> None:
+    if baseline is None and (limits.min_speedup, limits.max_serialization_share, limits.max_lag) == (None, None, None):
+        raise MtsError("there is nothing to check. Give --baseline, --min-speedup, --max-serialization-share or --max-lag.")
+
+
+def uncalibrated() -> MtsError:
+    return MtsError("--max-lag needs commit times and a calibration. Analyze with --measured W=SECONDS or --calibration FILE.")
+
+
+def judge(candidate: Summary, baseline: Summary | None, limits: Thresholds) -> Verdict:
+    """Raises MtsError where no verdict is possible."""
+    workers = limits.workers or (baseline or candidate).recommended_workers
+    _require_comparable(candidate, baseline, limits, workers)
+    checks, notes = list(_floors(candidate, limits, workers)), []
+    if baseline:
+        same_model = baseline.model_version == candidate.model_version
+        against = _speedup_check if same_model else _model_free_check
+        pairs = [("", baseline, candidate), *_stream_pairs(baseline, candidate, limits)]
+        checks = [against(label, before, after, workers, limits.max_drop) for label, before, after in pairs] + checks
+        if not same_model:
+            notes.append(
+                "The baseline was made by another version of the model, so only the logs' own timestamps were compared. "
+                "Refresh it with --update-baseline."
+            )
+    failed = [check for check in checks if not check.passed]
+    if not failed:
+        return Verdict(PASSED, checks[0].message if checks else "", workers, checks, notes=notes, warnings=candidate.warnings)
+    causes = comparison.new_causes(baseline, candidate)
+    worse = [
+        table
+        for table in comparison.table_changes(baseline, candidate)
+        if (comparison.growth(table.time_lost_share) or comparison.growth(table.serialization_share)) > 0
+    ]
+    first = next(filter(None, (each.first for each in (*causes, *worse))), None)  # type: ignore[attr-defined]
+    return Verdict(REGRESSION, failed[0].message, workers, checks, worse, causes, first, notes, candidate.warnings)
+
+
+def _require_comparable(candidate: Summary, baseline: Summary | None, limits: Thresholds, workers: int) -> None:
+    for name, summary in ("the candidate", candidate), ("the baseline", baseline):
+        if summary and summary.transactions < limits.min_transactions:
+            raise MtsError(
+                f"{name} has {summary.transactions:,} transactions, fewer than {limits.min_transactions:,}. "
+                "Run the load for longer, or lower --min-transactions."
+            )
+        if summary and workers not in summary.speedup_by_workers:
+            raise MtsError(f"{name} has no speedup at {workers} workers. Make it again with --workers {workers}.")
+    if baseline and (different := comparison.differences(baseline, candidate)):
+        raise MtsError(
+            f"the baseline was made with other replica settings ({', '.join(different)}). "
+            "Use the same, or refresh it with --update-baseline."
+        )
+
+
+def _stream_pairs(baseline: Summary, candidate: Summary, limits: Thresholds) -> Iterator[tuple[str, Figures, Figures]]:
+    """The sum of many streams could hide one that has become serial."""
+    earlier = {stream.name: stream for stream in baseline.streams if stream.transactions >= limits.min_transactions}
+    for stream in candidate.streams if len(candidate.streams) > 1 else ():
+        if stream.name in earlier and stream.transactions >= limits.min_transactions:
+            yield f" of {stream.name}", earlier[stream.name], stream
+
+
+def _drop_check(name: str, what: str, before: float, after: float, noise: float, max_drop: float) -> Check:
+    drop, allowed = 100 * (1 - after / before), max(max_drop, 100 * noise)
+    moved = "fell" if after < before else "went"
+    message = f"{what} {moved} from {before:.2f}x to {after:.2f}x ({0.0 - round(drop):+.0f}%; threshold {max_drop:g}%, noise {noise:.0%})"
+    return Check(name, drop <= allowed + 1e-9, rounded(drop, 4), rounded(allowed, 4), message)
+
+
+def _speedup_check(label: str, before: Figures, after: Figures, workers: int, max_drop: float) -> Check:
+    change = comparison.curve_change(before, after, workers)
+    return _drop_check(f"max-drop{label}", f"speedup{label} at {workers} workers", change.before, change.after, change.noise, max_drop)
+
+
+def _model_free_check(label: str, before: Figures, after: Figures, workers: int, max_drop: float) -> Check:
+    """The harmonic mean of the workers that the formula allows, which a serial stretch pulls down as it does a curve."""
+
+    def allowed(figures: Figures) -> float:
+        steps = sum(count / min(workers, value + 1) for value, count in figures.histogram.items() if value)
+        return figures.transactions / max(1, steps + max(figures.serialization_points, figures.histogram.get(0, 0)))
+
+    noise = comparison.curve_change(after, after, workers).noise
+    what = f"parallelism{label} by the timestamps, up to {workers} workers,"
+    return _drop_check(f"max-drop{label}", what, allowed(before), allowed(after), noise, max_drop)
+
+
+def _floors(candidate: Summary, limits: Thresholds, workers: int) -> Iterator[Check]:
+    if (least := limits.min_speedup) is not None:
+        speedup = candidate.speedup_by_workers[workers]
+        yield Check("min-speedup", speedup >= least, speedup, least, f"speedup at {workers} workers is {speedup:.2f}x (at least {least:g}x wanted)")
+    if (most := limits.max_serialization_share) is not None:
+        share = 100 * candidate.serialization_points / candidate.transactions
+        message = f"{share:.1f}% of transactions are serialization points (at most {most:g}% wanted)"
+        yield Check("max-serialization-share", share <= most, rounded(share, 4), most, message)
+    if (most := limits.max_lag) is not None:
+        forecasts = [stream.forecast for stream in candidate.streams if stream.transactions]
+        if not all(forecasts):
+            raise uncalibrated()
+        lag = max(forecast.peak_lag_by_workers[workers] for forecast in forecasts if forecast)
+        yield Check("max-lag", lag <= most, lag, most, f"peak lag at {workers} workers is {lag:.3g} s (at most {most:g} s wanted)")

@@ -1,0 +1,1 @@
+"""Results for people and programs: terminal, HTML, CSV, JUnit and Markdown. Nothing here reads a log."""

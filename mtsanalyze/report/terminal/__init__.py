@@ -1,0 +1,1 @@
+"""Each module's `render` yields what rich is to print."""

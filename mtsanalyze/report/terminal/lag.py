@@ -1,0 +1,23 @@
+"""`forecast`."""
+
+from collections.abc import Iterator
+
+from mtsanalyze.report import wording as say
+from mtsanalyze.report.terminal.pieces import bar, table, text
+from mtsanalyze.settings import DEFAULT_WORKERS, MEASURED_WORKERS
+from mtsanalyze.summary import Forecast, Settings
+
+_ROWS, _BAR = 12, 40
+
+
+def render(made: Forecast, settings: Settings) -> Iterator[object]:
+    first, *rest = say.forecast(made)
+    yield text(first, "bold green" if made.peak_lag_seconds <= made.max_lag_seconds else "bold red")
+    yield from map(text, rest)
+    step = -(-len(made.lag) // _ROWS) or 1
+    peaks = [(made.lag[at].time, max(point.lag_seconds for point in made.lag[at : at + step])) for at in range(0, len(made.lag), step)]
+    rows = [(say.moment(time), say.duration(lag), bar(lag / made.peak_lag_seconds, _BAR, "cyan" if lag <= made.max_lag_seconds else "red")) for time, lag in peaks]
+    yield from ("", table(("from", ">lag", ""), rows), "")
+    counts = sorted({made.workers, *(count for count in DEFAULT_WORKERS if count <= MEASURED_WORKERS)})
+    yield table(("workers", *(f">{count}" for count in counts)), [("peak lag", *(say.duration(made.peak_lag_by_workers[count]) for count in counts))])
+    yield from ("", text(f"Estimates for stream {made.stream}: {say.modelled(settings)}. Network delay is not included.", "dim"))

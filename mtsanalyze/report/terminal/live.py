@@ -1,0 +1,56 @@
+"""`watch`."""
+
+import time
+from collections import deque
+from collections.abc import Iterable, Sequence
+
+from rich.console import Group
+from rich.live import Live
+
+from mtsanalyze.plain_text import plain
+from mtsanalyze.report import wording as say
+from mtsanalyze.report.terminal.pieces import heading, sparkline, table, text
+from mtsanalyze.results import Snapshot
+
+_HISTORY = 40
+
+
+def show(snapshots: Iterable[Snapshot]) -> None:
+    history: deque[Snapshot] = deque(maxlen=_HISTORY)
+    with Live(text("Reading the newest log...", "dim"), auto_refresh=False) as live:
+        live.refresh()
+        for snapshot in snapshots:
+            history.append(snapshot)
+            live.update(_screen(list(history)), refresh=True)
+
+
+def line(now: Snapshot) -> str:
+    """For output that is no terminal."""
+    parts = [
+        time.strftime("%H:%M:%S UTC", time.gmtime()),
+        f"{now.file}:{now.position}" if now.file else "no transactions yet",
+        say.counted(now.transactions, "transaction"),
+        f"{say.number(now.transactions_per_second)}/s",
+        f"parallelism {say.times(now.speedup)} at {now.workers} workers",
+        now.top_cause and f"top cause: {say.cause(now.top_cause)} ({now.top_cause.cause})",
+        now.warning,
+    ]
+    return plain("  ".join(filter(None, parts)))
+
+
+def _screen(history: Sequence[Snapshot]) -> Group:
+    now = history[-1]
+    rates, speedups = [each.transactions_per_second for each in history], [each.speedup or 0 for each in history]
+    rows = [
+        ("Parallelism", f"{say.times(now.speedup)} at {now.workers} workers", sparkline(speedups, now.workers)),
+        ("Write rate", f"{say.number(now.transactions_per_second)}/s, {say.size(now.bytes_per_second)}/s", sparkline(rates)),
+        ("Workers to run", say.number(now.recommended_workers), ""),
+        ("Serial", f"{say.share(now.serialization_share)} of transactions", ""),
+    ]
+    cause = now.top_cause
+    return Group(
+        heading(f"{now.file}:{now.position}" if now.file else "No transactions yet") + text(f"  {now.transactions:,} transactions seen", "not bold dim"),
+        table(("", "", ""), rows, header=False),  # type: ignore[arg-type]
+        text(f"  Top cause: {say.cause(cause)}; fixed, {say.times(cause.speedup_if_fixed)}" if cause else "  No cause costs 2% of the time."),
+        text(now.warning, "yellow") if now.warning else text(f"  Estimated from the last {now.window_transactions:,} transactions. Ctrl-C ends.", "dim"),
+    )

@@ -1,0 +1,44 @@
+"""Text, tables and bars. All text passes through here, so nothing from a log is taken for markup or an escape."""
+
+import sys
+from collections.abc import Iterable, Sequence
+
+from rich.table import Table
+from rich.text import Text
+
+from mtsanalyze.plain_text import plain
+
+Cell = str | Text
+
+
+def text(content: str, style: str = "") -> Text:
+    return Text(plain(content), style)
+
+
+def heading(content: str) -> Text:
+    return text(content, "bold")
+
+
+def table(columns: Sequence[str], rows: Iterable[Sequence[Cell]], header: bool = True) -> Table:
+    """A column whose name begins with `>` is aligned to the right."""
+    made = Table(box=None, show_header=header, header_style="dim", padding=(0, 0, 0, 2), pad_edge=True)
+    for name in columns:
+        right = name.startswith(">")
+        made.add_column(text(name.lstrip(">")), justify="right" if right else "left", overflow="fold", no_wrap=right)
+    for row in rows:
+        made.add_row(*(cell if isinstance(cell, Text) else text(cell) for cell in row))
+    return made
+
+
+def _has_blocks() -> bool:
+    return (sys.stdout.encoding or "").lower().startswith("utf")
+
+
+def bar(fraction: float, width: int, style: str = "cyan", estimate: bool = False) -> Text:
+    full, light = ("█", "░") if _has_blocks() else ("#", ".")
+    return Text((light if estimate else full) * max(1, round(min(1, fraction) * width)), style, no_wrap=True)
+
+
+def sparkline(values: Sequence[float], most: float | None = None) -> Text:
+    levels, top = "▁▂▃▄▅▆▇█" if _has_blocks() else "_.-~=+*#", most or max(values, default=0) or 1
+    return Text("".join(levels[min(7, int(8 * value / top))] for value in values), "cyan", no_wrap=True)
