@@ -44,6 +44,7 @@ _PENDING: dict[str, tuple[Callable[..., None], str]] = {}
 
 def register_commands(chosen: str | None) -> None:
     """Typer spends a millisecond on each option, so only the chosen command gets its own; None is for all."""
+    app.registered_commands.clear()
     for name, (run, help) in _PENDING.items():
         app.command(name, help=help, short_help=help.partition("\n")[0])(run if chosen in (None, name) else lambda: None)
 

@@ -74,6 +74,8 @@ def _failed(message: str, code: ExitCode) -> int:
 def _interrupt(*_: object) -> None:
     for number in signal.SIGINT, signal.SIGTERM, signal.SIGHUP:
         signal.signal(number, signal.SIG_IGN)  # so that cleaning up is not cut short
+    if logging := sys.modules.get("logging"):
+        logging.disable()  # py4j would log the interrupt with a traceback
     raise KeyboardInterrupt
 
 

@@ -1,0 +1,129 @@
+"""A live server's logs equal its files."""
+
+import itertools
+import random
+from datetime import datetime
+
+import pytest
+
+import mtsanalyze
+from benchmarks import tools
+from benchmarks.servers import MARIADB, Server
+from mtsanalyze import Input, Login, Range
+from tests.conftest import cli, column, rows_of, summary_of, without
+from tests.services.conftest import Proxy
+
+PASSWORD = "s3cr3t pass#word"
+
+
+def url(server, user="root"):
+    return f"mysql://{user}@127.0.0.1:{server.port}"
+
+
+def write(server, count, start):
+    def client(number):
+        choice = random.Random(start + number)
+        for n in range(start + number, start + count, 4):
+            yield "UPDATE app.counter SET n = n + 1" if choice.random() < 0.2 else f"INSERT INTO app.items VALUES ({n}, 'x')"
+
+    server.run_clients(4, client)
+
+
+@pytest.fixture(scope="module", params=["8.4.2", "5.7.20", MARIADB])
+def server(request):
+    compression = {"log_bin_compress": "ON", "log_bin_compress_min_len": 100} if request.param == MARIADB else {}
+    with Server(request.param, max_allowed_packet="64M", **compression) as server:
+        server.run(
+            "CREATE DATABASE app",
+            "CREATE TABLE app.items (id INT PRIMARY KEY, body LONGBLOB) COMMENT 'long enough for MariaDB to compress this statement too'",
+            "CREATE TABLE app.counter (id INT PRIMARY KEY, n INT)",
+            "INSERT INTO app.counter VALUES (1, 0)",
+            *(f"CREATE USER {user}@'127.0.0.1' IDENTIFIED BY '{PASSWORD}'" for user in ("reader", "nobody")),
+            "GRANT REPLICATION SLAVE ON *.* TO reader@'127.0.0.1'",
+        )
+        server.rotate()
+        write(server, 600, 0)
+        server.rotate()
+        with server.connect() as connection, connection.cursor() as cursor:
+            cursor.execute("INSERT INTO app.items VALUES (-1, UNHEX(%s)), (-2, REPEAT('a', 200))", [random.Random(0).randbytes(17 << 20).hex()])
+        server.run("SET GLOBAL binlog_checksum = NONE")
+        write(server, 300, 1000)
+        yield server
+
+
+def test_the_stream_equals_the_files(server):
+    assert rows_of(url(server)) == rows_of(server.data)
+    assert [row["rows"] for row in rows_of(url(server)) if row["bytes"] > 16 << 20] == [2]
+    ours, files = summary_of(url(server)), summary_of(server.data)
+    assert (ours.curve, ours.bytes, ours.max_parallelism) == (files.curve, files.bytes, files.max_parallelism)
+
+
+def test_ranges(server):
+    rows = rows_of(server.data)
+    middle = rows[300]
+    ranges = [Range(start_position=f"{middle['file']}:{middle['start_pos']}", stop_position="binlog.000003:4")]
+    ranges.append(Range(start_datetime=datetime.fromisoformat(rows[-5]["commit_time"])))
+    source, _, number = middle["gtid"].rpartition("-" if server.version == MARIADB else ":")
+    ranges.append(Range(exclude_gtids=f"{source}{'-' if server.version == MARIADB else ':'}1-{number}"))
+    for given in ranges:
+        assert rows_of(url(server), range=given) == rows_of(server.data, range=given) != []
+    assert mtsanalyze.explain(url(server), gtid=middle["gtid"]).transaction == middle
+
+
+def test_a_dropped_connection_loses_and_repeats_nothing(server):
+    with Proxy(server.port, after=100_000, faults=2) as proxy:
+        assert rows_of(url(proxy)) == rows_of(server.data)
+        assert proxy.faults_left == 0
+
+
+def test_a_server_that_goes_silent(server):
+    with Proxy(server.port, after=100_000, freeze=True) as proxy:
+        cli("transactions", url(proxy), "--timeout", 1).refused("went silent", "--timeout")
+
+
+def test_passwords_and_refusals(server, tmp_path, monkeypatch):
+    cli("inspect", url(server, "reader")).refused("Access denied", "MYSQL_PWD")
+    (tmp_path / "my.cnf").write_text(f'[mysqld]\nskip-networking\n[client]\r\nuser = reader\npassword = "{PASSWORD}"\n')
+    assert cli("inspect", f"mysql://127.0.0.1:{server.port}", "--defaults-file", "my.cnf").code == 0
+    monkeypatch.setenv("MYSQL_PWD", PASSWORD)
+    ran = cli("analyze", url(server, "reader"), "--out", "out", "--html", "r.html")
+    assert ran.code == 0
+    assert PASSWORD not in ran.out + ran.err + "".join(path.read_text() for path in [tmp_path / "r.html", *tmp_path.glob("out/*.json")])
+    cli("transactions", url(server, "nobody")).refused("REPLICATION SLAVE")
+    cli("transactions", url(server), "--start-position", "binlog.000099:4").refused("Access denied")
+    cli("transactions", url(server, "reader"), "--start-position", "binlog.000099:4").refused("purged", "SHOW BINARY LOGS")
+    in_url = cli("transactions", url(server, "reader:hunter2"))
+    in_url.refused("MYSQL_PWD")
+    assert "hunter2" not in in_url.err
+
+
+def test_tls_and_the_servers_own_schema(server):
+    if server.version != "8.4.2":
+        cli("inspect", url(server), "--ssl-mode", "VERIFY_IDENTITY").refused("--ssl-mode")
+        return
+    assert cli("inspect", url(server), "--ssl-mode", "VERIFY_CA", "--ssl-ca", server.data / "ca.pem").code == 0
+    cli("inspect", url(server), "--ssl-mode", "VERIFY_IDENTITY", "--ssl-ca", server.data / "ca.pem").refused("--ssl-ca")
+    summary = summary_of(url(server), range=Range(start_position="binlog.000004:4"), input=Input(login=Login(ssl_mode="DISABLED")))
+    assert (summary.causes[0].index, summary.causes[0].certain, summary.streams[0].tracking.history_size) == ("PRIMARY", True, 25000)
+
+
+def test_two_watchers_follow_rotations_and_a_restart(server):
+    server.rotate()
+    watchers = [mtsanalyze.watch(url(server), interval=0.05) for _ in range(2)]
+    assert [next(watcher).transactions for watcher in watchers] == [0, 0]
+    write(server, 200, 5000)
+    server.rotate()
+    write(server, 200, 6000)
+    server.stop()
+    server.start()
+    write(server, 200, 7000)
+    for watcher in watchers:
+        seen = next(snapshot for snapshot in itertools.islice(watcher, 1200) if snapshot.transactions >= 600)
+        assert (seen.transactions, next(watcher).transactions) == (600, 600)
+        watcher.close()
+
+
+def test_nothing_listens_or_nothing_is_logged():
+    cli("analyze", f"mysql://root@127.0.0.1:{tools.free_port()}").refused("no connection")
+    with Server(log_bin=None) as server:
+        cli("analyze", url(server)).refused("binary logging turned off")

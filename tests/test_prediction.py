@@ -1,0 +1,94 @@
+"""Calibration and the forecast, against real replicas' times."""
+
+import json
+
+import pytest
+
+import mtsanalyze
+from benchmarks import accuracy
+from mtsanalyze import Measurement, Replica
+from tests.binlogs import START, Log
+from tests.conftest import SAMPLES, cli, summary_of
+
+
+@pytest.mark.parametrize("group", ["tuning", "held-out"])
+def test_speedups_are_within_the_stated_error(group):
+    points = [point for folder in sorted((accuracy.RUNS / group).iterdir()) for point in accuracy.points_of(folder)]
+    median, worst = accuracy.errors([point for point in points if point.cost_visible], "uncalibrated")
+    assert median < 0.10
+    assert worst < 0.30
+    median, worst = accuracy.errors(points, "calibrated")
+    assert median < 0.03
+    assert worst < 0.16
+
+
+def test_peak_lag_of_a_real_burst():
+    measured, forecast = accuracy.burst()
+    assert forecast == pytest.approx(measured, rel=0.2)
+
+
+@pytest.fixture
+def burst(tmp_path):
+    """100 serial transactions, 10 ms apart, in two logs."""
+    for number in 0, 1:
+        log = Log()
+        for at in range(50):
+            log.time = START + (50 * number + at) / 100
+            log.transaction(at, at + 1)
+        log.write(tmp_path / "logs" / f"binlog.00000{number + 1}")
+    return tmp_path / "logs"
+
+
+def test_the_backlog_is_carried_across_files(burst):
+    made = cli("forecast", burst, "--workers", 4, "--measured", "1=5", "--max-lag", 2, "--format", "json").json
+    assert made["peak_lag_seconds"] == pytest.approx(5 - 0.99)
+    assert made["peak_lag_time"] == "2023-11-14T22:13:20.990000Z"
+    assert made["headroom"] == pytest.approx(0.99 / 3, rel=0.02)  # the writes must be spread over 5 - 2 seconds
+    assert (made["fewest_workers"], made["catch_up_seconds"]) == (None, None)
+    assert "wait for each other" in made["obstacle"]
+
+
+def test_a_replica_that_keeps_up(burst):
+    made = mtsanalyze.forecast(burst, workers=1, backlog=60, max_lag=0.1, replica=Replica(measured=[Measurement(1, rate=200)]))
+    assert (made.peak_lag_seconds, made.fewest_workers) == (pytest.approx(0.005), 1)
+    assert made.catch_up_seconds == pytest.approx(60 * 0.5 / 0.49, rel=0.001)
+    assert made.headroom == pytest.approx(0.99 / 0.4, rel=0.02)
+
+
+def test_a_saved_calibration_serves_other_logs(saved):
+    first = cli("analyze", saved / "before", "--measured", "1=30", "--measured", "8=6.5", "--save-calibration", "c.json", "--format", "json").json
+    assert [point["seconds"] for point in first["curve"] if point["workers"] in (1, 8)] == pytest.approx([30, 6.5], rel=0.02)
+    other = cli("analyze", SAMPLES / "after", "--calibration", "c.json", "--out", "after", "--html", "r.html", "--format", "json").json
+    assert other["calibration"] == first["calibration"]
+    assert other["curve"][0]["seconds"] > 30
+    peak = cli("forecast", "after", "--workers", 2, "--format", "json").json["peak_lag_seconds"]
+    assert [cli("gate", "after", "--workers", 2, "--max-lag", peak * factor).code for factor in (1.1, 0.9)] == [0, 1]
+
+
+def test_points_that_cannot_be_met_are_not_forced():
+    summary = summary_of(SAMPLES / "after", replica=Replica(measured=[Measurement(1, 100), Measurement(8, 5)]))
+    assert "no setting of the model" in summary.warnings[0]
+    assert summary.curve[0].seconds == pytest.approx(100)
+    assert summary.speedup_at(8) == pytest.approx(summary_of(SAMPLES / "after").speedup_at(8))
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        (["--workers", 0, "--measured", "1=5"], "--workers"),
+        (["--workers", 4, "--measured", "1=-5"], "seconds"),
+        (["--workers", 4, "--measured", "0=5"], "worker count"),
+        (["--workers", 4, "--measured", "fast"], "W=SECONDS"),
+        (["--workers", 4], "--calibration"),
+        (["--measured", "1=5"], "--workers"),
+    ],
+)
+def test_bad_values(burst, arguments, words):
+    cli("forecast", burst, *arguments).refused(words)
+
+
+def test_no_forecast_without_times(tmp_path):
+    (tmp_path / "clocks.txt").write_text("last_committed=0\tsequence_number=1\n")
+    cli("forecast", "clocks.txt", "--workers", 2, "--measured", "1=1").refused("commit times")
+    (tmp_path / "c.json").write_text(json.dumps({"format_version": 1, "costs": {"row": -1}}))
+    cli("analyze", "clocks.txt", "--calibration", "c.json").refused("costs.row", "c.json")

@@ -1,0 +1,83 @@
+"""What only a process of its own can show: silence, signals, a missing Java."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+
+import psutil
+import pytest
+
+from benchmarks.tools import wait_until
+from tests.binlogs import independent, log_of
+from tests.conftest import SAMPLES, cli
+
+COMMAND = [sys.executable, "-m", "mtsanalyze"]
+
+
+def run(*arguments, **environment):
+    return subprocess.run([*COMMAND, *map(str, arguments)], capture_output=True, text=True, env=os.environ | environment)
+
+
+def test_spark_is_silent_and_leaves_nothing_behind(tmp_path, saved):
+    (tmp_path / "temp").mkdir()
+    ran = run("analyze", SAMPLES / "after", "--cores", 1, "--temp-dir", "temp", "--format", "json")
+    assert (ran.returncode, ran.stderr) == (0, "")
+    assert ran.stdout == (saved / "after/summary.json").read_text()
+    assert [path.name for path in tmp_path.rglob("*")] == ["temp"]
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
+def test_a_signal_leaves_no_jvm_and_the_earlier_analysis(tmp_path, number):
+    log_of(independent(50)).write(tmp_path / "logs/binlog.000001")
+    earlier = cli("analyze", "logs", "--out", "out", "--format", "json").json
+    log_of(independent(3000)).write(tmp_path / "logs/binlog.000002")
+    arguments = ["analyze", "logs", "--out", "out", "--max-read-rate", "20k", "--temp-dir", "."]
+    process = subprocess.Popen([*COMMAND, *arguments], stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
+    wait_until(lambda: len(psutil.Process(process.pid).children(recursive=True)) >= 3, "a worker")
+    family = psutil.Process(process.pid).children(recursive=True)
+    listening = [each.laddr.ip for member in family for each in member.net_connections() if each.status == "LISTEN"]
+    process.send_signal(number)
+    assert (process.communicate()[0], process.returncode) == (b"", 130 if number == signal.SIGINT else -number)
+    wait_until(lambda: not any(member.is_running() and member.status() != "zombie" for member in family), "Spark to end", 30)
+    assert set(listening) == {"127.0.0.1"}
+    assert json.loads((tmp_path / "out/summary.json").read_text()) == earlier
+    assert cli("analyze", "logs", "--out", "out", "--temp-dir", ".", "--format", "json").json["files"] == 2
+    assert not list(tmp_path.glob(".out*"))
+
+
+def test_java_missing_or_too_old(tmp_path, saved):
+    if os.path.exists(os.path.join(sys.prefix, "java")):
+        pytest.skip("this environment has a Java of its own, which is always found")
+    (tmp_path / "bin").mkdir()
+    without_java = {"PATH": str(tmp_path / "bin"), "JAVA_HOME": ""}
+    ran = run("analyze", SAMPLES / "after", **without_java)
+    assert (ran.returncode, len(ran.stderr.splitlines())) == (2, 1)
+    assert "Java 17" in ran.stderr
+    assert "absent" in run("analyze", "absent", **without_java).stderr
+    assert run("report", saved / "after", "--html", "r.html", **without_java).returncode == 0
+    assert run("gate", saved / "after", "--baseline", saved / "before", **without_java).returncode == 1
+    assert run("forecast", saved / "after", "--workers", 4, "--measured", "1=9", **without_java).returncode == 0
+    (tmp_path / "bin/java").write_text("#!/bin/sh\necho 'java version \"1.8.0_292\"' >&2\n")
+    (tmp_path / "bin/java").chmod(0o755)
+    assert "is Java 8" in run("analyze", SAMPLES / "after", **without_java).stderr
+
+
+def test_quick_commands_import_neither_spark_nor_pandas():
+    ran = run("explain", SAMPLES / "after/binlog.000003", "--sequence-number", 9, PYTHONPROFILEIMPORTTIME="1")
+    assert not {"pyspark", "pandas", "matplotlib"} & {line.split()[-1] for line in ran.stderr.splitlines()}
+    assert "numpy" not in run("--help", PYTHONPROFILEIMPORTTIME="1").stderr
+
+
+def test_usage_version_and_completion():
+    cli("analyze").refused("PATH")
+    cli("analyze", SAMPLES, "--wrkers", 4).refused("--wrkers")
+    assert cli("--version").out.startswith("mtsanalyze 0.")
+    assert "--workers" in run(_MTSANALYZE_COMPLETE="complete_bash", COMP_WORDS="mtsanalyze analyze --wo", COMP_CWORD="2").stdout
+
+
+def test_a_fault_of_ours_is_exit_3(monkeypatch):
+    monkeypatch.setattr("mtsanalyze.api.gate.judging.judge", lambda *_: 1 / 0)
+    ran = cli("gate", SAMPLES / "after", "--min-speedup", 1)
+    assert (ran.code, len(ran.err.splitlines())) == (3, 1)
