@@ -87,7 +87,9 @@ def draw(points: list[Point], path: str) -> None:
         for visible, style, label in (True, "o", "cost shows in the log"), (False, "x", "random or all fsync"):
             own = [point for point in points if (point.model, point.cost_visible) == (model, visible)]
             axes.loglog([p.measured for p in own], [p.predicted for p in own], style, markersize=4, label=label)
-        axes.set(title=model, xlabel="measured speedup", xticks=ticks, yticks=ticks, xticklabels=ticks, yticklabels=ticks)
+        axes.set(
+            title=model, xlabel="measured speedup", xticks=ticks, yticks=ticks, xticklabels=ticks, yticklabels=ticks
+        )
         axes.minorticks_off()
     figure.axes[0].set_ylabel("predicted speedup")
     figure.axes[-1].legend(frameon=False, fontsize=8)
@@ -96,7 +98,10 @@ def draw(points: list[Point], path: str) -> None:
 
 def main(group: str = "held-out", chart: str | None = None) -> None:
     points = [point for folder in sorted((RUNS / group).iterdir()) for point in points_of(folder)]
-    rows = {name: [point for point in points if point.workload == name] for name in dict.fromkeys(p.workload for p in points)}
+    rows = {
+        name: [point for point in points if point.workload == name]
+        for name in dict.fromkeys(p.workload for p in points)
+    }
     rows |= {"cost shows in the log": [point for point in points if point.cost_visible], "all": points}
     print(f"| Median / worst error | {' | '.join(MODELS)} |\n|---|---|---|---|")
     for name, own in rows.items():

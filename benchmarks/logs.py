@@ -39,7 +39,9 @@ def archive(log: Path, copies: int) -> Path:
 def _sysbench(server: Server, *arguments: str) -> None:
     options = ["--mysql-host=127.0.0.1", f"--mysql-port={server.port}", "--mysql-user=root", "--time=0"]
     options += [f"--tables={_TABLES}", f"--table-size={_TABLE_SIZE}", "--threads=8", "--rand-type=uniform"]
-    subprocess.run([tools.system_program("sysbench", "sysbench"), *options, *arguments], check=True, capture_output=True)
+    subprocess.run(
+        [tools.system_program("sysbench", "sysbench"), *options, *arguments], check=True, capture_output=True
+    )
 
 
 def _write_only(server: Server) -> None:

@@ -30,12 +30,19 @@ def kill_family(process: "subprocess.Popen[bytes]") -> None:
 
 
 @contextlib.contextmanager
-def running(command: list[object], port: int, environment: Mapping[str, str] = {}) -> Iterator["subprocess.Popen[bytes]"]:
+def running(
+    command: list[object], port: int, environment: Mapping[str, str] = {}
+) -> Iterator["subprocess.Popen[bytes]"]:
     """`{}` in the command stands for a folder of its own."""
     with tempfile.TemporaryDirectory() as folder, open(Path(folder, "log"), "wb") as log:
         words = [str(word).replace("{}", folder) for word in command]
-        scratch = {"SPARK_LOCAL_DIRS": folder, "JAVA_TOOL_OPTIONS": f"-XX:TieredStopAtLevel=1 -Djava.io.tmpdir={folder}"}
-        process = subprocess.Popen(words, stdout=log, stderr=log, cwd=folder, env={**os.environ, **scratch, **environment})
+        scratch = {
+            "SPARK_LOCAL_DIRS": folder,
+            "JAVA_TOOL_OPTIONS": f"-XX:TieredStopAtLevel=1 -Djava.io.tmpdir={folder}",
+        }
+        process = subprocess.Popen(
+            words, stdout=log, stderr=log, cwd=folder, env={**os.environ, **scratch, **environment}
+        )
         try:
             tools.wait_until(lambda: process.poll() is not None or tools.is_listening(port), words[0])
             if process.poll() is not None:
@@ -49,14 +56,35 @@ def running(command: list[object], port: int, environment: Mapping[str, str] = {
 def s3_server(identities: list[dict[str, object]]) -> Iterator[int]:
     """SeaweedFS. Gives its port."""
     weed = tools.conda_prefix("seaweedfs", "weed", "seaweedfs") / "bin" / "weed"
-    ports = {f"{part}.port{kind}": tools.free_port() for part in ("master", "volume", "filer", "s3") for kind in ("", ".grpc")}
+    ports = {
+        f"{part}.port{kind}": tools.free_port()
+        for part in ("master", "volume", "filer", "s3")
+        for kind in ("", ".grpc")
+    }
     offered = subprocess.run([weed, "server", "-h"], capture_output=True, text=True).stderr
-    unwanted = [f"-{flag}" for flag in ("master.telemetry=false", "s3.port.iceberg=0", "s3.port.lance=0") if flag.split("=")[0] in offered]
+    unwanted = [
+        f"-{flag}"
+        for flag in ("master.telemetry=false", "s3.port.iceberg=0", "s3.port.lance=0")
+        if flag.split("=")[0] in offered
+    ]
     with tempfile.NamedTemporaryFile("w", suffix=".json") as config:
         json.dump({"identities": identities}, config)
         config.flush()
-        command = [weed, "server", "-dir={}", f"-ip={LOOPBACK}", f"-ip.bind={LOOPBACK}", "-s3", f"-s3.config={config.name}"]
-        command += ["-master.volumeSizeLimitMB=256", "-volume.max=64", *unwanted, *(f"-{name}={port}" for name, port in ports.items())]
+        command = [
+            weed,
+            "server",
+            "-dir={}",
+            f"-ip={LOOPBACK}",
+            f"-ip.bind={LOOPBACK}",
+            "-s3",
+            f"-s3.config={config.name}",
+        ]
+        command += [
+            "-master.volumeSizeLimitMB=256",
+            "-volume.max=64",
+            *unwanted,
+            *(f"-{name}={port}" for name, port in ports.items()),
+        ]
         with running(list(command), ports["s3.port"]):
             yield ports["s3.port"]
 
@@ -68,11 +96,27 @@ def standalone_cluster(workers: int = 2) -> Iterator[tuple[str, list["subprocess
     url, spark_class = f"spark://{LOOPBACK}:{port}", SPARK_HOME / "bin" / "spark-class"
     environment = SPARK_ENVIRONMENT | {"SPARK_MASTER_OPTS": "-Dspark.master.rest.enabled=false"}
     with contextlib.ExitStack() as started:
-        master = [spark_class, "org.apache.spark.deploy.master.Master", "--host", LOOPBACK, "--port", port, "--webui-port", page]
+        master = [
+            spark_class,
+            "org.apache.spark.deploy.master.Master",
+            "--host",
+            LOOPBACK,
+            "--port",
+            port,
+            "--webui-port",
+            page,
+        ]
         started.enter_context(running(master, page, environment))
         processes = []
         for own_page in (tools.free_port() for _ in range(workers)):
-            worker = [spark_class, "org.apache.spark.deploy.worker.Worker", "--host", LOOPBACK, "--webui-port", own_page]
+            worker = [
+                spark_class,
+                "org.apache.spark.deploy.worker.Worker",
+                "--host",
+                LOOPBACK,
+                "--webui-port",
+                own_page,
+            ]
             worker += ["--cores", 1, "--memory", "1g", "--work-dir", "{}", url]
             processes.append(started.enter_context(running(worker, own_page, environment)))
         tools.wait_until(lambda: _alive_workers(page) == workers, "the workers")
@@ -87,9 +131,18 @@ def _alive_workers(page: int) -> int:
 @contextlib.contextmanager
 def connect_server() -> Iterator[str]:
     port = tools.free_port()
-    conf = {"spark.connect.grpc.binding.address": LOOPBACK, "spark.connect.grpc.binding.port": port, "spark.ui.enabled": "false"}
+    conf = {
+        "spark.connect.grpc.binding.address": LOOPBACK,
+        "spark.connect.grpc.binding.port": port,
+        "spark.ui.enabled": "false",
+    }
     conf |= {"spark.driver.host": LOOPBACK, "spark.driver.bindAddress": LOOPBACK}
-    command: list[object] = [SPARK_HOME / "bin" / "spark-submit", "--master", "local[2]", *(f"--conf={k}={v}" for k, v in conf.items())]
+    command: list[object] = [
+        SPARK_HOME / "bin" / "spark-submit",
+        "--master",
+        "local[2]",
+        *(f"--conf={k}={v}" for k, v in conf.items()),
+    ]
     command += ["--class", "org.apache.spark.sql.connect.service.SparkConnectServer", "spark-internal"]
     with running(command, port, SPARK_ENVIRONMENT):
         yield f"sc://{LOOPBACK}:{port}"

@@ -1,5 +1,6 @@
 """Programs that benchmarks and service tests need, from conda-forge into the project's `.tools` folder."""
 
+import os
 import shutil
 import socket
 import subprocess
@@ -8,6 +9,15 @@ from collections.abc import Callable
 from pathlib import Path
 
 TOOLS = Path(__file__).resolve().parent.parent / ".tools"
+_MYSQL_VERSIONS = ("5.7.20", "8.0.33", "8.4.2", "9.6.0")
+# By program. The server's core package, unlike mariadb-server, starts no service.
+_DEBIAN = {
+    "chromium": "chromium",
+    "mariadbd": "mariadb-server-core",
+    "mariadb": "mariadb-client",
+    "sysbench": "sysbench",
+    "zstd": "zstd",
+}
 
 
 def conda_prefix(name: str, program: str, *packages: str) -> Path:
@@ -50,3 +60,23 @@ def wait_until(condition: Callable[[], object], what: str, seconds: float = 120,
 def is_listening(port: int) -> bool:
     with socket.socket() as probe:
         return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+def install_all() -> None:
+    """All that `make test-all` and the benchmarks need."""
+    missing = {
+        package for name, package in _DEBIAN.items() if not shutil.which(name, path=f"{os.environ['PATH']}:/usr/sbin")
+    }
+    if missing and shutil.which("apt-get"):
+        apt = [*["sudo"] * (os.geteuid() != 0), "env", "DEBIAN_FRONTEND=noninteractive", "apt-get", "-qq"]
+        subprocess.run([*apt, "update"], check=True)
+        subprocess.run(
+            [*apt, "install", "-y", "--no-install-recommends", *sorted(missing)], check=True, stdout=subprocess.DEVNULL
+        )
+    for version in _MYSQL_VERSIONS:
+        mysql_prefix(version)
+    conda_prefix("seaweedfs", "weed", "seaweedfs")
+
+
+if __name__ == "__main__":
+    install_all()

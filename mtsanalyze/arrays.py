@@ -1,4 +1,4 @@
-"""Between NumPy and Arrow, without copies and without pandas, whose import alone would double a quick command's time."""
+"""Between NumPy and Arrow, without pandas, whose import alone would double a quick command's time."""
 
 from collections.abc import Sequence
 from typing import Any

@@ -10,7 +10,8 @@ from pathlib import Path
 def cache_folder() -> Path | None:
     """Beside Python's own compiled files, so that it goes when the package does; else in the user's cache."""
     users = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "mtsanalyze")
-    for folder in map(Path, filter(None, (os.environ.get("NUMBA_CACHE_DIR"), Path(__file__).with_name("__pycache__"), users))):
+    chosen = os.environ.get("NUMBA_CACHE_DIR", "")
+    for folder in (*[Path(chosen)] * bool(chosen), Path(__file__).with_name("__pycache__"), users):
         with contextlib.suppress(OSError):
             folder.mkdir(parents=True, exist_ok=True)
             if os.access(folder, os.W_OK):

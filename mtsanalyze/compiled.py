@@ -5,6 +5,7 @@ import functools
 import hashlib
 import os
 import re
+import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeAlias, TypeVar, cast
@@ -23,6 +24,8 @@ Ints: TypeAlias = NDArray[np.int64]
 Floats: TypeAlias = NDArray[np.float64]
 Flags: TypeAlias = NDArray[np.bool_]
 Record: TypeAlias = Any  # one element of a structured array; compiled code reads its fields as attributes
+
+FIRST_RUN = "Compiling, which takes up to a minute and happens once"
 
 # Callers allocate, so compiled code needs no reference counts, which would cost more than the decoding.
 _OPTIONS = {"boundscheck": True, "_nrt": False, "error_model": "numpy"}
@@ -63,9 +66,20 @@ def _load_lightly(cache: Any) -> None:
             with contextlib.suppress(Exception):
                 if found := load(signature, context):
                     return found
+            _announce()
             return usual(signature, context)
 
         cache.load_overload = load_overload
+
+
+@functools.cache
+def _announce() -> None:
+    if sys.stderr and sys.stderr.isatty():
+        print(f"{FIRST_RUN}...", file=sys.stderr)
+
+
+def is_cached(function: Callable[..., Any]) -> bool:
+    return any(Path(_cache_folder(function.__module__)).glob("*/*.nbi"))
 
 
 @functools.cache

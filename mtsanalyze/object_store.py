@@ -27,7 +27,9 @@ def file_system(url: str) -> Any:
             raise missing_extra(url, "s3") from None
         raise MtsError(f"{url} needs fsspec and its package for {protocol}://. Install them with pip.") from None
     except (ValueError, TypeError):
-        raise MtsError(f"{protocol}:// is no kind of storage that can be read. Give a path, s3:// or mysql://.") from None
+        raise MtsError(
+            f"{protocol}:// is no kind of storage that can be read. Give a path, s3:// or mysql://."
+        ) from None
 
 
 @contextlib.contextmanager

@@ -70,7 +70,9 @@ class Settings:
     range: dict[str, str]
 
     @classmethod
-    def of(cls, replica: Replica, source: Source, schema: bool, verify_checksums: bool, range: dict[str, str]) -> "Settings":
+    def of(
+        cls, replica: Replica, source: Source, schema: bool, verify_checksums: bool, range: dict[str, str]
+    ) -> "Settings":
         limits = replica.checkpoint_group, replica.pending_jobs_size_max, replica.max_workers
         modelled = replica.scheduler, replica.ordered, *limits, list(replica.workers), replica.cores, replica.filters
         return cls(*modelled, source, schema, verify_checksums, range)

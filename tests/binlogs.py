@@ -38,7 +38,11 @@ class Log:
     def gtid_body(self, last_committed, sequence_number):
         self._gno += 1
         body = struct.pack("<B16sq", 0, SOURCE.bytes, self._gno)
-        return body + struct.pack("<Bqq", 2, last_committed, sequence_number) + round(self.time * 1e6).to_bytes(7, "little")
+        return (
+            body
+            + struct.pack("<Bqq", 2, last_committed, sequence_number)
+            + round(self.time * 1e6).to_bytes(7, "little")
+        )
 
     def gtid(self, last_committed, sequence_number):
         return self.event(GTID, self.gtid_body(last_committed, sequence_number))
@@ -49,7 +53,9 @@ class Log:
 
     def rows(self, ids, table="shop.t"):
         """Into a table with one INT column, which is its primary key."""
-        names = b"".join(bytes([len(name)]) + name + b"\0" for name in table.encode("utf-8", "surrogateescape").split(b".", 1))
+        names = b"".join(
+            bytes([len(name)]) + name + b"\0" for name in table.encode("utf-8", "surrogateescape").split(b".", 1)
+        )
         self.event(TABLE_MAP, b"\1\0\0\0\0\0\1\0" + names + b"\1\3\0\0" + b"\4\3\2id" + b"\x08\1\0")
         return self.event(WRITE_ROWS, b"\1\0\0\0\0\0\1\0\2\0\1\1" + b"".join(struct.pack("<Bi", 0, n) for n in ids))
 

@@ -18,7 +18,9 @@ ROOT = Path(__file__).parent.parent
 DATA = Path(__file__).with_name("data")
 SAMPLES = ROOT / "sample_logs"
 
-settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None, suppress_health_check=list(HealthCheck))
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, max_examples=60, database=None, suppress_health_check=list(HealthCheck)
+)
 settings.load_profile("seeded")
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 

@@ -10,7 +10,9 @@ def waits_for(clocks, at):
 
 def barriers(clocks):
     previous = [0, *(sn for _, sn in clocks)]
-    return [lc == 0 or sn == 0 or before == 0 or sn > before + 1 for (lc, sn), before in zip(clocks, previous, strict=False)]
+    return [
+        lc == 0 or sn == 0 or before == 0 or sn > before + 1 for (lc, sn), before in zip(clocks, previous, strict=False)
+    ]
 
 
 def commit_times(clocks, costs, workers, ordered, window=512):

@@ -37,7 +37,14 @@ def test_the_history_size_is_estimated(corpus):
 
 def test_values_are_shown_only_on_request(corpus):
     for case, index, value in ("hot-row", "PRIMARY", "13"), ("unique-key", "uk_slot", "front"):
-        arguments = ("analyze", corpus / "causes" / case, "--schema", corpus / "causes" / case / "schema.sql", "--format", "json")
+        arguments = (
+            "analyze",
+            corpus / "causes" / case,
+            "--schema",
+            corpus / "causes" / case / "schema.sql",
+            "--format",
+            "json",
+        )
         hidden, shown = (cli(*arguments, *more).json["causes"][0] for more in ([], ["--show-values"]))
         assert (hidden["index"], hidden["index_share"], hidden["value"], shown["value"]) == (index, 1, None, value)
 
@@ -46,7 +53,9 @@ def test_one_limit_hides_the_next(tmp_path):
     """Every transaction writes one hot row, and every fourth also another."""
     log = Log()
     for number in range(1, 801):
-        log.gtid(number - 1, number).query("BEGIN").rows([1], "shop.first").rows([number if number % 4 else -1], "shop.second").xid()
+        log.gtid(number - 1, number).query("BEGIN").rows([1], "shop.first").rows(
+            [number if number % 4 else -1], "shop.second"
+        ).xid()
     summary = summary_of(log.write(tmp_path / "binlog.000001"))
     assert [(fix.table, round(fix.speedup / 4)) for fix in summary.fix_order] == [("shop.first", 1), ("shop.second", 8)]
     assert summary.causes[0].speedup_if_fixed == pytest.approx(4, rel=0.02)
@@ -54,7 +63,10 @@ def test_one_limit_hides_the_next(tmp_path):
 
 def test_fixing_the_samples_causes_restores_it():
     after, before = summary_of(SAMPLES / "after"), summary_of(SAMPLES / "before")
-    assert [(cause.cause, cause.table) for cause in after.causes] == [("hot-row", "shop.invoice_numbers"), ("no-primary-key", "shop.audit")]
+    assert [(cause.cause, cause.table) for cause in after.causes] == [
+        ("hot-row", "shop.invoice_numbers"),
+        ("no-primary-key", "shop.audit"),
+    ]
     assert after.fix_order[-1].speedup == pytest.approx(before.speedup_at(32), rel=0.15)
     assert [limit.limit for limit in before.replica_limits] == ["commit-order"]
 
@@ -63,10 +75,15 @@ def test_rotation_statements_and_xa(tmp_path):
     for number in range(1, 30):
         log_of(independent(20)).write(tmp_path / "rotated" / f"binlog.{number:06}")
     assert summary_of("rotated").causes[0].cause == "rotation"
-    for sql, wanted in ("UPDATE legacy SET n = 1", ("statement-format", "shop.legacy")), ("XA COMMIT 'x'", ("xa", None)):
+    for sql, wanted in (
+        ("UPDATE legacy SET n = 1", ("statement-format", "shop.legacy")),
+        ("XA COMMIT 'x'", ("xa", None)),
+    ):
         log = Log()
         for number in range(1, 500):
-            log.transaction(number // 10 * 10 or min(1, number - 1), number) if number % 10 else log.gtid(number - 1, number).query(sql)
+            log.transaction(number // 10 * 10 or min(1, number - 1), number) if number % 10 else log.gtid(
+                number - 1, number
+            ).query(sql)
         top = summary_of(log.write(tmp_path / "binlog.000001")).causes[0]
         assert (top.cause, top.table) == wanted
 

@@ -86,7 +86,10 @@ def test_broken_and_cut_compression(log):
 
 
 def test_a_log_purged_during_the_run(tmp_path):
-    paths = [log_of(independent(20_000 if number == 1 else 3)).write(tmp_path / f"binlog.00000{number}") for number in (1, 2, 3)]
+    paths = [
+        log_of(independent(20_000 if number == 1 else 3)).write(tmp_path / f"binlog.00000{number}")
+        for number in (1, 2, 3)
+    ]
     found = mtsanalyze.transactions(tmp_path)
     batches = iter(found)
     count = len(next(batches))
@@ -95,7 +98,14 @@ def test_a_log_purged_during_the_run(tmp_path):
     assert "purged" in found.warnings[0]
 
 
-FUZZED = ["formats/8.4-all-types", "formats/8.0-compressed", "formats/8.4-tagged-gtid", "formats/5.7-anonymous-statement", "formats/mariadb-10.11", "text/8.4-rows-query-plain"]
+FUZZED = [
+    "formats/8.4-all-types",
+    "formats/8.0-compressed",
+    "formats/8.4-tagged-gtid",
+    "formats/5.7-anonymous-statement",
+    "formats/mariadb-10.11",
+    "text/8.4-rows-query-plain",
+]
 
 
 def fuzz(source, target, seed):
@@ -105,7 +115,10 @@ def fuzz(source, target, seed):
         at = choice.randrange(len(data))
         data[at : at + 1] = bytes([choice.choice((0, 1, 251, 252, 254, 255, choice.randrange(256)))])
     target.write_bytes(data)
-    options = {"input": Input(verify_checksums=False, skip_damaged=seed % 2 == 0, show_values=True), "source": mtsanalyze.Source("writeset" if seed % 3 == 0 else None)}
+    options = {
+        "input": Input(verify_checksums=False, skip_damaged=seed % 2 == 0, show_values=True),
+        "source": mtsanalyze.Source("writeset" if seed % 3 == 0 else None),
+    }
     try:
         starts = [start for start in column(rows_of(target, **options), "start_pos") if start is not None]
         if starts and seed % 5 == 0:

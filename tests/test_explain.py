@@ -39,20 +39,37 @@ def test_the_working(tmp_path):
 def test_where_a_real_replica_differs(tmp_path):
     path = log_of([(0, 1), (0, 2), *((1, number) for number in range(3, 700))]).write(tmp_path / "binlog.000001")
     found = [mtsanalyze.explain(path, sequence_number=number) for number in (2, 3, 600)]
-    assert [(each.transaction["max_parallelism"], each.replica_parallelism) for each in found] == [(1, 0), (1, 0), (598, 511)]
+    assert [(each.transaction["max_parallelism"], each.replica_parallelism) for each in found] == [
+        (1, 0),
+        (1, 0),
+        (598, 511),
+    ]
     assert "wait for everything" in found[0].replica_difference
 
 
 def test_why_it_waits_down_to_the_key():
-    hot = [row for row in rows_of(LOGS) if "shop.invoice_numbers" in row["tables"] and "shop.audit" not in row["tables"]]
+    hot = [
+        row for row in rows_of(LOGS) if "shop.invoice_numbers" in row["tables"] and "shop.audit" not in row["tables"]
+    ]
     found = cli("explain", LOGS, "--gtid", hot[50]["gtid"], "--show-values", "--format", "json").json
-    assert [found["reason"][name] for name in ("cause", "table", "index", "value")] == ["hot-row", "shop.invoice_numbers", "PRIMARY", "2026"]
+    assert [found["reason"][name] for name in ("cause", "table", "index", "value")] == [
+        "hot-row",
+        "shop.invoice_numbers",
+        "PRIMARY",
+        "2026",
+    ]
     assert found["waited_for"] == hot[49]
 
 
 STATUSES = [
-    "*** 1. row ***\r\n   Source_Log_File: binlog.000009\r\n Relay_Source_Log_File: {file}\r\n   Exec_Source_Log_Pos: {pos}\r\n",
-    "+--+\n| Slave_IO_State | Relay_Log_Pos | Relay_Master_Log_File | Exec_Master_Log_Pos | Gtids |\n+--+\n| Waiting | 9 | {file} | {pos} | a:1,\nb:2 |\n",
+    (
+        "*** 1. row ***\r\n   Source_Log_File: binlog.000009\r\n Relay_Source_Log_File: "
+        "{file}\r\n   Exec_Source_Log_Pos: {pos}\r\n"
+    ),
+    (
+        "+--+\n| Slave_IO_State | Relay_Log_Pos | Relay_Master_Log_File | Exec_Master_Log_Pos | Gtids |\n+--+\n| "
+        "Waiting | 9 | {file} | {pos} | a:1,\nb:2 |\n"
+    ),
     "Relay_Log_Pos\tRelay_Source_Log_File\tLast_Error\tExec_Source_Log_Pos\n9\t{file}\t\t{pos}\n",
 ]
 
@@ -94,7 +111,12 @@ def test_seeking_gives_the_same_answer(tmp_path, monkeypatch):
         log.transaction(max(number - 1 - number * 7 % 40, min(1, number - 1)), number)
     path = log.write(tmp_path / "binlog.000001")
     row = rows_of(path)[29_000]
-    places = [{"position": row["start_pos"] + 9}, {"gtid": row["gtid"]}, {"sequence_number": 29_001}, {"time": parsed(row["commit_time"])}]
+    places = [
+        {"position": row["start_pos"] + 9},
+        {"gtid": row["gtid"]},
+        {"sequence_number": 29_001},
+        {"time": parsed(row["commit_time"])},
+    ]
     whole = mtsanalyze.explain(path, **places[0])
     monkeypatch.setattr(search, "SEEKS_ABOVE", 0)
     monkeypatch.setattr(search, "_STRIDE", 1 << 19)

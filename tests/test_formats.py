@@ -29,7 +29,9 @@ def test_columns_equal_mysqlbinlogs(corpus, case):
     rows, wanted = rows_of(corpus / case, input=keyring(corpus / case)), expected(corpus / case)
     assert len(rows) == len(wanted)
     for name in wanted[0].keys() - {"flags"}:
-        ours = ["" if value is None else str(value) for value in column(rows, name.replace("transaction_length", "bytes"))]
+        ours = [
+            "" if value is None else str(value) for value in column(rows, name.replace("transaction_length", "bytes"))
+        ]
         assert ours == column(wanted, name) or (name == "transaction_length" and case.startswith("formats/5.7")), name
 
 
@@ -44,7 +46,10 @@ def test_spark_saves_the_same_rows(corpus, case):
 
 def test_rows_and_tables_equal_the_verbose_text(corpus):
     text = (corpus / "text/5.7-no-checksum-verbose/mysqlbinlog.txt").read_text(errors="replace")
-    changed = [re.findall(r"^### (?:INSERT INTO|UPDATE|DELETE FROM) `(.*)`\.`(.*)`$", part, re.M) for part in text.split("\tGTID\t")[1:]]
+    changed = [
+        re.findall(r"^### (?:INSERT INTO|UPDATE|DELETE FROM) `(.*)`\.`(.*)`$", part, re.M)
+        for part in text.split("\tGTID\t")[1:]
+    ]
     rows = rows_of(corpus / "formats/5.7-no-checksum")
     assert [(row["rows"], set(row["tables"])) for row in rows if row["kind"] == "row"] == [
         (len(found), set(map(".".join, found))) for found in changed if found
@@ -69,7 +74,9 @@ def test_text_gives_what_its_log_gives(corpus, case):
     ids=["powershell", "cr-and-bom", "utf-16-be", "spaces"],
 )
 def test_text_as_people_save_it(corpus, tmp_path, case, saved_as):
-    (tmp_path / "log.txt").write_bytes(saved_as((corpus / "text" / case / "mysqlbinlog.txt").read_bytes().decode(errors="replace")))
+    (tmp_path / "log.txt").write_bytes(
+        saved_as((corpus / "text" / case / "mysqlbinlog.txt").read_bytes().decode(errors="replace"))
+    )
     rows, wanted = rows_of("log.txt"), expected(corpus / "formats" / case.rpartition("-")[0])
     for name in "last_committed", "sequence_number":
         assert column(rows, name) == list(map(int, column(wanted, name)))
@@ -83,13 +90,18 @@ def test_kinds(corpus):
     assert {row["rows"] for row in statements} == {None}
 
 
-@pytest.mark.parametrize(("version", "binlog_version", "extra"), [("3.23.58", 1, 0), ("4.1.24", 3, 0), ("5.1.63", 4, 8), ("5.6.35", 4, 0)])
+@pytest.mark.parametrize(
+    ("version", "binlog_version", "extra"), [("3.23.58", 1, 0), ("4.1.24", 3, 0), ("5.1.63", 4, 8), ("5.6.35", 4, 0)]
+)
 def test_logs_without_a_clock(tmp_path, version, binlog_version, extra):
     log = Log(version, binlog_version, extra_header=extra)
     log.query("CREATE TABLE a (n INT)").query("INSERT INTO a VALUES (1)")
     log.query("BEGIN").query("UPDATE a SET n = 2").query("DELETE FROM other.b").query("ROLLBACK")
     path = log.write(tmp_path / "old-bin.000001")
-    assert [(row["kind"], row["tables"], row["gtid"], row["sequence_number"], row["max_parallelism"]) for row in rows_of(path)] == [
+    assert [
+        (row["kind"], row["tables"], row["gtid"], row["sequence_number"], row["max_parallelism"])
+        for row in rows_of(path)
+    ] == [
         ("ddl", ["shop.a"], None, None, None),
         ("statement", ["shop.a"], None, None, None),
         ("statement", ["shop.a", "other.b"], None, None, None),
@@ -103,7 +115,11 @@ def test_logs_without_a_clock(tmp_path, version, binlog_version, extra):
 def test_versions_and_checksums_change_within_a_stream(tmp_path):
     Log("5.6.35", checksums=False).query("DROP TABLE a").write(tmp_path / "binlog.999999")
     log_of([(0, 1), (1, 2)], version="8.0.33", created=1_700_000_100).write(tmp_path / "binlog.1000000")
-    assert [(row["stream"], row["sequence_number"]) for row in rows_of(tmp_path)] == [("binlog", None), ("binlog", 1), ("binlog", 2)]
+    assert [(row["stream"], row["sequence_number"]) for row in rows_of(tmp_path)] == [
+        ("binlog", None),
+        ("binlog", 1),
+        ("binlog", 2),
+    ]
 
 
 def test_ignorable_events_incidents_and_other_text(tmp_path):
@@ -147,7 +163,12 @@ def test_encrypted_logs_name_both_ways_forward(corpus):
 def test_the_plugins_keyring(corpus, tmp_path):
     folder, content = corpus / "formats/8.4-encrypted", b"Keyring file version:2.0"
     for name, key in Reading.of(keyring(folder)).keys.keys.items():
-        fields = [name.encode(), b"AES", b"", bytes(a ^ b for a, b in zip(key, b"*305=Ljt0*!@$Hnm(*-9-w;:" * 9, strict=False))]
+        fields = [
+            name.encode(),
+            b"AES",
+            b"",
+            bytes(a ^ b for a, b in zip(key, b"*305=Ljt0*!@$Hnm(*-9-w;:" * 9, strict=False)),
+        ]
         body = b"".join(fields) + bytes(-sum(map(len, fields)) % 8)
         content += struct.pack("<5Q", 40 + len(body), *map(len, fields)) + body
     (tmp_path / "keys").write_bytes(content + b"EOF" + zlib.compress(b""))
@@ -166,13 +187,22 @@ def test_circular_logs_count_each_write_once(corpus):
     summary = summary_of(corpus / "formats/8.0-circular")
     wanted = Counter(map(int, column(expected(corpus / "formats/8.0-circular/a"), "server_id")))
     assert (summary.transactions, summary.distinct_transactions) == (2 * wanted.total(), wanted.total())
-    assert [{origin.server_id: origin.transactions for origin in stream.origins} for stream in summary.streams] == [wanted] * 2
+    assert [{origin.server_id: origin.transactions for origin in stream.origins} for stream in summary.streams] == [
+        wanted
+    ] * 2
 
 
 def test_inspect(corpus):
     folder = corpus / "formats/8.0-circular/a"
     (file,), wanted = cli("inspect", folder, "--format", "json").json["files"], expected(folder)
-    assert (file["server_version"], file["binlog_version"], file["checksum"], file["closed_cleanly"]) == ("8.0.33", 4, "CRC32", True)
-    last = {int(row["server_id"]): (int(row["start_pos"]) + int(row["transaction_length"]), row["gtid"]) for row in wanted}
+    assert (file["server_version"], file["binlog_version"], file["checksum"], file["closed_cleanly"]) == (
+        "8.0.33",
+        4,
+        "CRC32",
+        True,
+    )
+    last = {
+        int(row["server_id"]): (int(row["start_pos"]) + int(row["transaction_length"]), row["gtid"]) for row in wanted
+    }
     assert {origin["server_id"]: (origin["last_position"], origin["last_gtid"]) for origin in file["origins"]} == last
     assert "not closed" in cli("inspect", corpus / "formats/8.4-cut").out

@@ -17,7 +17,9 @@ from tests.conftest import SAMPLES, cli, column, rows_of, summary_of
 @st.composite
 def epochs(draw, most=60):
     clocks, number = [], 0
-    for step, distance in draw(st.lists(st.tuples(st.sampled_from([1] * 12 + [3]), st.integers(1, 40)), min_size=1, max_size=most)):
+    for step, distance in draw(
+        st.lists(st.tuples(st.sampled_from([1] * 12 + [3]), st.integers(1, 40)), min_size=1, max_size=most)
+    ):
         number += step
         clocks.append((max(number - distance, int(number > 1 and distance < 38)), number))
     return clocks
@@ -39,11 +41,15 @@ def test_random_logs_follow_the_definitions(tmp_path, first, second):
         for at, (_, number) in enumerate(clocks):
             z = reference.waits_for(clocks, at)
             wanted.append((z, number - z - 1, alone[at], number - z == 1 or alone[at] or alone[at - 1]))
-    assert [(r["waits_for"], r["max_parallelism"], r["barrier"], r["serialization_point"]) for r in rows_of(tmp_path)] == wanted
+    assert [
+        (r["waits_for"], r["max_parallelism"], r["barrier"], r["serialization_point"]) for r in rows_of(tmp_path)
+    ] == wanted
 
 
 def test_number_zero_and_a_step_back(tmp_path):
-    rows = rows_of(log_of([(0, 1), (1, 2), (0, 0), (1, 3), (1, 4), (1, 5), (0, 1), (1, 2)]).write(tmp_path / "binlog.000001"))
+    rows = rows_of(
+        log_of([(0, 1), (1, 2), (0, 0), (1, 3), (1, 4), (1, 5), (0, 1), (1, 2)]).write(tmp_path / "binlog.000001")
+    )
     assert column(rows, "max_parallelism") == [0, 0, None, 1, 2, 3, 0, 0]
     assert column(rows, "barrier") == [True, False, True, True, False, False, True, False]
 
@@ -55,7 +61,9 @@ def test_the_formula_as_a_spark_sql_window(corpus):
     values, spread = [row.wanted for row in rows], analysis.summary.max_parallelism
     assert [row.max_parallelism for row in rows] == values
     assert spread.mean == pytest.approx(sum(values) / len(values))
-    assert [spread.p50, spread.p90, spread.p99, spread.max] == [reference.percentile(values, percent) for percent in (50, 90, 99, 100)]
+    assert [spread.p50, spread.p90, spread.p99, spread.max] == [
+        reference.percentile(values, percent) for percent in (50, 90, 99, 100)
+    ]
 
 
 @pytest.fixture
@@ -98,7 +106,13 @@ def test_a_time_without_a_zone_is_local(tmp_path, two_logs, monkeypatch):
 
 @pytest.mark.parametrize(
     "arguments",
-    [("--start-datetime", "noon"), ("--start-position", "x"), ("--include-gtids", "1:2"), ("--start-position", "binlog.000077:4"), ("--server-id", "a")],
+    [
+        ("--start-datetime", "noon"),
+        ("--start-position", "x"),
+        ("--include-gtids", "1:2"),
+        ("--start-position", "binlog.000077:4"),
+        ("--server-id", "a"),
+    ],
 )
 def test_bad_ranges(arguments):
     cli("transactions", SAMPLES / "after", *arguments).refused(arguments[1].partition(":")[0])

@@ -24,7 +24,10 @@ def test_the_healthy_sample_passes_and_the_hurt_one_fails(baseline):
     assert cli("gate", SAMPLES / "before", "--baseline", baseline).code == 0
     ran = cli("gate", SAMPLES / "after", "--baseline", baseline, "--workers", 12, "--junit", "gate.xml")
     assert ran.code == 1
-    assert all(words in ran.out for words in ("12 workers fell", "hot-row", "shop.invoice_numbers", "shop.audit", "binlog.000002:"))
+    assert all(
+        words in ran.out
+        for words in ("12 workers fell", "hot-row", "shop.invoice_numbers", "shop.audit", "binlog.000002:")
+    )
     assert "shop.carts" not in ran.out
     assert "shop.invoice_numbers" in ElementTree.parse("gate.xml").find(".//failure").text
 
@@ -43,7 +46,12 @@ def test_a_drop_must_pass_both_threshold_and_noise(saved):
         after = dataclasses.replace(before, curve=curve, speedup_by_workers=speedups)
         return mtsanalyze.gate(after, baseline=before, thresholds=Thresholds(workers=8)).verdict
 
-    assert [verdict(0.08, 0), verdict(0.15, 0), verdict(0.15, 0.1), verdict(0.4, 0.1)] == ["pass", "regression", "pass", "regression"]
+    assert [verdict(0.08, 0), verdict(0.15, 0), verdict(0.15, 0.1), verdict(0.4, 0.1)] == [
+        "pass",
+        "regression",
+        "pass",
+        "regression",
+    ]
 
 
 def test_no_verdict_is_never_a_pass(saved, baseline, tmp_path):
@@ -81,7 +89,10 @@ def test_github(saved, baseline, tmp_path, monkeypatch):
     monkeypatch.setenv("GITHUB_STEP_SUMMARY", "step.md")
     assert "\n::error title=" in cli("gate", saved / "after", "--baseline", baseline).out
     assert "**failed**" in (tmp_path / "step.md").read_text()
-    assert json.loads(cli("gate", saved / "after", "--baseline", baseline, "--format", "json").out)["verdict"] == "regression"
+    assert (
+        json.loads(cli("gate", saved / "after", "--baseline", baseline, "--format", "json").out)["verdict"]
+        == "regression"
+    )
 
 
 def test_names_stay_text_in_every_form(saved, tmp_path):
@@ -118,7 +129,10 @@ def test_compare(saved):
     assert [cause["cause"] for cause in found["new_causes"]] == ["hot-row", "no-primary-key"]
     assert cli("compare", saved / "after", saved / "before").out.startswith("The speedup rose")
     assert cli("compare", saved / "after", saved / "after").out.startswith("No change")
-    assert "different settings" in mtsanalyze.compare(saved / "after", summary_of(saved / "after", replica=Replica(cores=2))).notes[0]
+    assert (
+        "different settings"
+        in mtsanalyze.compare(saved / "after", summary_of(saved / "after", replica=Replica(cores=2))).notes[0]
+    )
 
 
 def test_compare_knows_a_hop(corpus):

@@ -29,7 +29,9 @@ def clean():
 @pytest.mark.parametrize("suffix", COMPRESSORS)
 def test_compressed_logs_are_known_by_content(tmp_path, clean, suffix):
     first, second = (log.read_bytes() for log in LOGS)
-    (tmp_path / f"{LOGS[0].name}.{suffix}").write_bytes(COMPRESSORS[suffix](first[:5000]) + COMPRESSORS[suffix](first[5000:]))
+    (tmp_path / f"{LOGS[0].name}.{suffix}").write_bytes(
+        COMPRESSORS[suffix](first[:5000]) + COMPRESSORS[suffix](first[5000:])
+    )
     (tmp_path / LOGS[1].name).write_bytes(COMPRESSORS[suffix](second))
     assert rows_of(tmp_path) == clean
 
@@ -68,17 +70,27 @@ def test_an_index_from_another_machine(tmp_path, clean):
 
 
 def test_dated_folders_join_and_servers_stay_apart(tmp_path):
-    for path, server_id in ("mon/binlog.000009", 1), ("tue/binlog.000010", 1), ("other/binlog.000009", 2), ("tue/binlog.000013", 1):
+    for path, server_id in (
+        ("mon/binlog.000009", 1),
+        ("tue/binlog.000010", 1),
+        ("other/binlog.000009", 2),
+        ("tue/binlog.000013", 1),
+    ):
         log_of(independent(2), server_id=server_id).write(tmp_path / path)
     summary = summary_of(tmp_path)
     assert [(stream.name, stream.files) for stream in summary.streams] == [("mon/binlog", 3), ("other/binlog", 1)]
-    assert summary.warnings == ["binlog.000011 to binlog.000012 are missing from stream mon/binlog; the figures cover the other files."]
+    assert summary.warnings == [
+        "binlog.000011 to binlog.000012 are missing from stream mon/binlog; the figures cover the other files."
+    ]
     assert set(column(rows_of(tmp_path, range=mtsanalyze.Range(stream="other/binlog")), "server_id")) == {2}
     cli("transactions", tmp_path, "--stream", "binlog").refused("mon/binlog", "other/binlog")
 
 
 def test_standard_input_and_a_closed_pipe():
-    command = f"gzip -c {LOGS[0]} | {sys.executable} -m mtsanalyze transactions - --format csv | head -2; exit ${{PIPESTATUS[1]}}"
+    command = (
+        f"gzip -c {LOGS[0]} | {sys.executable} -m mtsanalyze transactions - --format csv | head -2; "
+        f"exit ${{PIPESTATUS[1]}}"
+    )
     ran = subprocess.run(["bash", "-c", command], capture_output=True, text=True)
     assert (ran.returncode, ran.stderr, len(ran.stdout.splitlines())) == (0, "", 2)
 

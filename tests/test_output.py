@@ -55,11 +55,19 @@ def test_hostile_names_stay_text(tmp_path):
     for number in range(1, 200):
         log.gtid(number - 1, number).query("BEGIN").rows([1], HOSTILE).xid()
     path = log.gtid(199, 200).query("CREATE USER u IDENTIFIED BY 'hunter2'").write(tmp_path / "binlog.000001")
-    for command in ["analyze", "--html", "r.html", "--out", "out"], ["transactions"], ["explain", "--sequence-number", 9], ["whatif"]:
+    for command in (
+        ["analyze", "--html", "r.html", "--out", "out"],
+        ["transactions"],
+        ["explain", "--sequence-number", 9],
+        ["whatif"],
+    ):
         out = cli(command[0], path, *command[1:]).out
         assert "\x1b" not in out
         assert "[bold]" in out.replace("\n", "").replace(" ", "")
-    assert next(csv.DictReader(io.StringIO(cli("transactions", path, "--format", "csv").out, newline="")))["tables"] == "'" + HOSTILE
+    assert (
+        next(csv.DictReader(io.StringIO(cli("transactions", path, "--format", "csv").out, newline="")))["tables"]
+        == "'" + HOSTILE
+    )
     page = Page((tmp_path / "r.html").read_text())
     assert [tag for tag, _ in page.tags].count("script") == 1
     assert "<script>alert(1)</script>" in page.text
@@ -72,7 +80,11 @@ def test_the_report_is_self_contained_and_every_chart_has_a_table(saved):
     assert all(link.startswith(("#", "data:")) for link in links)
     ids = [attributes["id"] for _, attributes in page.tags if "id" in attributes]
     assert len(ids) == len(set(ids))
-    assert page.text.count("The chart as a table") == sum(attributes.get("class") == "chart wide" for _, attributes in page.tags) == 4
+    assert (
+        page.text.count("The chart as a table")
+        == sum(attributes.get("class") == "chart wide" for _, attributes in page.tags)
+        == 4
+    )
 
 
 def test_the_reports_commands_show_the_stall(saved):
@@ -83,7 +95,11 @@ def test_the_reports_commands_show_the_stall(saved):
 @pytest.mark.parametrize("count", [0, 1])
 def test_a_log_with_next_to_nothing(tmp_path, count):
     path = log_of(independent(1)[:count]).write(tmp_path / "binlog.000001")
-    assert cli("analyze", path, "--html", "r.html", "--out", "out").code == cli("compare", "out", "out", "--html", "c.html").code == 0
+    assert (
+        cli("analyze", path, "--html", "r.html", "--out", "out").code
+        == cli("compare", "out", "out", "--html", "c.html").code
+        == 0
+    )
     assert ("no transactions" if count == 0 else "only 1 transaction") in Page((tmp_path / "r.html").read_text()).text
     assert len(mtsanalyze.load("out").to_pandas()) == count
 
@@ -104,7 +120,10 @@ def test_a_fleet_is_ranked_by_need_and_stays_small(tmp_path):
 @pytest.mark.parametrize(
     ("version", "wanted"),
     [
-        ("5.7.20-log", ["STOP SLAVE SQL_THREAD;", "slave_parallel_type = 'LOGICAL_CLOCK'", "slave_parallel_workers = 9"]),
+        (
+            "5.7.20-log",
+            ["STOP SLAVE SQL_THREAD;", "slave_parallel_type = 'LOGICAL_CLOCK'", "slave_parallel_workers = 9"],
+        ),
         ("8.0.33", ["STOP REPLICA SQL_THREAD;", "replica_parallel_type", "replica_parallel_workers = 9"]),
         ("9.6.0", ["STOP REPLICA SQL_THREAD;", "replica_parallel_workers = 9", "replica_preserve_commit_order = ON"]),
         ("10.11.19-MariaDB", ["STOP SLAVE;", "slave_parallel_threads = 9", "START SLAVE;"]),

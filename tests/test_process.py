@@ -17,7 +17,9 @@ COMMAND = [sys.executable, "-m", "mtsanalyze"]
 
 
 def run(*arguments, **environment):
-    return subprocess.run([*COMMAND, *map(str, arguments)], capture_output=True, text=True, env=os.environ | environment)
+    return subprocess.run(
+        [*COMMAND, *map(str, arguments)], capture_output=True, text=True, env=os.environ | environment
+    )
 
 
 def test_spark_is_silent_and_leaves_nothing_behind(tmp_path, saved):
@@ -40,7 +42,9 @@ def test_a_signal_leaves_no_jvm_and_the_earlier_analysis(tmp_path, number):
     listening = [each.laddr.ip for member in family for each in member.net_connections() if each.status == "LISTEN"]
     process.send_signal(number)
     assert (process.communicate()[0], process.returncode) == (b"", 130 if number == signal.SIGINT else -number)
-    wait_until(lambda: not any(member.is_running() and member.status() != "zombie" for member in family), "Spark to end", 30)
+    wait_until(
+        lambda: not any(member.is_running() and member.status() != "zombie" for member in family), "Spark to end", 30
+    )
     assert set(listening) == {"127.0.0.1"}
     assert json.loads((tmp_path / "out/summary.json").read_text()) == earlier
     assert cli("analyze", "logs", "--out", "out", "--temp-dir", ".", "--format", "json").json["files"] == 2
@@ -74,7 +78,10 @@ def test_usage_version_and_completion():
     cli("analyze").refused("PATH")
     cli("analyze", SAMPLES, "--wrkers", 4).refused("--wrkers")
     assert cli("--version").out.startswith("mtsanalyze 0.")
-    assert "--workers" in run(_MTSANALYZE_COMPLETE="complete_bash", COMP_WORDS="mtsanalyze analyze --wo", COMP_CWORD="2").stdout
+    assert (
+        "--workers"
+        in run(_MTSANALYZE_COMPLETE="complete_bash", COMP_WORDS="mtsanalyze analyze --wo", COMP_CWORD="2").stdout
+    )
 
 
 def test_a_fault_of_ours_is_exit_3(monkeypatch):

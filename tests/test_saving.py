@@ -46,7 +46,10 @@ def test_the_summary_and_the_parquet(saved):
     assert [point["workers"] for point in summary["curve"]] == [2**power for power in range(11)]
     assert summary["bytes"] == sum(path.stat().st_size for path in (SAMPLES / "after").iterdir())
     frame = pandas.read_parquet(saved / "after/transactions")
-    assert (len(frame), frame["serialization_point"].sum()) == (summary["transactions"], summary["serialization_points"])
+    assert (len(frame), frame["serialization_point"].sum()) == (
+        summary["transactions"],
+        summary["serialization_points"],
+    )
     assert str(frame["commit_time"].dtype) == "datetime64[us, UTC]"
 
 
@@ -81,9 +84,15 @@ def test_keep_history(logs, tmp_path):
     for number in 1, 2, 3:
         (logs / f"binlog.00000{number}").unlink()
     assert_as_fresh(mtsanalyze.analyze(logs, out="out", keep_history=True), whole)
-    assert_as_fresh(mtsanalyze.analyze(logs, out="out", keep_history=True, replica=Replica(max_workers=4)), whole, replica=Replica(max_workers=4))
+    assert_as_fresh(
+        mtsanalyze.analyze(logs, out="out", keep_history=True, replica=Replica(max_workers=4)),
+        whole,
+        replica=Replica(max_workers=4),
+    )
     before = contents(tmp_path / "out")
-    cli("analyze", logs, "--out", "out", "--keep-history", "--as-if", "writeset").refused("binlog.000001", "purged", "--as-if")
+    cli("analyze", logs, "--out", "out", "--keep-history", "--as-if", "writeset").refused(
+        "binlog.000001", "purged", "--as-if"
+    )
     assert contents(tmp_path / "out") == before
 
 
@@ -113,7 +122,9 @@ def test_a_failed_run_leaves_the_earlier_analysis(logs, tmp_path, monkeypatch):
     cli("analyze", logs, "--out", "out").refused("binlog.000007")
     write_log(logs, 7)
     with monkeypatch.context() as full_disk:
-        full_disk.setattr(local_folder.os, "fsync", lambda _: (_ for _ in ()).throw(OSError(28, "No space left on device")))
+        full_disk.setattr(
+            local_folder.os, "fsync", lambda _: (_ for _ in ()).throw(OSError(28, "No space left on device"))
+        )
         cli("analyze", logs, "--out", "out").refused("No space left")
     assert contents(tmp_path / "out") == before
     assert sorted(os.listdir()) == ["logs", "out"]
@@ -162,7 +173,9 @@ def test_every_format_version_stays_readable(version):
     analysis = mtsanalyze.load(folder / "analysis")
     assert len(analysis.to_pandas()) == analysis.summary.transactions == 678
     assert "shop.invoice_numbers" in mtsanalyze.report(analysis)
-    assert summary_of(folder / "analysis", replica=Replica(calibration=folder / "calibration.json")).curve[0].seconds > 0
+    assert (
+        summary_of(folder / "analysis", replica=Replica(calibration=folder / "calibration.json")).curve[0].seconds > 0
+    )
     assert mtsanalyze.gate(SAMPLES / "after/binlog.000003", baseline=folder / "baseline.json").verdict == "pass"
 
 

@@ -16,7 +16,7 @@ from mtsanalyze.pipeline import rows
 from mtsanalyze.settings import Input, Source
 from mtsanalyze.summary import Costs
 from tests import reference
-from tests.binlogs import Log, independent, log_of
+from tests.binlogs import START, Log, independent, log_of
 from tests.conftest import summary_of
 from tests.test_formula import epochs
 
@@ -68,7 +68,7 @@ def test_what_commits_while_one_transaction_is_stalled(tmp_path, entries, ordere
     logs = [relay_log().rotate("binlog.000001")]
     for x, y, *marks in entries:
         logs += [relay_log()] * (RELAY_ROTATES in marks)
-        logs[-1].time += y
+        logs[-1].time = START + y
         if SOURCE_ROTATES in marks:
             logs[-1].rotate("binlog.000002")
         logs[-1].gtid(x, y).query("DROP TABLE t") if DDL in marks else logs[-1].transaction(x, y)
@@ -84,19 +84,28 @@ def test_what_commits_while_one_transaction_is_stalled(tmp_path, entries, ordere
 @given(clocks=epochs(90), workers=st.sampled_from([1, 2, 3, 8, 40]), ordered=st.booleans(), seed=st.integers(0, 9))
 def test_logical_clock_equals_the_naive_simulator(tmp_path, clocks, workers, ordered, seed):
     costs = np.random.default_rng(seed).choice([1, 2, 7, 90], len(clocks)).tolist()
-    simulation = simulated(log_of(clocks).write(tmp_path / "binlog.000001"), costs, preserve_commit_order=ordered, checkpoint_group=32)
+    simulation = simulated(
+        log_of(clocks).write(tmp_path / "binlog.000001"), costs, preserve_commit_order=ordered, checkpoint_group=32
+    )
     wanted = np.maximum.accumulate(reference.commit_times(clocks, costs, workers, ordered, 32))
     assert simulation.settled(workers)[1:].tolist() == wanted.tolist()
     assert simulation.with_limits(fsync=1e-9).settled(workers)[1:] == pytest.approx(wanted)
 
 
-@given(databases=st.lists(st.lists(st.sampled_from("abcdef"), min_size=1, max_size=2, unique=True), min_size=1, max_size=80), workers=st.integers(1, 5))
+@given(
+    databases=st.lists(
+        st.lists(st.sampled_from("abcdef"), min_size=1, max_size=2, unique=True), min_size=1, max_size=80
+    ),
+    workers=st.integers(1, 5),
+)
 def test_database_equals_the_naive_simulator(tmp_path, databases, workers):
     log, costs = Log(), [1 + 7 * at % 5 + at / 1024 for at in range(len(databases))]
     for at, names in enumerate(databases):
         log.transaction(at, at + 1, tables=[f"{name}.t" for name in names])
     simulation = simulated(log.write(tmp_path / "binlog.000001"), costs, scheduler="database", checkpoint_group=32)
-    assert simulation.seconds(workers) == reference.database_time(databases, costs, min(workers, len({*sum(databases, [])})), 32)  # noqa: RUF017
+    assert simulation.seconds(workers) == reference.database_time(
+        databases, costs, min(workers, len(set().union(*databases))), 32
+    )
 
 
 @pytest.mark.parametrize(("events", "passes"), [(16_000, True), (16_800, False)])
@@ -110,8 +119,12 @@ def test_a_long_transaction_fills_its_workers_queue(tmp_path, events, passes):
 def test_pending_jobs_size_max(tmp_path):
     def starts(tables, cap):
         log, trace = log_of(independent(2)), np.empty(5)
-        log.transaction(1, 3, 2000 // tables, ["shop.t"] * tables).transaction(1, 4, 2000 // tables, ["shop.t"] * tables).transaction(1, 5)
-        simulated(log.write(tmp_path / "binlog.000001"), [1, 1, 100, 100, 1], pending_jobs_size_max=cap).with_load(trace=trace).settled(8)
+        log.transaction(1, 3, 2000 // tables, ["shop.t"] * tables).transaction(
+            1, 4, 2000 // tables, ["shop.t"] * tables
+        ).transaction(1, 5)
+        simulated(log.write(tmp_path / "binlog.000001"), [1, 1, 100, 100, 1], pending_jobs_size_max=cap).with_load(
+            trace=trace
+        ).settled(8)
         return trace[2:].round().tolist()
 
     assert starts(1, 64_000) == [1, 1, 1]
@@ -121,15 +134,22 @@ def test_pending_jobs_size_max(tmp_path):
 
 def test_group_commit_as_measured(tmp_path):
     """A real replica takes two fsyncs for a commit with 1 or 2 workers, and three with more."""
-    simulation = simulated(log_of(independent(900)).write(tmp_path / "binlog.000001"), [0.01] * 900).with_limits(fsync=1.0)
+    simulation = simulated(log_of(independent(900)).write(tmp_path / "binlog.000001"), [0.01] * 900).with_limits(
+        fsync=1.0
+    )
     for each in simulation, replace(simulation, ordered=False):
-        assert [each.seconds(workers) * workers / 900 for workers in (1, 2, 8, 16)] == pytest.approx([2, 2, 3, 3], rel=0.05)
+        assert [each.seconds(workers) * workers / 900 for workers in (1, 2, 8, 16)] == pytest.approx(
+            [2, 2, 3, 3], rel=0.05
+        )
 
 
 def test_the_curve_and_the_recommendation(tmp_path):
     clocks = [(0, 1), *((max(1, number - 5), number) for number in range(2, 1001))]
     summary = summary_of(log_of(clocks).write(tmp_path / "binlog.000001"), replica=Replica(workers=[2, 64]))
-    assert [(point.workers, round(point.speedup), point.beyond_measured) for point in summary.curve] == [(2, 2, False), (64, 5, True)]
+    assert [(point.workers, round(point.speedup), point.beyond_measured) for point in summary.curve] == [
+        (2, 2, False),
+        (64, 5, True),
+    ]
     assert (summary.recommended_workers, round(summary.ceiling)) == (5, 5)
 
 

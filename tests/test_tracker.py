@@ -23,7 +23,12 @@ def test_twins_equal_the_real_server(corpus, twin, policy):
     wanted, options = list(map(int, column(expected(folder / policy), "last_committed"))), options_for(folder, policy)
     assert column(rows_of(folder / "commit-order", **options), "last_committed") == wanted
     assert mtsanalyze.analyze(folder / "commit-order", **options).to_pandas()["last_committed"].tolist() == wanted
-    assert mtsanalyze.explain(folder / "commit-order", gtid=expected(folder / "commit-order")[-1]["gtid"], **options).transaction["last_committed"] == wanted[-1]
+    assert (
+        mtsanalyze.explain(
+            folder / "commit-order", gtid=expected(folder / "commit-order")[-1]["gtid"], **options
+        ).transaction["last_committed"]
+        == wanted[-1]
+    )
 
 
 def test_the_logs_own_metadata_is_enough_for_primary_keys(corpus):
@@ -50,7 +55,9 @@ def test_row_logs_without_a_clock(tmp_path):
 
 
 def test_old_commit_order_makes_groups(tmp_path):
-    path = log_of([(0, 1), (1, 2), (1, 3), (2, 4), (2, 5), (3, 6), (5, 7)], version="5.7.20").write(tmp_path / "binlog.000001")
+    path = log_of([(0, 1), (1, 2), (1, 3), (2, 4), (2, 5), (3, 6), (5, 7)], version="5.7.20").write(
+        tmp_path / "binlog.000001"
+    )
     found = mtsanalyze.transactions(path, source=Source("old-commit-order"))
     assert found.to_arrow()["last_committed"].to_pylist() == [0, 1, 1, 3, 3, 3, 6]
     assert "upper bound" in found.warnings[0]
@@ -58,12 +65,19 @@ def test_old_commit_order_makes_groups(tmp_path):
 
 def test_sessions_and_ddl_cross_files_on_spark(tmp_path):
     first, second = Log("8.0.33"), Log("8.0.33")
-    first.transaction(0, 1, connection=5).transaction(1, 2, connection=6).gtid(2, 3).query("CREATE TABLE t (id INT)", connection=9)
-    second.transaction(0, 1, tables=["shop.u"]).transaction(1, 2, tables=["shop.u"], connection=8).transaction(2, 3, tables=["shop.u"], connection=4)
+    first.transaction(0, 1, connection=5).transaction(1, 2, connection=6).gtid(2, 3).query(
+        "CREATE TABLE t (id INT)", connection=9
+    )
+    second.transaction(0, 1, tables=["shop.u"]).transaction(1, 2, tables=["shop.u"], connection=8).transaction(
+        2, 3, tables=["shop.u"], connection=4
+    )
     second.transaction(3, 4, tables=["shop.u"], connection=6).transaction(4, 5, connection=3)
     for number, log in enumerate((first, second), 1):
         log.write(tmp_path / "logs" / f"binlog.00000{number}")
-    wanted, source = [0, 1, 2, 0, 1, 1, 2, 4], Source("writeset-session")  # connection 6's false parent; then a keyless table
+    wanted, source = (
+        [0, 1, 2, 0, 1, 1, 2, 4],
+        Source("writeset-session"),
+    )  # connection 6's false parent; then a keyless table
     assert column(rows_of("logs", source=source), "last_committed") == wanted
     assert mtsanalyze.analyze("logs", source=source).to_pandas()["last_committed"].tolist() == wanted
 
@@ -71,7 +85,9 @@ def test_sessions_and_ddl_cross_files_on_spark(tmp_path):
 def test_bounds_say_so(corpus):
     assert "--schema" in summary_of(corpus / "twins/sessions/commit-order", source=Source("writeset")).notes[0]
     assert "cannot be recovered" in summary_of(corpus / "causes/clean", source=Source("writeset")).notes[-1]
-    cli("analyze", corpus / "causes/clean", "--as-if", "commit-order").refused("cannot be recovered from a WRITESET log")
+    cli("analyze", corpus / "causes/clean", "--as-if", "commit-order").refused(
+        "cannot be recovered from a WRITESET log"
+    )
     cli("transactions", corpus / "text/8.0-commit-order-grep", "--as-if", "writeset").refused("row images")
 
 

@@ -26,7 +26,9 @@ def measure(workload: Workload) -> None:
         queue = iter(servers.transactions)
         servers.source.run_clients(workload.clients, lambda _: (statement for each in queue for statement in each))
         orders = (False,) if workload.scheduler == "database" else (True, False)
-        points = [(workers, ordered) for ordered in orders for workers in WORKERS if workers > 1 or ordered == orders[0]]
+        points = [
+            (workers, ordered) for ordered in orders for workers in WORKERS if workers > 1 or ordered == orders[0]
+        ]
         _save(servers, RUNS / "held-out" / workload.name, points, {})
 
 

@@ -70,7 +70,9 @@ WORKLOADS = (
     Workload("cross-schema", "8.0.33", schemas=(5, 4, 3, 3, 2, 1), cross_schema=0.15, read_ms=6, scheduler="database"),
     Workload("reads-and-fsync", rows=(1, 2), read_ms=5, fsync_ms=1.5),
     Workload("keyless", "8.0.33", rows=(1, 8), keyless=0.05, read_ms=2, source={_TRACKING: "WRITESET"}),
-    Workload("commit-order", "8.0.33", clients=12, rows=(1, 4), read_ms=3, source={"binlog_group_commit_sync_delay": 3000}),
+    Workload(
+        "commit-order", "8.0.33", clients=12, rows=(1, 4), read_ms=3, source={"binlog_group_commit_sync_delay": 3000}
+    ),
     Workload("all-fsync", hot_row=0.04, fsync_ms=4),
     Workload("random-reads", transactions=700, read_ms=7, random_reads=True),
     Workload("one-huge", transactions=900, rows=(4, 10), huge_statements=11000, read_ms=0.4),

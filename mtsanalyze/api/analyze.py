@@ -48,7 +48,7 @@ class Analysis:
 
         path = self._transactions()
         escaped = "".join(f"\\{letter}" if letter in "\\{}[]*?" else letter for letter in path)
-        return Spark(Cluster(), spark).session().read.parquet(escaped.replace("s3://", "s3a://", 1))  # type: ignore[no-any-return]
+        return Spark(Cluster(), spark).session().read.parquet(escaped.replace("s3://", "s3a://", 1))
 
     def _transactions(self) -> str:
         if self.folder is None:
@@ -100,7 +100,9 @@ def analyze(
         temporary = tempfile.TemporaryDirectory(prefix="mtsanalyze-", dir=temp_dir or None)
         folder = os.path.join(temporary.name, "analysis")
     request = analysis.Request(as_list(paths), folder, range, input, replica, source, keep_history, max_lag=max_lag)
-    outcome = analysis.run(with_live_replica(request, live_replica, progress) if live_replica else request, session, progress)
+    outcome = analysis.run(
+        with_live_replica(request, live_replica, progress) if live_replica else request, session, progress
+    )
     folder = folder if folder is None or object_store.is_url(folder) else os.path.abspath(folder)
     result = Analysis(outcome.summary, folder, _log_paths(outcome.state), outcome.logs_read, temporary)
     if save_calibration and result.summary.calibration:

@@ -41,25 +41,41 @@ def explain(
 ) -> Explanation:
     """Parallelism at one place, with the working. `replica_status` is the text of SHOW REPLICA STATUS."""
     if sum(given is not None for given in (position, gtid, sequence_number, time, replica_status)) != 1:
-        raise MtsError("explain needs one place. Give --position, --gtid, --sequence-number, --time or --replica-status.")
+        raise MtsError(
+            "explain needs one place. Give --position, --gtid, --sequence-number, --time or --replica-status."
+        )
     check_between("--sequence-number", sequence_number, 1, 2**62)
     places = [] if position is None else [ranges.parse_position(position, "--position")]
     places += [] if replica_status is None else status_text.positions(replica_status)
     wanted_gtid = None if gtid is None else GtidSet.parse(gtid, "--gtid")
     if wanted_gtid and wanted_gtid.count != 1:
         raise MtsError(f"--gtid cannot be {gtid}. Give a single GTID.")
-    target = Target(or_next=replica_status is not None, gtid=wanted_gtid, sequence_number=sequence_number, time=time and microseconds_of(time))
+    target = Target(
+        or_next=replica_status is not None,
+        gtid=wanted_gtid,
+        sequence_number=sequence_number,
+        time=microseconds_of(time) if time else None,
+    )
     scan, remarks = Scan.of(input, source), Remarks([])
     file = places[0][0] if places else None
     seconds = target.time and target.time / 1e6
-    with catalogue(paths, scan.reading, stream, Wanted(file, None if target.or_next else file, seconds, seconds)) as logs:
+    with catalogue(
+        paths, scan.reading, stream, Wanted(file, None if target.or_next else file, seconds, seconds)
+    ) as logs:
         streams, target = _placed(logs.streams, places, target) if places else (logs.streams, target)
         if len(streams) > 1 and target.gtid is None:
-            raise MtsError(f"these logs hold {len(streams)} streams. Give --stream one of: {listing([each.name for each in streams])}.")
+            raise MtsError(
+                f"these logs hold {len(streams)} streams. Give --stream one of: "
+                f"{listing([each.name for each in streams])}."
+            )
         matches = [found for each in streams for found in _search(each, scan, target, remarks)]
     found = _only(matches, target, gtid, remarks.warnings)
     version, tracking = found.series.source_version, found.series.logs[0].tracking
-    known = KnownSource(scan.reading.version or mysql_version(version), source.as_if or tracking.policy, source.history_size or tracking.history_size)
+    known = KnownSource(
+        scan.reading.version or mysql_version(version),
+        source.as_if or tracking.policy,
+        source.history_size or tracking.history_size,
+    )
     doubts = Counter(filter(None, found.piece.table["key_doubt"].to_pylist())) if source.as_if else {}
     return replace(
         working.explanation(found.piece, found.row, found.set_by, known, version, replica.checkpoint_group),
@@ -72,7 +88,9 @@ def _placed(streams: list[Stream], places: list[ranges.Position], target: Target
     names = [log.name for each in streams for log in each.logs]
     for file, offset in places:
         if file is None and len(names) > 1:
-            raise MtsError(f"there are {len(names)} logs, so an offset is not enough. Give --position as {names[0]}:{offset}.")
+            raise MtsError(
+                f"there are {len(names)} logs, so an offset is not enough. Give --position as {names[0]}:{offset}."
+            )
         if (at := 0 if file is None else ranges.place_of(file, names)) is not None:
             holders = [each for each in streams if any(log.name == names[at] for log in each.logs)]
             return holders, replace(target, file=names[at], offset=offset)
@@ -100,15 +118,28 @@ def _only(matches: list[Found], target: Target, gtid: str | None, warnings: list
         return matches[0]
     if matches and gtid:
         names = [found.piece.value("stream", found.row) for found in matches]
-        raise MtsError(f"{gtid} is in {len(names)} streams, each with its own timestamps. Give --stream one of: {listing(names)}.")
+        raise MtsError(
+            f"{gtid} is in {len(names)} streams, each with its own timestamps. Give --stream one of: {listing(names)}."
+        )
     if matches:
-        places = [f"{found.piece.value('file', found.row)}:{found.piece.value('start_pos', found.row)}" for found in matches]
+        places = [
+            f"{found.piece.value('file', found.row)}:{found.piece.value('start_pos', found.row)}" for found in matches
+        ]
         raise MtsError(
             f"sequence_number {target.sequence_number} occurs more than once, since it restarts in each log: at "
             f"{' and at '.join(places)}. Give one file, or --position."
         )
     if target.or_next:
-        raise MtsError(f"no transaction follows {target.file}:{target.offset}. The replica has applied all of these logs; give later ones.")
+        raise MtsError(
+            f"no transaction follows {target.file}:{target.offset}. The replica has applied all of these logs; "
+            "give later ones."
+        )
     what = f"holds offset {target.offset} of {target.file}" if target.file else f"has GTID {gtid}" if gtid else ""
-    what = what or (f"committed at or after {iso_time(target.time)}" if target.time else f"has sequence_number {target.sequence_number}")
-    raise MtsError(f"no {'whole ' * bool(warnings)}transaction {what}. `mtsanalyze transactions` lists those that there are.")
+    what = what or (
+        f"committed at or after {iso_time(target.time)}"
+        if target.time
+        else f"has sequence_number {target.sequence_number}"
+    )
+    raise MtsError(
+        f"no {'whole ' * bool(warnings)}transaction {what}. `mtsanalyze transactions` lists those that there are."
+    )

@@ -16,7 +16,17 @@ from mtsanalyze.pipeline.session import Spark
 from mtsanalyze.progress import Progress, silent
 from mtsanalyze.saved import documents
 from mtsanalyze.saved.state import load_state
-from mtsanalyze.settings import DEFAULT_MAX_LAG, MOST_WORKERS, Cluster, Input, Range, Replica, Source, check_between, check_positive
+from mtsanalyze.settings import (
+    DEFAULT_MAX_LAG,
+    MOST_WORKERS,
+    Cluster,
+    Input,
+    Range,
+    Replica,
+    Source,
+    check_between,
+    check_positive,
+)
 from mtsanalyze.summary import Calibration, Forecast, Settings
 
 if TYPE_CHECKING:
@@ -55,30 +65,48 @@ def forecast(
         files.check_writable(save_calibration)
     given, is_saved = as_list(paths), analysis.is_saved(as_list(paths))
     calibration = documents.load_calibration(replica.calibration) if replica.calibration else None
-    if not (calibration or replica.measured or (is_saved and (calibration := documents.load_summary(given[0]).calibration))):
-        raise MtsError("a forecast needs to know the replica's speed. Give --measured W=SECONDS, or --calibration FILE.")
-    temp_dir = input.temp_dir and files.writable_folder(input.temp_dir) or None
+    if not (
+        calibration or replica.measured or (is_saved and (calibration := documents.load_summary(given[0]).calibration))
+    ):
+        raise MtsError(
+            "a forecast needs to know the replica's speed. Give --measured W=SECONDS, or --calibration FILE."
+        )
+    temp_dir = (input.temp_dir and files.writable_folder(input.temp_dir)) or None
     with tempfile.TemporaryDirectory(prefix="mtsanalyze-", dir=temp_dir) as temporary:
         folder, bounds = given[0], Bounds(range if is_saved else Range())
         if not is_saved:
             folder, plain = os.path.join(temporary, "analysis"), Replica(workers=[1], max_workers=1)
-            analysis.run(analysis.Request(given, folder, range, input, plain, source), Spark(cluster, spark, temp_dir), progress)
+            analysis.run(
+                analysis.Request(given, folder, range, input, plain, source), Spark(cluster, spark, temp_dir), progress
+            )
         saved, stream = documents.load_summary(folder), _only_stream(folder, bounds)
         progress("Calibrating")
         calibration = calibration or replay.calibrate(stream, replica)
         progress("Forecasting")
         made = Forecaster(replica, calibration.costs, max_lag, backlog)((stream, workers))
     if made is None:
-        raise MtsError(f"stream {stream.name} has no transactions with commit times to forecast from. Give its binary logs, and check the range.")
+        raise MtsError(
+            f"stream {stream.name} has no transactions with commit times to forecast from. Give its binary logs, "
+            "and check the range."
+        )
     if save_calibration:
         files.write_whole(save_calibration, documents.to_json(calibration))
     warnings = [*([] if calibration.fits else [replay.misfit(calibration)]), *saved.warnings]
-    return StatedForecast(**vars(made), settings=saved.settings.for_replica(replica), calibration=calibration, warnings=warnings)
+    return StatedForecast(
+        **vars(made), settings=saved.settings.for_replica(replica), calibration=calibration, warnings=warnings
+    )
 
 
 def _only_stream(folder: str, bounds: Bounds) -> SavedStream:
     plans = plan.plan_saved(load_state(folder), folder, bounds)
     if len(plans) > 1:
-        raise MtsError(f"a replica applies one stream, and these logs have {len(plans)}. Give --stream one of: {listing([each.name for each in plans])}.")
-    units = {segment.stored_in: segment.stored.transactions for segment in plans[0].segments if segment.stored and segment.stored_in}
+        raise MtsError(
+            f"a replica applies one stream, and these logs have {len(plans)}. Give --stream one of: "
+            f"{listing([each.name for each in plans])}."
+        )
+    units = {
+        segment.stored_in: segment.stored.transactions
+        for segment in plans[0].segments
+        if segment.stored and segment.stored_in
+    }
     return SavedStream(plans[0].name, tuple(units), sum(units.values()), plans[0].selection)

@@ -57,7 +57,9 @@ def gate(
         verdict = judging.judge(after, before, thresholds)
         if target and verdict.verdict == PASSED:
             files.write_whole(target, documents.to_json(documents.as_baseline(after)))
-            return replace(verdict, reason=f"the baseline {target} is written, from {after.transactions:,} transactions")
+            return replace(
+                verdict, reason=f"the baseline {target} is written, from {after.transactions:,} transactions"
+            )
         return verdict
     except MtsError as problem:
         return Verdict(NO_VERDICT, str(problem))
@@ -67,13 +69,21 @@ def _baseline_file(baseline: Given | None) -> str:
     if baseline is None or isinstance(baseline, Analysis | Summary) or is_url(os.fspath(baseline)):
         raise MtsError("--update-baseline needs a file to write. Add --baseline FILE.")
     files.check_writable(baseline)
-    if os.path.isfile(baseline) and os.path.getsize(baseline) and b"format_version" not in files.read_small(baseline, "the baseline").replace(b"\0", b""):
+    if (
+        os.path.isfile(baseline)
+        and os.path.getsize(baseline)
+        and b"format_version" not in files.read_small(baseline, "the baseline").replace(b"\0", b"")
+    ):
         raise MtsError(f"{baseline} is no baseline, and will not be overwritten. Give --baseline another file.")
     return os.fspath(baseline)
 
 
 def _loaded_baseline(baseline: Given) -> Summary:
-    if not isinstance(baseline, Analysis | Summary) and not is_url(os.fspath(baseline)) and not os.path.exists(baseline):
+    if (
+        not isinstance(baseline, Analysis | Summary)
+        and not is_url(os.fspath(baseline))
+        and not os.path.exists(baseline)
+    ):
         raise MtsError(f"the baseline {baseline} does not exist. Write it from a healthy run with --update-baseline.")
     return summary_of(baseline)
 
@@ -82,7 +92,12 @@ def _check_as_saved(saved: Summary, path: str, range: Range, replica: Replica) -
     """Options that a summary cannot honour must not be passed over."""
     default, wanted = saved.settings.for_replica(Replica()), saved.settings.for_replica(replica)
     unmet = set(differing_settings(default, wanted)) & set(differing_settings(saved.settings, wanted))
-    if unmet or range != Range() or replica.measured or (replica.calibration and documents.load_calibration(replica.calibration) != saved.calibration):
+    if (
+        unmet
+        or range != Range()
+        or replica.measured
+        or (replica.calibration and documents.load_calibration(replica.calibration) != saved.calibration)
+    ):
         raise MtsError(
             f"{path} was made without the {', '.join(sorted(unmet)) or 'range or calibration'} asked for here. "
             "Run `mtsanalyze analyze` on it with those options and --out, and give the gate that result."

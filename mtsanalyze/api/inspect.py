@@ -33,7 +33,10 @@ def inspect(paths: Paths, *, range: Range = Range(), input: Input = Input()) -> 
                     codes, names = arrays.codes_of(batch["file"])
                     for code in np.unique(codes):
                         _add(described[names[code]], batch, np.flatnonzero(codes == code))
-                files += [_finished(described[log.name], notes) for log, notes in zip(series.logs, reader.notes[0], strict=True)]
+                files += [
+                    _finished(described[log.name], notes)
+                    for log, notes in zip(series.logs, reader.notes[0], strict=True)
+                ]
                 warnings += reader.warnings
     return Inspection(files, warnings)
 
@@ -60,14 +63,21 @@ def _add(file: InspectedFile, batch: pa.RecordBatch, rows: np.ndarray) -> None:
     if len(times := times[times > 0]):
         file.first_time = min(filter(None, (file.first_time, iso_time(times.min()))))
         file.last_time = max(file.last_time or "", iso_time(times.max()))
-    file.first_gtid, file.last_gtid = file.first_gtid or batch["gtid"][int(rows[0])].as_py(), batch["gtid"][int(rows[-1])].as_py()
+    file.first_gtid, file.last_gtid = (
+        file.first_gtid or batch["gtid"][int(rows[0])].as_py(),
+        batch["gtid"][int(rows[-1])].as_py(),
+    )
     counts = np.bincount(arrays.ints_of(batch["kind"].indices, -1)[rows] + 1, minlength=len(KINDS) + 1)[1:].tolist()
-    file.kinds = {kind: total for kind, count in zip(KINDS, counts, strict=True) if (total := file.kinds.get(kind, 0) + count)}
+    file.kinds = {
+        kind: total for kind, count in zip(KINDS, counts, strict=True) if (total := file.kinds.get(kind, 0) + count)
+    }
     origins = {origin.server_id: origin for origin in file.origins}
     for server_id in np.unique(server_ids[server_ids >= 0]).tolist():
         own = rows[server_ids == server_id]
         count = len(own) + (origins[server_id].transactions if server_id in origins else 0)
-        origins[server_id] = SeenOrigin(server_id, count, *(batch[name][int(own[-1])].as_py() for name in ("end_pos", "gtid")))
+        origins[server_id] = SeenOrigin(
+            server_id, count, *(batch[name][int(own[-1])].as_py() for name in ("end_pos", "gtid"))
+        )
     file.origins = [origins[server_id] for server_id in sorted(origins)]
 
 

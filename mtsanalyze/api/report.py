@@ -12,14 +12,26 @@ Given = Analysis | Summary | PathLike
 
 
 def summary_of(given: Given) -> Summary:
-    return given.summary if isinstance(given, Analysis) else given if isinstance(given, Summary) else documents.load_summary(given)
+    return (
+        given.summary
+        if isinstance(given, Analysis)
+        else given
+        if isinstance(given, Summary)
+        else documents.load_summary(given)
+    )
 
 
 def report(analysis: Given, *, html: PathLike | None = None) -> str:
     """The HTML report, which is also written to `html` if that is given."""
     if html:
         files.check_writable(html)
-    whole = analysis if isinstance(analysis, Analysis) else Analysis(analysis) if isinstance(analysis, Summary) else load(analysis)
+    whole = (
+        analysis
+        if isinstance(analysis, Analysis)
+        else Analysis(analysis)
+        if isinstance(analysis, Summary)
+        else load(analysis)
+    )
     from mtsanalyze.report.html import pages
 
     page = pages.report_page(whole.summary, whole.log_paths)

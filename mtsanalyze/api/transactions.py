@@ -35,7 +35,12 @@ class Transactions:
                 series = ranges.needed(stream.series(), selection, scan.reading.follows_ddl)
                 for batch in selection.apply(rows.in_order(stream.name, series, scan, remarks, conflicts=False)):
                     if scan.source.as_if:
-                        remarks.doubts += Counter({each["values"]: each["counts"] for each in batch["key_doubt"].drop_null().value_counts().to_pylist()})
+                        remarks.doubts += Counter(
+                            {
+                                each["values"]: each["counts"]
+                                for each in batch["key_doubt"].drop_null().value_counts().to_pylist()
+                            }
+                        )
                     yield batch.select(COLUMNS)
         self.warnings += caveats.recomputed_notes(scan.source, remarks.doubts, remarks.assumed_one_client)
 
@@ -53,6 +58,8 @@ class Transactions:
         return table.set_column(COLUMNS.index("tables"), "tables", tables).to_pandas(types_mapper=nullable.get)
 
 
-def transactions(paths: Paths, *, range: Range = Range(), input: Input = Input(), source: Source = Source()) -> Transactions:
+def transactions(
+    paths: Paths, *, range: Range = Range(), input: Input = Input(), source: Source = Source()
+) -> Transactions:
     """A row per transaction. This needs no Java."""
     return Transactions(paths, range, input, source)

@@ -31,7 +31,12 @@ _SMALL_BATCH, _GATHER_SECONDS = 1000, 0.05
 
 
 def watch(
-    path: PathLike, *, interval: float = 1.0, stream: str | None = None, input: Input = Input(), replica: Replica = Replica()
+    path: PathLike,
+    *,
+    interval: float = 1.0,
+    stream: str | None = None,
+    input: Input = Input(),
+    replica: Replica = Replica(),
 ) -> Iterator[Snapshot]:
     """A snapshot every `interval` seconds, without end, from the beginning of the newest log on. This needs no Java."""
     check_between("--interval", interval, 0.05, 3600)
@@ -63,12 +68,19 @@ class _Follower:
         facts = live.facts_of(account, with_schema=self._reading.schema is None)
         self._reading = self._reading.with_schema(facts.schema)
         logs = following.from_server(account, "".join(facts.logs[-1:]), self._on_idle)
-        return logs, facts.version, KnownSource(mysql_version(facts.version), facts.tracking.policy, facts.tracking.history_size)
+        return (
+            logs,
+            facts.version,
+            KnownSource(mysql_version(facts.version), facts.tracking.policy, facts.tracking.history_size),
+        )
 
     def _from_folder(self, path: str, stream: str | None) -> tuple[Iterator[tuple[str, Readable]], str, KnownSource]:
         with catalogue(path, self._reading, stream) as found:
             if len(found.streams) > 1:
-                raise MtsError(f"{path} holds {len(found.streams)} streams. Give --stream one of: {listing([s.name for s in found.streams])}.")
+                raise MtsError(
+                    f"{path} holds {len(found.streams)} streams. Give --stream one of: "
+                    f"{listing([s.name for s in found.streams])}."
+                )
             series = found.streams[0].series()[-1]
         self._is_relay = series.logs[-1].relay
         logs = following.from_folder(series.logs[-1], self._reading, self._on_idle)

@@ -47,7 +47,9 @@ def _member(context: Any, builder: Any, borrowed: _Borrowed, address: Any, name:
 
 @intrinsic  # type: ignore[untyped-decorator]
 def _borrow(_: Any, target: Any) -> Any:
-    return _Borrowed(target)(target), lambda context, builder, signature, values: cgutils.alloca_once_value(builder, values[0])
+    return _Borrowed(target)(target), lambda context, builder, signature, values: cgutils.alloca_once_value(
+        builder, values[0]
+    )
 
 
 # For a kernel to call once. The result has the tuple's attributes, and lasts until the kernel returns.

@@ -1,6 +1,7 @@
 """Where a transaction begins and ends, and what each part adds to it. Binary logs and their text share these rules.
 
-A step may raise `Full` or `Question` and then be repeated, so each adds its names, which it cannot add twice, before it counts.
+A step may raise `Full` or `Question` and then be repeated, so each adds its names, which it cannot add twice,
+before it counts.
 """
 
 from mtsanalyze.binlog import names, statement

@@ -9,6 +9,7 @@ one in 2**32, as it would alone.
 
 from zlib_ng import zlib_ng
 
+from mtsanalyze.binlog.wire import take
 from mtsanalyze.compiled import Bytes, Ints, kernel
 
 _RESIDUE = 0x2144DF1C
@@ -35,5 +36,6 @@ def _all_good(data: Bytes, starts: Ints) -> bool:
 @kernel
 def _toggle_residue(data: Bytes, starts: Ints) -> None:
     for start in starts[1:-1]:
+        head = take(data, start, 4)
         for i in range(4):
-            data[start + i] ^= (_RESIDUE >> 8 * i) & 0xFF
+            head[i] ^= (_RESIDUE >> 8 * i) & 0xFF

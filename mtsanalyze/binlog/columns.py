@@ -14,25 +14,27 @@ from mtsanalyze.binlog.keys.planner import Label
 from mtsanalyze.binlog.names import Names
 from mtsanalyze.binlog.wire import NULL
 from mtsanalyze.binlog.workspace import Workspace
-from mtsanalyze.compiled import Flags, Ints
 from mtsanalyze.column_names import DOUBTS, KINDS
+from mtsanalyze.compiled import Flags, Ints, kernel
 
 _AS_LOGGED = (
     *("start_pos", "end_pos", "server_id", "last_committed", "sequence_number", "bytes", "events", "largest_event"),
     *("connection", "domain_id", "commit_id"),
 )
+_BLOCK_ROWS = 64
 _WORST_DOUBT = np.array([max(0, doubts.bit_length() - 1) for doubts in range(1 << len(DOUBTS))])
 
 
 def to_batch(space: Workspace, count: int, files: Sequence[str], labels: Sequence[Label]) -> pa.RecordBatch:
     """The first `count` transactions."""
-    rows = space.transactions[: count + 1]
-    # One transposition is quicker than gathering each field apart.
-    fields = dict(zip(w.TRANSACTION.names or (), rows.view(np.int64).reshape(count + 1, -1).T.copy(), strict=True))
+    rows = space.transactions[: count + 1].view(np.int64).reshape(count + 1, -1)
+    transposed = np.empty(rows.shape[::-1], np.int64)
+    _transpose(rows, transposed)
+    fields = dict(zip(w.TRANSACTION.names or (), transposed, strict=True))
     field = {name: values[:count] for name, values in fields.items()}
 
     def has(trait: int) -> Flags:
-        return (field["traits"] & trait) != 0  # type: ignore[no-any-return]
+        return (field["traits"] & trait) != 0
 
     known = ~has(w.CONTENT_UNKNOWN)
     conditions = {
@@ -66,7 +68,9 @@ def to_batch(space: Workspace, count: int, files: Sequence[str], labels: Sequenc
         "duration": arrays.to_arrow(duration, timed),
         "exec_time": arrays.to_arrow(field["exec_time"], known & (field["statements"] > 0)),
         "over_max_databases": arrays.to_arrow(has(w.OVER_MAX_DATABASES), known),
-        "keys": arrays.to_arrow(field["keys"], rows_known & ((field["keys"] > 0) | (field["keyless_table"] >= 0) | ~has(w.HAS_ROWS))),
+        "keys": arrays.to_arrow(
+            field["keys"], rows_known & ((field["keys"] > 0) | (field["keyless_table"] >= 0) | ~has(w.HAS_ROWS))
+        ),
         "key_doubt": arrays.labels(_WORST_DOUBT[field["doubts"]], DOUBTS, field["doubts"] > 0),
         "keyless_table": one_table("keyless_table"),
         "parent_table": one_table("parent_table"),
@@ -77,6 +81,15 @@ def to_batch(space: Workspace, count: int, files: Sequence[str], labels: Sequenc
         "incident": arrays.to_arrow(has(w.IS_INCIDENT)),
     }
     return pa.RecordBatch.from_arrays(list(columns.values()), names=list(columns))
+
+
+@kernel
+def _transpose(rows: Ints, columns: Ints) -> None:
+    """In blocks that stay in the processor's cache, which NumPy's copy does not."""
+    for first in range(0, len(rows), _BLOCK_ROWS):
+        for column in range(len(columns)):
+            for row in range(first, min(first + _BLOCK_ROWS, len(rows))):
+                columns[np.uint64(column), np.uint64(row)] = rows[np.uint64(row), np.uint64(column)]
 
 
 def _write_sets(space: Workspace, firsts: Ints, labels: Sequence[Label]) -> dict[str, pa.Array]:

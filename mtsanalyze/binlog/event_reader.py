@@ -116,8 +116,15 @@ class EventReader:
     def _frame(self, form: Format) -> tuple[int, int]:
         verified = self._verify and form.checksums
         count, stop, self._log_pos = framing.frame(
-            *(self._window.data, self.position, form.header_length + form.checksum_length, self._log_pos),
-            *(form.has_true_positions, self.relay, not verified, self._starts, self._types),
+            self._window.data,
+            self.position,
+            form.header_length + form.checksum_length,
+            self._log_pos,
+            form.has_true_positions,
+            self.relay,
+            not verified,
+            self._starts,
+            self._types,
         )
         return count, stop
 

@@ -69,4 +69,4 @@ def add_once(names: Names, name: Bytes, since: int) -> int:
         if names.ends[i + 1] - names.ends[i] == len(name) and has(names.text, names.ends[i], name):
             return i - since
     append(names, copy(names.text, reserve(names, len(name)), name))
-    return names.used[0] - 1 - since  # type: ignore[no-any-return]
+    return names.used[0] - 1 - since

@@ -35,7 +35,9 @@ class Scanner:
         state["source_file"], state["source_pos"] = boundaries.UNSEEN_SOURCE_FILE if mid_chain else 0, 0
         state["rotated"] = not mid_chain
 
-    def scan(self, stream: Readable, name: str, notes: Notes, text: TextStyle | None = None) -> Iterator[pa.RecordBatch]:
+    def scan(
+        self, stream: Readable, name: str, notes: Notes, text: TextStyle | None = None
+    ) -> Iterator[pa.RecordBatch]:
         """Full batches; `rest` gives what is left. `name` goes into the `file` column."""
         self._decoder.space.state["file"] = len(self._files)
         self._files.append(name)

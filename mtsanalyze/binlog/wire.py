@@ -57,7 +57,7 @@ def byte(data: Bytes, at: int) -> int:
 @intrinsic  # type: ignore[untyped-decorator]
 def _take(_: Any, data: Any, at: Any, size: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        array, start, length = context.make_array(data)(context, builder, arguments[0]), *arguments[1:]
+        array, (start, length) = context.make_array(data)(context, builder, arguments[0]), arguments[1:]
         beyond = builder.icmp_unsigned(">", start, array.nitems)
         too_long = builder.icmp_unsigned(">", length, builder.sub(array.nitems, start))
         with builder.if_then(builder.or_(beyond, too_long), likely=False):
@@ -106,6 +106,8 @@ def has(data: Bytes, at: int, text: Bytes) -> bool:
     if len(text) > len(data) - at:
         return False
     i = 0
+    while at >= 0 and i + 8 <= len(text) and _load_word(data, at + i) == _load_word(text, i):
+        i += 8
     while i < len(text) and byte(data, at + i) == text[i]:
         i += 1
     return i == len(text)
@@ -114,7 +116,10 @@ def has(data: Bytes, at: int, text: Bytes) -> bool:
 @intrinsic  # type: ignore[untyped-decorator]
 def _move(_: Any, target: Any, source: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        to, of = (context.make_array(kind)(context, builder, array) for kind, array in zip(signature.args, arguments, strict=True))
+        to, of = (
+            context.make_array(kind)(context, builder, array)
+            for kind, array in zip(signature.args, arguments, strict=True)
+        )
         cgutils.raw_memmove(builder, to.data, of.data, to.nitems, 1)
 
     return types.void(target, source), generate
@@ -136,7 +141,9 @@ def mix(digest: int, value: int) -> int:
 @inlined
 def mix_bytes(digest: int, data: Bytes) -> int:
     """Fold `data` into a 64-bit hash."""
-    whole = len(data) & ~7
-    for at in range(0, whole, 8):
-        digest = mix(digest, _load_word(data, at))
-    return mix(mix(digest, uint(data, whole, len(data) - whole)), len(data))
+    at, second = 0, len(data)
+    while at + 16 <= len(data):  # two lanes, so that one multiplication need not wait for the other
+        digest, second, at = mix(digest, _load_word(data, at)), mix(second, _load_word(data, at + 8)), at + 16
+    if at + 8 <= len(data):
+        digest, at = mix(digest, _load_word(data, at)), at + 8
+    return mix(mix(digest, uint(data, at, len(data) - at)), second)

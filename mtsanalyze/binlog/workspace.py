@@ -83,13 +83,18 @@ def grown(space: Workspace) -> Workspace:
 def drop_first(space: Workspace, count: int) -> None:
     """Forget transactions that have been handed on."""
     kept = space.transactions[count : space.state["count"][0] + 1].copy()
-    for listed, first in (space.tables, "first_table"), (space.databases, "first_database"), (space.gtids, "first_gtid"):
+    for listed, first in (
+        (space.tables, "first_table"),
+        (space.databases, "first_database"),
+        (space.gtids, "first_gtid"),
+    ):
         names.drop_first(listed, int(kept[first][0]))
         kept[first] -= kept[first][0]
-    first, end = int(kept["first_key"][0]), int(kept["first_key"][-1] + min(kept["keys"][-1], space.keys.program[store.MOST_KEYS]))
+    start, last = int(kept["first_key"][0]), kept[-1]
+    end = int(last["first_key"] + min(last["keys"], space.keys.program[store.MOST_KEYS]))
     for array, size in (space.keys.found, 2), (space.keys.values, store.VALUE_SIZE):
-        moved = array[size * first : size * end].copy()
+        moved = array[size * start : size * end].copy()
         array[: len(moved)] = moved
-    kept["first_key"] -= first
+    kept["first_key"] -= start
     space.transactions[: len(kept)] = kept
     space.state["count"] -= count

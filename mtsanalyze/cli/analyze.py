@@ -33,7 +33,9 @@ def analyze(paths: list[str], given: "Given") -> None:
     from mtsanalyze.cli import output
     from mtsanalyze.report.terminal import analysis
 
-    options = given.pipeline | given.named("out", "html", "keep-history", "save-calibration", "max-lag", live_replica="replica")
+    options = given.pipeline | given.named(
+        "out", "html", "keep-history", "save-calibration", "max-lag", live_replica="replica"
+    )
     with output.progress(hidden=given["verbose"]) as progress:
         result = analyze(paths, **options, keep_transactions=False, progress=progress)
     output.warn(result.summary.warnings)

@@ -29,6 +29,8 @@ def compare(paths: list[str], given: "Given") -> None:
     before, after = output.exactly(2, paths, "two analyses")
     compared = compare(before, after, **given.named("html", "workers"))
     if given["format"] == "json":
-        output.show_json(vars(compared) | {"before": as_baseline(compared.before), "after": as_baseline(compared.after)})
+        output.show_json(
+            vars(compared) | {"before": as_baseline(compared.before), "after": as_baseline(compared.after)}
+        )
     else:
         output.show(comparison.render(compared))

@@ -43,7 +43,9 @@ def _option_name(key: str) -> str:
 
 def _unknown(origin: str, name: str, known: Collection[str]) -> MtsError:
     close = difflib.get_close_matches(name, known, 1)
-    return MtsError(f"{origin} is no setting. {f'Did you mean {close[0]}?' if close else 'Settings are named as the options are.'}")
+    return MtsError(
+        f"{origin} is no setting. {f'Did you mean {close[0]}?' if close else 'Settings are named as the options are.'}"
+    )
 
 
 def _from_files() -> list[tuple[str, Setting]]:
@@ -56,7 +58,9 @@ def _from_files() -> list[tuple[str, Setting]]:
 
 def _text(path: Path) -> str:
     """Empty unless the file speaks of us: another project's broken file is not our business."""
-    text = files.to_text(files.read_small(path, "the settings in")) if os.access(path, os.R_OK) and path.is_file() else ""
+    text = (
+        files.to_text(files.read_small(path, "the settings in")) if os.access(path, os.R_OK) and path.is_file() else ""
+    )
     return text if "mtsanalyze" in text.lower() else ""
 
 
@@ -77,6 +81,13 @@ def _from_toml(path: Path) -> Iterator[tuple[str, Setting]]:
         table = tomllib.loads(_text(path)).get("tool", {}).get("mtsanalyze", {})
         items = table.items()
     except (tomllib.TOMLDecodeError, AttributeError) as problem:
-        raise MtsError(f"{path} cannot be read: {problem}. Correct that line; a percentage needs quotes, as in \"10%\".") from None
+        raise MtsError(
+            f'{path} cannot be read: {problem}. Correct that line; a percentage needs quotes, as in "10%".'
+        ) from None
     for key, value in items:
-        yield key, Setting(list(map(str, value if isinstance(value, list) else [value])), f"{key} in {path.name}", path.parent)
+        yield (
+            key,
+            Setting(
+                list(map(str, value if isinstance(value, list) else [value])), f"{key} in {path.name}", path.parent
+            ),
+        )

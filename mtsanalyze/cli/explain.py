@@ -28,10 +28,19 @@ def explain(paths: list[str], given: "Given") -> None:
     from mtsanalyze.cli import output
 
     place = given.named("position", "gtid", "sequence-number", "time", "stream")
-    found = explain(paths, **place, replica_status=given.replica_status, input=given.input, source=given.source, replica=given.replica)
+    found = explain(
+        paths,
+        **place,
+        replica_status=given.replica_status,
+        input=given.input,
+        source=given.source,
+        replica=given.replica,
+    )
     output.warn(found.warnings)
     if given["format"] == "json":
-        output.show_json(found.transaction | {name: value for name, value in vars(found).items() if name != "transaction"})
+        output.show_json(
+            found.transaction | {name: value for name, value in vars(found).items() if name != "transaction"}
+        )
     else:
         from mtsanalyze.report.terminal import explanation
 

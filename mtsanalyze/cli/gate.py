@@ -13,7 +13,9 @@ if TYPE_CHECKING:
     from mtsanalyze.results import Verdict
 
 _THRESHOLDS = (
-    o.Option("workers", "N", v.whole, "Judge the speedup with so many workers [default: the baseline's recommendation]."),
+    o.Option(
+        "workers", "N", v.whole, "Judge the speedup with so many workers [default: the baseline's recommendation]."
+    ),
     o.Option("max-drop", "PERCENT", v.percent, "Fail on a larger drop that is also beyond noise [default: 10]."),
     o.Option("min-speedup", "X", v.factor, "Fail below this speedup."),
     o.Option("max-serialization-share", "PERCENT", v.percent, "Fail if more transactions are serialization points."),
@@ -47,12 +49,16 @@ def gate(paths: list[str], given: "Given") -> int:
     from mtsanalyze.results import NO_VERDICT
     from mtsanalyze.settings import Thresholds
 
-    targets = {given[name]: render for name, render in (("junit", forms.junit), ("markdown", forms.markdown)) if given[name]}
+    targets = {
+        given[name]: render for name, render in (("junit", forms.junit), ("markdown", forms.markdown)) if given[name]
+    }
     for path in targets:
         files.check_writable(path)
     thresholds, options = Thresholds(**given.named(*(option.name for option in _THRESHOLDS))), given.pipeline
     with output.progress(hidden=given["verbose"]) as progress:
-        verdict = gate(paths, thresholds=thresholds, **given.named("baseline", "update-baseline"), **options, progress=progress)
+        verdict = gate(
+            paths, thresholds=thresholds, **given.named("baseline", "update-baseline"), **options, progress=progress
+        )
     for path, render in targets.items():
         files.write_whole(path, render(verdict))
     output.warn(verdict.warnings)

@@ -22,7 +22,9 @@ class Given:
         for option in options:
             typed = flags[option.name.replace("-", "_")]
             if typed is not None and typed != []:
-                self._values[option.name] = _parsed(option, Setting(list(map(str, typed if option.repeatable else [typed])), f"--{option.name}"))
+                self._values[option.name] = _parsed(
+                    option, Setting(list(map(str, typed if option.repeatable else [typed])), f"--{option.name}")
+                )
             elif option.name in stored:
                 self._values[option.name] = _parsed(option, stored[option.name])
             elif f"no-{option.name}" in stored.keys() & negated:
@@ -40,29 +42,54 @@ class Given:
     def replica_status(self) -> str | None:
         given = self["replica-status"]
         if given is None or "_log_pos" in given.lower():  # pasted in place of a file's name
-            return given  # type: ignore[no-any-return]
+            return given
         if given == "-" and sys.stdin.isatty():
             print("Paste the output of SHOW REPLICA STATUS\\G, then press Ctrl-D.", file=sys.stderr)
         return files.to_text(files.read_small(given, "the replica status", 1 << 24))
 
     @property
     def range(self) -> Range:
-        ids = {f"{name}s".replace("-", "_"): [n for each in self[name] for n in each] for name in ("server-id", "exclude-server-id") if self[name]}
+        ids: dict[str, Any] = {
+            f"{name}s".replace("-", "_"): [n for each in self[name] for n in each]
+            for name in ("server-id", "exclude-server-id")
+            if self[name]
+        }
         ends = (f"{end}-{kind}" for end in ("start", "stop") for kind in ("datetime", "position"))
-        return Range(**self.named(*ends, "include-gtids", "exclude-gtids", "stream"), **ids, replica_status=self.replica_status)  # type: ignore[arg-type]
+        return Range(
+            **self.named(*ends, "include-gtids", "exclude-gtids", "stream"), **ids, replica_status=self.replica_status
+        )
 
     @property
     def input(self) -> Input:
         password = getpass.getpass("Enter password: ") if self["password"] else None
-        login = Login(password, **self.named("defaults-file", "ssl-mode", "ssl-ca", "ssl-capath", "ssl-cert", "ssl-key", "timeout"))
-        names = ("keyring", "schema", "skip-damaged", "verify-checksums", "show-values", "max-read-rate", "page-cache", "temp-dir")
+        login = Login(
+            password,
+            **self.named("defaults-file", "ssl-mode", "ssl-ca", "ssl-capath", "ssl-cert", "ssl-key", "timeout"),
+        )
+        names = (
+            "keyring",
+            "schema",
+            "skip-damaged",
+            "verify-checksums",
+            "show-values",
+            "max-read-rate",
+            "page-cache",
+            "temp-dir",
+        )
         return Input(**self.named(*names), login=login)
 
     @property
     def replica(self) -> Replica:
-        names = ("max-workers", "scheduler", "preserve-commit-order", "checkpoint-group", "pending-jobs-size-max", "calibration")
+        names = (
+            "max-workers",
+            "scheduler",
+            "preserve-commit-order",
+            "checkpoint-group",
+            "pending-jobs-size-max",
+            "calibration",
+        )
         filters = Filters(*(self[f"replicate-{rule}"] or () for rule in FILTERS))
-        curve = {"workers": self["workers"]} if isinstance(self["workers"], list) else {}
+        curve: dict[str, Any] = {"workers": self["workers"]} if isinstance(self["workers"], list) else {}
         measured = [Measurement(*each) for each in self["measured"] or ()]
         return Replica(**self.named(*names, cores="replica-cores"), **curve, filters=filters, measured=measured)
 

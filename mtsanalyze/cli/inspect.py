@@ -25,7 +25,9 @@ def inspect(paths: list[str], given: "Given") -> None:
         output.show_json(found)
     else:
         output.show(inspection.render(found))
-    damage = [] if given["skip-damaged"] else [warning for warning in found.warnings if " is damaged at offset " in warning]
+    damage = (
+        [] if given["skip-damaged"] else [warning for warning in found.warnings if " is damaged at offset " in warning]
+    )
     output.warn([warning for warning in found.warnings if warning not in damage[:1]])
     if damage:
         raise MtsError(f"{damage[0]} Copy it again, or pass --skip-damaged to accept that.")

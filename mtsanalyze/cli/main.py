@@ -9,7 +9,7 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from mtsanalyze.cli import analyze, explain, transactions, inspect, report, compare, gate, forecast, whatif, watch  # noqa: F401, I001
+from mtsanalyze.cli import analyze, compare, explain, forecast, gate, inspect, report, transactions, watch, whatif  # noqa: F401
 from mtsanalyze.cli.command import app, register_commands
 from mtsanalyze.errors import ExitCode, MtsError, reason
 from mtsanalyze.plain_text import plain
@@ -24,7 +24,9 @@ def _show_version(wanted: bool) -> None:
 
 @app.callback()
 def _top(
-    version: Annotated[bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version and exit.")] = False,
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version and exit.")
+    ] = False,
 ) -> None:
     """How many applier workers can this MySQL workload keep busy? Ask the binary logs.
 
@@ -54,14 +56,19 @@ def run(arguments: list[str]) -> int:
     except MtsError as problem:
         return _failed(str(problem), ExitCode.BAD_INPUT)
     except OSError as problem:
-        return _failed(f"{problem.filename or 'the output'}: {reason(problem)}. Check the path and the free space.", ExitCode.BAD_INPUT)
+        return _failed(
+            f"{problem.filename or 'the output'}: {reason(problem)}. Check the path and the free space.",
+            ExitCode.BAD_INPUT,
+        )
     except Exception as problem:
         if hasattr(problem, "format_message"):  # a usage error, whose class depends on typer's version
             return _failed(f"{' '.join(problem.format_message().split()).rstrip('.')}. See --help.", ExitCode.BAD_INPUT)
         if "--verbose" in arguments:
             sys.excepthook(type(problem), problem, problem.__traceback__)
         said = " ".join(f"{type(problem).__name__}: {problem}".split())[:300]
-        return _failed(f"a fault in mtsanalyze ({said}). Please report it, with the output of --verbose.", ExitCode.INTERNAL)
+        return _failed(
+            f"a fault in mtsanalyze ({said}). Please report it, with the output of --verbose.", ExitCode.INTERNAL
+        )
 
 
 def _failed(message: str, code: ExitCode) -> int:

@@ -24,7 +24,9 @@ def output_format(*choices: str) -> Option:
 
 
 STREAM = Option("stream", "NAME", str, "Only this stream.")
-REPLICA_STATUS = Option("replica-status", "FILE", v.path, "Start where a pasted SHOW REPLICA STATUS stands; - is standard input.")
+REPLICA_STATUS = Option(
+    "replica-status", "FILE", v.path, "Start where a pasted SHOW REPLICA STATUS stands; - is standard input."
+)
 RANGE = (
     Option("start-datetime", "TIME", v.moment, "From this commit time on; local unless it has a zone."),
     Option("stop-datetime", "TIME", v.moment, "Up to, but not including, this commit time."),
@@ -61,21 +63,37 @@ FILTERS = ("do-db", "ignore-db", "do-table", "ignore-table", "wild-do-table", "w
 REPLICA = (
     Option("max-workers", "N", v.whole, "The most workers to recommend [default: 32]."),
     _flag("preserve-commit-order", "replica_preserve_commit_order [default: on].", negatable=True),
-    Option("scheduler", "logical-clock|database", v.choice("logical-clock", "database"), "replica_parallel_type [default: logical-clock]."),
+    Option(
+        "scheduler",
+        "logical-clock|database",
+        v.choice("logical-clock", "database"),
+        "replica_parallel_type [default: logical-clock].",
+    ),
     CHECKPOINT_GROUP,
     Option("pending-jobs-size-max", "BYTES", v.size, "replica_pending_jobs_size_max [default: 128M]."),
     Option("replica-cores", "N", v.whole, "The cores of a replica that is bound by CPU."),
-    *(Option(f"replicate-{rule}", "NAME", str, "As the replica's option of this name.", repeatable=True) for rule in FILTERS),
+    *(
+        Option(f"replicate-{rule}", "NAME", str, "As the replica's option of this name.", repeatable=True)
+        for rule in FILTERS
+    ),
 )
 CALIBRATION = (
-    Option("measured", "W=SECONDS", v.measurement, "A replica with W workers took so long over these logs; or W=RATE/s.", repeatable=True),
+    Option(
+        "measured",
+        "W=SECONDS",
+        v.measurement,
+        "A replica with W workers took so long over these logs; or W=RATE/s.",
+        repeatable=True,
+    ),
     Option("calibration", "FILE", v.path, "Use a saved calibration."),
 )
 SAVE_CALIBRATION = Option("save-calibration", "FILE", v.path, "Save the calibration, for other logs of this system.")
 SOURCE = (
     Option("as-if", "POLICY", v.keyword, "Recompute last_committed: writeset, writeset-session or old-commit-order."),
     Option("history-size", "N", v.whole, "binlog_transaction_dependency_history_size [default: the server's]."),
-    Option("as-if-version", "VERSION", v.version, "Follow this server version's tracker, such as 8.4 [default: the log's]."),
+    Option(
+        "as-if-version", "VERSION", v.version, "Follow this server version's tracker, such as 8.4 [default: the log's]."
+    ),
 )
 SPARK = (
     Option("master", "URL", str, "A Spark cluster, such as spark://host:7077 [default: local mode]."),

@@ -50,7 +50,12 @@ def progress(hidden: bool = False) -> Iterator[Progress]:
 
     from mtsanalyze.report.wording import size
 
-    columns = bars.SpinnerColumn(), bars.TextColumn("{task.description}"), bars.BarColumn(), bars.TextColumn("{task.fields[amount]}")
+    columns = (
+        bars.SpinnerColumn(),
+        bars.TextColumn("{task.description}"),
+        bars.BarColumn(),
+        bars.TextColumn("{task.fields[amount]}"),
+    )
     with bars.Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
         task = bar.add_task("Starting", total=None, amount="")
 
@@ -61,6 +66,8 @@ def progress(hidden: bool = False) -> Iterator[Progress]:
                 task = bar.add_task(stage, total=total, amount="")
             left = bar.tasks[0].time_remaining
             amount = size(done) * bool(done or total) + (f" of {size(total)}" if total else "")
-            bar.update(task, completed=done, amount=amount + (f", {left // 60:.0f}:{left % 60:02.0f} left" if left else ""))
+            bar.update(
+                task, completed=done, amount=amount + (f", {left // 60:.0f}:{left % 60:02.0f} left" if left else "")
+            )
 
         yield update

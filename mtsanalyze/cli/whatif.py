@@ -7,7 +7,17 @@ if TYPE_CHECKING:
     from mtsanalyze.cli.given import Given
 
 
-@command("PATH...", o.output_format("table", "json"), o.CURVE_WORKERS, *o.REPLICA, *o.CALIBRATION, *o.SOURCE[1:], *o.RANGE, *o.INPUT, *o.SPARK)
+@command(
+    "PATH...",
+    o.output_format("table", "json"),
+    o.CURVE_WORKERS,
+    *o.REPLICA,
+    *o.CALIBRATION,
+    *o.SOURCE[1:],
+    *o.RANGE,
+    *o.INPUT,
+    *o.SPARK,
+)
 def whatif(paths: list[str], given: "Given") -> None:
     """The curve under each tracking policy and each fix, side by side.
 
@@ -25,6 +35,12 @@ def whatif(paths: list[str], given: "Given") -> None:
     output.warn(summary.warnings)
     if given["format"] == "json":
         streams = [{"name": stream.name, "scenarios": stream.scenarios} for stream in summary.streams]
-        output.show_json({"scenarios": summary.scenarios, "streams": streams, **{name: getattr(summary, name) for name in ("settings", "notes", "warnings")}})
+        output.show_json(
+            {
+                "scenarios": summary.scenarios,
+                "streams": streams,
+                **{name: getattr(summary, name) for name in ("settings", "notes", "warnings")},
+            }
+        )
     else:
         output.show(scenarios.render(summary))

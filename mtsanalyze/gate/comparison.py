@@ -24,14 +24,21 @@ def compare(before: Summary, after: Summary, workers: int | None = None) -> Comp
     workers = workers or min(before.settings.max_workers, after.settings.max_workers)
     workers = workers if workers in shared else _missing(workers)
     listed = {point.workers for summary in (before, after) for point in summary.curve}
-    notes = [f"They were made with different settings: {', '.join(other)}."] if (other := differences(before, after)) else []
+    notes = (
+        [f"They were made with different settings: {', '.join(other)}."]
+        if (other := differences(before, after))
+        else []
+    )
     if before.model_version != after.model_version:
         notes.append("They were made by different versions of the model, which may itself move the curve.")
     return Comparison(
         workers=workers,
         speedup=curve_change(before, after, workers),
         curve=[curve_change(before, after, count) for count in shared if count in listed],
-        figures={name: Change(old, new) for (name, old), new in zip(_figures(before).items(), _figures(after).values(), strict=True)},
+        figures={
+            name: Change(old, new)
+            for (name, old), new in zip(_figures(before).items(), _figures(after).values(), strict=True)
+        },
         tables=table_changes(before, after),
         new_causes=new_causes(before, after),
         gone_causes=new_causes(after, before),
@@ -71,8 +78,13 @@ def table_changes(before: Figures | None, after: Figures) -> list[TableChange]:
     changes = []
     for name in sorted(sides[0].keys() | sides[1].keys()):
         old, new = (side.get(name) or TableFigures(name, 0, 0, 0, None) for side in sides)
-        shares = (rounded(table.serialization_points / max(1, each.transactions if each else 0), 4) for table, each in ((old, before), (new, after)))
-        first = next((cause.first for cause in after.causes if cause.table == name), None) or new.first_serialization_point
+        shares = (
+            rounded(table.serialization_points / max(1, each.transactions if each else 0), 4)
+            for table, each in ((old, before), (new, after))
+        )
+        first = (
+            next((cause.first for cause in after.causes if cause.table == name), None) or new.first_serialization_point
+        )
         changes.append(TableChange(name, Change(old.time_lost_share, new.time_lost_share), Change(*shares), first))
     by_time = [change for change in changes if abs(growth(change.time_lost_share)) >= _LEAST_TIME_CHANGE]
     by_points = [change for change in changes if abs(growth(change.serialization_share)) >= _LEAST_SERIAL_CHANGE]
@@ -114,8 +126,14 @@ def _is_hop(before: Summary, after: Summary) -> bool:
     """Other servers wrote the two logs, yet they hold mostly the same transactions."""
     if {stream.server_id for stream in before.streams} & {stream.server_id for stream in after.streams}:
         return False
-    runs = [{source: ends for origin in each.origins for source, ends in origin.gtids.items()} for each in (before, after)]
-    shared = sum(max(0, min(ends[1], runs[1][source][1]) - max(ends[0], runs[1][source][0]) + 1) for source, ends in runs[0].items() if source in runs[1])
+    runs = [
+        {source: ends for origin in each.origins for source, ends in origin.gtids.items()} for each in (before, after)
+    ]
+    shared = sum(
+        max(0, min(ends[1], runs[1][source][1]) - max(ends[0], runs[1][source][0]) + 1)
+        for source, ends in runs[0].items()
+        if source in runs[1]
+    )
     if not (runs[0] or runs[1]):  # without GTIDs, by where they began
         writers = {stream.server_id for stream in before.streams}
         shared = sum(origin.transactions for origin in after.origins if origin.server_id in writers)

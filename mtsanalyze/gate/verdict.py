@@ -11,11 +11,15 @@ from mtsanalyze.summary import Figures, Summary, rounded
 
 def require_a_check(baseline: Summary | None, limits: Thresholds) -> None:
     if baseline is None and (limits.min_speedup, limits.max_serialization_share, limits.max_lag) == (None, None, None):
-        raise MtsError("there is nothing to check. Give --baseline, --min-speedup, --max-serialization-share or --max-lag.")
+        raise MtsError(
+            "there is nothing to check. Give --baseline, --min-speedup, --max-serialization-share or --max-lag."
+        )
 
 
 def uncalibrated() -> MtsError:
-    return MtsError("--max-lag needs commit times and a calibration. Analyze with --measured W=SECONDS or --calibration FILE.")
+    return MtsError(
+        "--max-lag needs commit times and a calibration. Analyze with --measured W=SECONDS or --calibration FILE."
+    )
 
 
 def judge(candidate: Summary, baseline: Summary | None, limits: Thresholds) -> Verdict:
@@ -30,12 +34,15 @@ def judge(candidate: Summary, baseline: Summary | None, limits: Thresholds) -> V
         checks = [against(label, before, after, workers, limits.max_drop) for label, before, after in pairs] + checks
         if not same_model:
             notes.append(
-                "The baseline was made by another version of the model, so only the logs' own timestamps were compared. "
+                "The baseline was made by another version of the model, "
+                "so only the logs' own timestamps were compared. "
                 "Refresh it with --update-baseline."
             )
     failed = [check for check in checks if not check.passed]
     if not failed:
-        return Verdict(PASSED, checks[0].message if checks else "", workers, checks, notes=notes, warnings=candidate.warnings)
+        return Verdict(
+            PASSED, checks[0].message if checks else "", workers, checks, notes=notes, warnings=candidate.warnings
+        )
     causes = comparison.new_causes(baseline, candidate)
     worse = [
         table
@@ -73,17 +80,22 @@ def _stream_pairs(baseline: Summary, candidate: Summary, limits: Thresholds) -> 
 def _drop_check(name: str, what: str, before: float, after: float, noise: float, max_drop: float) -> Check:
     drop, allowed = 100 * (1 - after / before), max(max_drop, 100 * noise)
     moved = "fell" if after < before else "went"
-    message = f"{what} {moved} from {before:.2f}x to {after:.2f}x ({0.0 - round(drop):+.0f}%; threshold {max_drop:g}%, noise {noise:.0%})"
+    message = (
+        f"{what} {moved} from {before:.2f}x to {after:.2f}x ({0.0 - round(drop):+.0f}%; threshold {max_drop:g}%, "
+        f"noise {noise:.0%})"
+    )
     return Check(name, drop <= allowed + 1e-9, rounded(drop, 4), rounded(allowed, 4), message)
 
 
 def _speedup_check(label: str, before: Figures, after: Figures, workers: int, max_drop: float) -> Check:
     change = comparison.curve_change(before, after, workers)
-    return _drop_check(f"max-drop{label}", f"speedup{label} at {workers} workers", change.before, change.after, change.noise, max_drop)
+    return _drop_check(
+        f"max-drop{label}", f"speedup{label} at {workers} workers", change.before, change.after, change.noise, max_drop
+    )
 
 
 def _model_free_check(label: str, before: Figures, after: Figures, workers: int, max_drop: float) -> Check:
-    """The harmonic mean of the workers that the formula allows, which a serial stretch pulls down as it does a curve."""
+    """The harmonic mean of the workers that the formula allows, which a serial stretch pulls down like a curve."""
 
     def allowed(figures: Figures) -> float:
         steps = sum(count / min(workers, value + 1) for value, count in figures.histogram.items() if value)
@@ -97,7 +109,13 @@ def _model_free_check(label: str, before: Figures, after: Figures, workers: int,
 def _floors(candidate: Summary, limits: Thresholds, workers: int) -> Iterator[Check]:
     if (least := limits.min_speedup) is not None:
         speedup = candidate.speedup_by_workers[workers]
-        yield Check("min-speedup", speedup >= least, speedup, least, f"speedup at {workers} workers is {speedup:.2f}x (at least {least:g}x wanted)")
+        yield Check(
+            "min-speedup",
+            speedup >= least,
+            speedup,
+            least,
+            f"speedup at {workers} workers is {speedup:.2f}x (at least {least:g}x wanted)",
+        )
     if (most := limits.max_serialization_share) is not None:
         share = 100 * candidate.serialization_points / candidate.transactions
         message = f"{share:.1f}% of transactions are serialization points (at most {most:g}% wanted)"
@@ -107,4 +125,10 @@ def _floors(candidate: Summary, limits: Thresholds, workers: int) -> Iterator[Ch
         if not all(forecasts):
             raise uncalibrated()
         lag = max(forecast.peak_lag_by_workers[workers] for forecast in forecasts if forecast)
-        yield Check("max-lag", lag <= most, lag, most, f"peak lag at {workers} workers is {lag:.3g} s (at most {most:g} s wanted)")
+        yield Check(
+            "max-lag",
+            lag <= most,
+            lag,
+            most,
+            f"peak lag at {workers} workers is {lag:.3g} s (at most {most:g} s wanted)",
+        )

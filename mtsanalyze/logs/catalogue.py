@@ -9,12 +9,11 @@ from mtsanalyze.files import Paths, as_list
 from mtsanalyze.logs import encryption, streams
 from mtsanalyze.logs.compression import BrokenCompression
 from mtsanalyze.logs.discovery import Discovery
+from mtsanalyze.logs.live.source import Wanted
 from mtsanalyze.logs.log_file import LogFile, printable
 from mtsanalyze.logs.options import Reading
-from mtsanalyze.logs.live.source import Wanted
 from mtsanalyze.logs.series import OnRead, open_log
 from mtsanalyze.logs.streams import Stream
-
 
 
 @dataclass(frozen=True)
@@ -25,7 +24,13 @@ class Catalogue:
 
 @contextlib.contextmanager
 def catalogue(
-    paths: Paths, reading: Reading, stream: str | None = None, wanted: Wanted | None = None, spool_pipes: bool = False, on_read: OnRead | None = None, with_schema: bool = True
+    paths: Paths,
+    reading: Reading,
+    stream: str | None = None,
+    wanted: Wanted | None = None,
+    spool_pipes: bool = False,
+    on_read: OnRead | None = None,
+    with_schema: bool = True,
 ) -> Iterator[Catalogue]:
     if not as_list(paths):
         raise MtsError("no path was given. Name a log or a folder of logs.")

@@ -107,7 +107,7 @@ def _members(source: Source, start: Callable[[], _Decompressor], on_cut: Callabl
 
 def _zstd(source: Source) -> Iterator[bytes]:
     decompressor = zstandard.ZstdDecompressor(max_window_size=_MEMORY_LIMIT)
-    reader = decompressor.stream_reader(source, read_size=_INPUT, read_across_frames=True)  # type: ignore[arg-type]
+    reader = decompressor.stream_reader(source, read_size=_INPUT, read_across_frames=True)
     for size in _sizes():
         if not (chunk := reader.read(size)):
             return

@@ -8,13 +8,13 @@ from dataclasses import replace
 from mtsanalyze.errors import DamagedLogError, MtsError, reason
 from mtsanalyze.logs import compression, index_file, log_file, storage
 from mtsanalyze.logs.compression import BrokenCompression
-from mtsanalyze.logs.log_file import LogFile, split_name
-from mtsanalyze.logs.options import Reading
 from mtsanalyze.logs.host import Throttle
 from mtsanalyze.logs.live import source as live
 from mtsanalyze.logs.live.account import Account, account_of, is_server
 from mtsanalyze.logs.live.dump import Dump
 from mtsanalyze.logs.live.source import Wanted
+from mtsanalyze.logs.log_file import LogFile, split_name
+from mtsanalyze.logs.options import Reading
 from mtsanalyze.logs.pipes import Source
 from mtsanalyze.logs.series import OnRead
 from mtsanalyze.logs.spool import Spool, tar_members
@@ -54,7 +54,9 @@ class Discovery:
         binary = {log.folder for log in self.logs if not log.text}
         for text in self._texts_in_folders:
             if text.folder in binary:
-                self.warnings.append(f"{text.entry.path} is text beside binary logs, and is left out. Name it to read it.")
+                self.warnings.append(
+                    f"{text.entry.path} is text beside binary logs, and is left out. Name it to read it."
+                )
             else:
                 self.logs.append(text)
         if not self.logs:
@@ -101,7 +103,11 @@ class Discovery:
             with contextlib.ExitStack() as opened:
                 keep = self._resources if entry.is_pipe else opened
                 is_stdin = entry.is_pipe and entry.path == STDIN
-                file = sys.stdin.buffer if is_stdin else keep.enter_context(storage.open_file(entry, self._reading.page_cache))
+                file = (
+                    sys.stdin.buffer
+                    if is_stdin
+                    else keep.enter_context(storage.open_file(entry, self._reading.page_cache))
+                )
                 self._open(entry, Source(file, self._on_read), named, keep, in_archive=False)  # type: ignore[arg-type]
         except OSError as problem:
             if named:
@@ -129,7 +135,9 @@ class Discovery:
     def _damaged(self, problem: DamagedLogError) -> None:
         if not self._reading.skip_damaged:
             raise problem from None
-        self.warnings.append(f"{problem.file} is damaged at offset {problem.offset}: {problem.problem}. It is left out.")
+        self.warnings.append(
+            f"{problem.file} is damaged at offset {problem.offset}: {problem.problem}. It is left out."
+        )
 
     def _add(self, log: LogFile, contents: Contents, named: bool, in_archive: bool) -> None:
         if in_archive or (log.entry.is_pipe and self._spool_pipes):
@@ -137,7 +145,9 @@ class Discovery:
         elif log.entry.is_pipe:
             log = replace(log, pipe=contents)
         elif log.number is None and not log.compression and not log.encrypted:
-            log = log_file.named_by_rotation(log, storage.read_range(log.entry, max(0, log.size - log_file.TAIL), log.size))
+            log = log_file.named_by_rotation(
+                log, storage.read_range(log.entry, max(0, log.size - log_file.TAIL), log.size)
+            )
         (self._texts_in_folders if log.text and not named else self.logs).append(log)
 
     def _follow_index(self, entry: Entry, contents: Contents) -> bool:
@@ -152,7 +162,9 @@ class Discovery:
     def _pass_over(self, entry: Entry, contents: Contents, named: bool) -> None:
         head = contents.source.peek(HEAD)
         if kind := compression.unsupported_format(head) or ("nested tar" if contents.is_tar else None):
-            problem = f"{entry.path} is a {kind} archive, which cannot be read. Unpack it, or use tar, gzip, zstd or xz."
+            problem = (
+                f"{entry.path} is a {kind} archive, which cannot be read. Unpack it, or use tar, gzip, zstd or xz."
+            )
         elif entry.path.endswith(".ibb"):
             problem = f"{entry.path} is in MariaDB's InnoDB binlog format. Pipe it through mariadb-binlog."
         elif not named and not _named_like_log(entry.path):

@@ -61,7 +61,9 @@ class _Growing:
             return None
         self._folder_changed, (base, number) = changed, split_name(name)
         named = [(split_name(other), other) for other in os.listdir(folder) if other[-1].isdigit()]
-        logs = sorted((other_number, other) for (other_base, other_number), other in named if other_base == base and other_number)
+        logs = sorted(
+            (other_number, other) for (other_base, other_number), other in named if other_base == base and other_number
+        )
         later = [other for other_number, other in logs if other_number > (number or 0)]
         was_reset = not os.path.exists(self._path) or os.stat(self._path).st_ino != self._inode
         following = later or ([other for _, other in logs] if was_reset else [])

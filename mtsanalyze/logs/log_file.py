@@ -111,7 +111,16 @@ def describe(entry: Entry, contents: Contents) -> LogFile:
     beginning = bytearray(head[: HEAD if contents.text else _BEGINNING])
     events = head[len(header.MAGIC) :]
     form = None if contents.text else _first_format(events, entry.path)
-    log = LogFile(replace(entry, head=None), name, *split_name(name), form, contents.text, contents.compression, contents.encrypted, b"")
+    log = LogFile(
+        replace(entry, head=None),
+        name,
+        *split_name(name),
+        form,
+        contents.text,
+        contents.compression,
+        contents.encrypted,
+        b"",
+    )
     if form:
         beginning[len(header.MAGIC) + header.FLAGS_AT] &= ~header.IN_USE_FLAG
         second = events[field(events, header.LENGTH_AT) :]

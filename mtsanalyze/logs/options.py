@@ -35,7 +35,17 @@ class Reading:
         schema = None if given.schema is None else _load_schema(given.schema)
         temp_dir = None if given.temp_dir is None else files.writable_folder(given.temp_dir)
         flags = given.skip_damaged, given.verify_checksums, given.show_values
-        return cls(keys, schema, *flags, given.max_read_rate, given.page_cache, temp_dir, given.login, tuple(history_sizes), version)
+        return cls(
+            keys,
+            schema,
+            *flags,
+            given.max_read_rate,
+            given.page_cache,
+            temp_dir,
+            given.login,
+            tuple(history_sizes),
+            version,
+        )
 
     @property
     def follows_ddl(self) -> bool:

@@ -18,7 +18,9 @@ def read_range(url: str, start: int, end: int) -> bytes:
         attempt += 1
         try:
             with object_store.as_os_errors():
-                content: bytes = object_store.file_system(url).cat_file(url, start=start, end=end) if end > start else b""
+                content: bytes = (
+                    object_store.file_system(url).cat_file(url, start=start, end=end) if end > start else b""
+                )
             if len(content) != max(0, end - start):
                 raise ConnectionError(f"it broke off or changed at offset {start + len(content)}")
             return content

@@ -45,7 +45,9 @@ def _vertical(text: str) -> Iterator[dict[str, str]]:
 def _tabular(text: str) -> Iterator[dict[str, str]]:
     names: list[str] = []
     for line in text.split("\n"):
-        cells = [cell.strip().strip('"') for cell in re.split(r"\t" if "\t" in line else r"\|" if "|" in line else ",", line)]
+        cells = [
+            cell.strip().strip('"') for cell in re.split(r"\t" if "\t" in line else r"\|" if "|" in line else ",", line)
+        ]
         if "relay_log_pos" in map(_key, cells):
             names = list(map(_key, cells))
         elif names and len(cells) > 1:  # a GTID set may break the row, but only after the fields that matter

@@ -20,7 +20,9 @@ def is_seekable(log: LogFile) -> bool:
 def part_of(log: LogFile, offset: int, length: int) -> LogFile | None:
     """From the first transaction at or after `offset`; None if none begins soon."""
     try:
-        data = np.frombuffer(bytearray(storage.read_range(log.entry, offset, min(log.size, offset + _SEARCHED))), np.uint8)
+        data = np.frombuffer(
+            bytearray(storage.read_range(log.entry, offset, min(log.size, offset + _SEARCHED))), np.uint8
+        )
     except OSError:
         return None
     at = framing.find_transaction(data, offset, True, False)

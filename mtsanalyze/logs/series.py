@@ -46,11 +46,17 @@ class Reader:
     """Batches with a `series` column. `notes`, `changes` and `schema_warnings` are complete after the last."""
 
     def __init__(
-        self, series: Sequence[Series], reading: Reading, earlier_ddl: Sequence[Change] = (), on_read: OnRead | None = None
+        self,
+        series: Sequence[Series],
+        reading: Reading,
+        earlier_ddl: Sequence[Change] = (),
+        on_read: OnRead | None = None,
     ) -> None:
         self._series, self._reading, self._on_read = series, reading, on_read
         self._planner = reading.planner(mysql_version(series[0].source_version), earlier_ddl)
-        self.notes = [[log.spooled.notes if log.spooled else new_notes(log, reading) for log in each.logs] for each in series]
+        self.notes = [
+            [log.spooled.notes if log.spooled else new_notes(log, reading) for log in each.logs] for each in series
+        ]
 
     def __iter__(self) -> Iterator[pa.RecordBatch]:
         scanner = Scanner(self._planner, self._reading.verify_checksums)
@@ -89,7 +95,9 @@ class Reader:
 
 def _numbered(batches: Iterator[pa.RecordBatch], numbers: list[int]) -> Iterator[pa.RecordBatch]:
     for batch in batches:
-        yield arrays.with_columns(batch, series=arrays.to_arrow(np.array(numbers)[arrays.ints_of(batch["file"].indices)]))
+        yield arrays.with_columns(
+            batch, series=arrays.to_arrow(np.array(numbers)[arrays.ints_of(batch["file"].indices)])
+        )
 
 
 def _spooled(path: str, number: int) -> Iterator[pa.RecordBatch]:

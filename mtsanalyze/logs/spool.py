@@ -10,16 +10,16 @@ from dataclasses import replace
 
 import pyarrow as pa
 
+from mtsanalyze.binlog.keys.planner import Planner
 from mtsanalyze.binlog.scanner import Scanner
 from mtsanalyze.errors import MtsError, reason
 from mtsanalyze.logs.log_file import LogFile, Spooled
 from mtsanalyze.logs.options import Reading
-from mtsanalyze.server_versions import mysql_version
-from mtsanalyze.binlog.keys.planner import Planner
 from mtsanalyze.logs.pipes import ChunkStream, Source
 from mtsanalyze.logs.series import new_notes, scan_contents
 from mtsanalyze.logs.storage import Entry
 from mtsanalyze.logs.unwrap import Contents
+from mtsanalyze.server_versions import mysql_version
 
 _BLOCK = 1 << 16
 
@@ -81,7 +81,7 @@ def tar_members(archive: Entry, source: Source, warnings: list[str]) -> Iterator
 
     def chunks(member: tarfile.TarInfo) -> Iterator[bytes]:
         left = member.size
-        while left and (chunk := tar.fileobj.read(min(left, _BLOCK))):  # type: ignore[union-attr]
+        while left and (chunk := tar.fileobj.read(min(left, _BLOCK))):
             left -= len(chunk)
             yield chunk
 

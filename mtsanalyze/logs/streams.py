@@ -98,9 +98,13 @@ def _join_folders(runs: list[list[LogFile]], length: Length) -> list[list[LogFil
             joined.append(run)
             continue
         # Servers that share a server_id are told apart by the likeness of their folders' paths.
-        target = max(candidates, key=lambda logs: len(os.path.commonprefix([logs[-1].folder, run[0].folder])))
+        target = max(candidates, key=lambda logs: _likeness(logs[-1].folder, run[0].folder))
         target[:] = _split_clashes(target + run, length)[0] if _overlaps(target, run) else target + run
     return joined
+
+
+def _likeness(one: str, other: str) -> int:
+    return next((at for at, (a, b) in enumerate(zip(one, other, strict=False)) if a != b), min(len(one), len(other)))
 
 
 def _overlaps(earlier: list[LogFile], later: list[LogFile]) -> bool:
@@ -142,7 +146,11 @@ def _names(runs: list[list[LogFile]]) -> list[str]:
 
 def gaps(stream: Stream) -> list[str]:
     names = [f"{log.base}.{log.number:06}" if log.number is not None else "" for log in stream.logs]
-    return [warning for before, after in itertools.pairwise(names) for warning in missing_between(before, after, stream.name)]
+    return [
+        warning
+        for before, after in itertools.pairwise(names)
+        for warning in missing_between(before, after, stream.name)
+    ]
 
 
 def missing_between(before: str, after: str, stream: str) -> Iterator[str]:

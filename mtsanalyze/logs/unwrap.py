@@ -47,7 +47,7 @@ def unwrap(source: Source, label: str, keyring: Keyring | None) -> Iterator[Cont
         contents.source = Source(ChunkStream(read_ahead(chunks, done)))
 
     try:
-        for _ in range(_MOST_LAYERS):
+        for _ in range(0 if source.peek(HEAD).startswith(MAGIC) else _MOST_LAYERS):
             if layer := compression.compression_of(contents.source.peek(HEAD)):
                 contents.compression = layer
                 stack(compression.decompress(contents.source, layer, on_cut))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -33,7 +34,9 @@ class Tracking:
 
 
 class Annotator:
-    def __init__(self, stream: str, tracking: Tracking, earlier_sessions: Remembered = (), conflicts: bool = True) -> None:
+    def __init__(
+        self, stream: str, tracking: Tracking, earlier_sessions: Remembered = (), conflicts: bool = True
+    ) -> None:
         self._stream, self._tracking = stream, tracking
         sources = {_MAIN: tracking.source} if tracking.source.as_if else {}
         sources |= tracking.variants
@@ -73,8 +76,13 @@ class Annotator:
             if _MAIN in recomputed:
                 parent, number, domain = recomputed.pop(_MAIN), given, np.full_like(domain, ABSENT)
                 columns |= {"last_committed": arrays.to_arrow(parent), "sequence_number": arrays.to_arrow(number)}
-            columns |= {VARIANT + name: arrays.to_arrow(np.where(values > 0, given - values, 0)) for name, values in recomputed.items()}
-        waits = self._dependencies.of(Clocks(place, parent, number, domain, ints("commit_id"), arrays.flags_of(batch["incident"])))
+            columns |= {
+                VARIANT + name: arrays.to_arrow(np.where(values > 0, given - values, 0))
+                for name, values in recomputed.items()
+            }
+        waits = self._dependencies.of(
+            Clocks(place, parent, number, domain, ints("commit_id"), arrays.flags_of(batch["incident"]))
+        )
         clocked, barrier = waits.waits_for != ABSENT, waits.barrier_reason != ABSENT
         columns |= {
             "stream": arrays.labels(np.zeros(len(batch), np.int32), [self._stream]),
@@ -110,7 +118,7 @@ class _Labels:
         self._has_index = np.array([bool(part[2]) for part in parts], np.bool_)
 
     @staticmethod
-    def _codes(values: list) -> tuple[Ints, list]:  # type: ignore[type-arg]
+    def _codes(values: list[Any]) -> tuple[Ints, list[Any]]:
         distinct = {value: code for code, value in enumerate(dict.fromkeys(values))}
         return np.array([distinct[value] for value in values], np.int64), list(distinct)
 

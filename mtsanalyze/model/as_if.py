@@ -30,7 +30,13 @@ class AsIf:
         return (self._logged_policy or "").startswith(WRITESET) or self._lacked_clock
 
     def last_committed(
-        self, batch: pa.RecordBatch, sets: WriteSets, found: Found, place: Ints, number: Ints, previous: tuple[Ints, Ints]
+        self,
+        batch: pa.RecordBatch,
+        sets: WriteSets,
+        found: Found,
+        place: Ints,
+        number: Ints,
+        previous: tuple[Ints, Ints],
     ) -> dict[str, Ints]:
         keys = arrays.ints_of(batch["keys"])
         keyless = arrays.known_of(batch["keyless_table"])

@@ -5,12 +5,12 @@ import numpy as np
 from mtsanalyze.column_names import EPOCHS_PER_SERIES
 from mtsanalyze.compiled import Floats, Ints
 from mtsanalyze.model import gtids
+from mtsanalyze.model.periods import DAY, Periods, width_for
 from mtsanalyze.model.piece import NOTHING, Piece
-from mtsanalyze.model.tally import DAY, MOST_GTID_RUNS, MOST_PERIODS, Periods, Sums, Tally, width_for
+from mtsanalyze.model.tally import MOST_GTID_RUNS, MOST_PERIODS, Sums, Tally
 from mtsanalyze.model.write_sets import DDL
 from mtsanalyze.summary import Position
 
-PER_PERIOD = ("transactions", "bytes", "one_worker", "max_workers", "parallelism", "clocked", "serial", "ddl", "rotations")
 _EXACT_BELOW = 10_000  # larger values of max_parallelism keep three digits
 
 
@@ -27,15 +27,24 @@ def add_breakdowns(tally: Tally, piece: Piece, alone: Floats, elapsed: Floats) -
     parallelism, serial = piece.ints("max_parallelism"), piece.flags("serialization_point")
     clocked = parallelism >= 0
     rotated = piece.codes("barrier_reason", ["rotation"]) == 0
-    columns = [piece.ints("bytes", 0), alone, elapsed, np.maximum(parallelism, 0), clocked, serial, piece.kinds == DDL, rotated]
+    columns = [
+        piece.ints("bytes", 0),
+        alone,
+        elapsed,
+        np.maximum(parallelism, 0),
+        clocked,
+        serial,
+        piece.kinds == DDL,
+        rotated,
+    ]
     tally.counts |= {"serialization_points": int(serial.sum()), "parallelism": float(columns[3].sum(dtype=float))}
     tally.histogram = _histogram(parallelism if clocked.all() else parallelism[clocked])
     times = piece.ints("commit_time")
     if len(known := times[times >= 0]):
         tally.first_time, tally.last_time = int(known.min()), int(known.max())
         width = width_for(tally.last_time - tally.first_time, MOST_PERIODS)
-        tally.timeline = Periods(width, _sums(times // width, columns))
-        tally.days = tally.timeline.at_width(DAY).sums if width <= DAY else _sums(times // DAY, columns)
+        tally.timeline = Periods.of(width, *_runs(times // width, columns))
+        tally.days = tally.timeline.at_least(DAY) if width <= DAY else Periods.of(DAY, *_runs(times // DAY, columns))
     codes, names = piece.labels("file")
     for key, (count, _, *rest) in _sums(piece.ints("epoch") // EPOCHS_PER_SERIES * len(names) + codes, columns).items():
         tally.files[file_key(key // len(names), names[key % len(names)])] = [count, 0, *rest]
@@ -44,13 +53,23 @@ def add_breakdowns(tally: Tally, piece: Piece, alone: Floats, elapsed: Floats) -
     _add_gtids(tally, piece)
 
 
-def _sums(keys: Ints, columns: list[np.ndarray]) -> Sums[int]:
-    """Keys come in long runs, which are summed first. Negative keys are left out."""
+def _runs(keys: Ints, columns: list[np.ndarray]) -> tuple[Ints, Floats]:
+    """Each run of equal keys, with its SUMS. Negative keys are left out."""
     starts = np.flatnonzero(np.concatenate([[True], keys[1:] != keys[:-1]]))
-    distinct, places = np.unique(keys[starts], return_inverse=True)
-    runs = [np.diff(starts, append=len(keys)), *(np.add.reduceat(column, starts, dtype=_sum_type(column)) for column in columns)]
-    table = np.array([np.bincount(places, run) for run in runs]).T
-    return {key: sums for key, sums in zip(distinct.tolist(), table.tolist(), strict=True) if key >= 0}
+    sums = [
+        np.diff(starts, append=len(keys)),
+        *(np.add.reduceat(column, starts, dtype=_sum_type(column)) for column in columns),
+    ]
+    kept = keys[starts] >= 0
+    return keys[starts][kept], np.array(sums, float).T[kept]
+
+
+def _sums(keys: Ints, columns: list[np.ndarray]) -> Sums[int]:
+    keys, sums = _runs(keys, columns)
+    distinct, places = np.unique(keys, return_inverse=True)
+    return dict(
+        zip(distinct.tolist(), np.array([np.bincount(places, column) for column in sums.T]).T.tolist(), strict=True)
+    )
 
 
 def _sum_type(column: np.ndarray) -> type:

@@ -17,7 +17,21 @@ CAUSES = (
     *("ddl", "no-primary-key", "foreign-key", "hot-row", "unique-key", "history-overflow", "big-transaction"),
     *("statement-format", "xa", "session", "source-concurrency", "rotation", "unknown"),
 )
-DDL, KEYLESS, FOREIGN_KEY, HOT_ROW, UNIQUE_KEY, OVERFLOW, BIG, STATEMENT, XA, SESSION, CONCURRENCY, ROTATION, UNKNOWN = range(13)
+(
+    DDL,
+    KEYLESS,
+    FOREIGN_KEY,
+    HOT_ROW,
+    UNIQUE_KEY,
+    OVERFLOW,
+    BIG,
+    STATEMENT,
+    XA,
+    SESSION,
+    CONCURRENCY,
+    ROTATION,
+    UNKNOWN,
+) = range(13)
 _KIND_CAUSES = np.array([UNKNOWN, STATEMENT, STATEMENT, DDL, XA, UNKNOWN, UNKNOWN])  # by KINDS, then for none
 
 _BITS = 4
@@ -53,7 +67,7 @@ class Attribution:
 
 
 def blame(cause: Ints | int, table: Ints | int = NOTHING) -> Ints:
-    return (np.asarray(table) + 1) << _BITS | cause  # type: ignore[no-any-return]
+    return (np.asarray(table) + 1) << _BITS | cause
 
 
 def cause_and_table(packed: int, tables: list[str]) -> tuple[str, str | None]:
@@ -83,7 +97,9 @@ def attribute(piece: Piece, awaits: Ints, source: KnownSource) -> Attribution:
         Wait(last_emptying, facts.empties[last_emptying]),
         Wait(parent, facts.falls_back),
     ]
-    hidden = [Wait(np.where(wait.blame == NOTHING, NOTHING, np.minimum(wait.row, awaits)), wait.blame) for wait in hidden]
+    hidden = [
+        Wait(np.where(wait.blame == NOTHING, NOTHING, np.minimum(wait.row, awaits)), wait.blame) for wait in hidden
+    ]
     in_use = [wait for wait in hidden if wait.row.max() > NOTHING]
     return Attribution(Wait(awaits, blamed), certain, in_use, facts.big, chosen, known is not None, overflows)
 
@@ -150,7 +166,7 @@ def _floors(facts: _Facts, parent: Ints, explained: Flags) -> Flags:
     piece = facts.piece
     lowest_to_come = np.minimum.accumulate(np.where(drained_before(piece), len(piece), parent)[::-1])[::-1]
     waiting = np.bincount(parent[(parent == lowest_to_come) & ~explained & (parent > NOTHING)], minlength=len(piece))
-    return waiting >= (2 if facts.signs.of_write_sets else _LONG_FLOOR)  # type: ignore[no-any-return]
+    return waiting >= (2 if facts.signs.of_write_sets else _LONG_FLOOR)
 
 
 def _history_sizes(piece: Piece, floor: Ints, overflows: Ints, unknown_keys: Flags, conflicts: Flags) -> Ints:
@@ -158,7 +174,7 @@ def _history_sizes(piece: Piece, floor: Ints, overflows: Ints, unknown_keys: Fla
     if not len(overflows):
         return overflows
     entries = (np.where(unknown_keys, piece.ints("rows", 0), piece.ints("distinct_keys", 0)) - conflicts).cumsum()
-    return entries[overflows] - entries[floor[overflows]]  # type: ignore[no-any-return]
+    return entries[overflows] - entries[floor[overflows]]
 
 
 def _inferred(facts: _Facts, rows: Ints, parents: Ints) -> Ints:
@@ -177,7 +193,9 @@ def _inferred(facts: _Facts, rows: Ints, parents: Ints) -> Ints:
     traffic = np.bincount(codes, minlength=len(names))
     rate = np.bincount(codes[items], minlength=len(names)) / (traffic + 2)
     by_rate = np.argsort(rate, kind="stable")
-    table = by_rate[np.maximum.reduceat(np.argsort(by_rate)[codes[items]], np.searchsorted(owners, np.arange(len(rows))))]
+    table = by_rate[
+        np.maximum.reduceat(np.argsort(by_rate)[codes[items]], np.searchsorted(owners, np.arange(len(rows))))
+    ]
     items, owners = _items(ends, parents)
     shared = np.bincount(owners, codes[items] == table[owners], len(rows)) > 0
     share = np.bincount(table, shared, len(names)) / np.maximum(1, np.bincount(table, minlength=len(names)))
@@ -185,7 +203,9 @@ def _inferred(facts: _Facts, rows: Ints, parents: Ints) -> Ints:
     on_a_key = (share > (1 + chance) / 2)[table]
     may_be_keyless = facts.doubt[rows] & (rate[table] > 0.5)
     unseen_key = piece.known("key_doubt")[rows] & shared & (on_a_key | ~may_be_keyless)
-    found[named] = np.select([unseen_key, may_be_keyless], [blame(UNIQUE_KEY, table), blame(KEYLESS, table)], blame(UNKNOWN))
+    found[named] = np.select(
+        [unseen_key, may_be_keyless], [blame(UNIQUE_KEY, table), blame(KEYLESS, table)], blame(UNKNOWN)
+    )
     return found
 
 
@@ -204,7 +224,9 @@ def _blame_barriers(piece: Piece, awaits: Ints, blamed: Ints, certain: Flags) ->
     for rows, kept in (np.minimum(barriers + 1, len(piece) - 1), followed), (barriers, slice(None)):
         blamed[rows[kept]], certain[rows[kept]] = blame(np.where(rotated, ROTATION, UNKNOWN))[kept], rotated[kept]
     # Where we began to read is not the workload's doing.
-    blamed[(awaits == NOTHING) | ((piece.ints("epoch") == piece.ints("epoch")[0]) & (blamed == blame(ROTATION)))] = NOTHING
+    blamed[(awaits == NOTHING) | ((piece.ints("epoch") == piece.ints("epoch")[0]) & (blamed == blame(ROTATION)))] = (
+        NOTHING
+    )
 
 
 def _last_before(flags: Flags) -> Ints:

@@ -23,13 +23,21 @@ def notes(tally: Tally, model: Model, source: Source, assumed_one_client: bool) 
     if tally.count("clock:commit-groups"):
         yield "MariaDB is modelled in conservative mode, from its commit groups. Optimistic mode can do better."
     if model.replica.filters:
-        yield "A transaction that a filter leaves in part is costed by its share of tables; statements are judged by theirs."
-    yield from recomputed_notes(Source(WRITESET) if model.whole_curves else source, tally.by_prefix("doubt:"), assumed_one_client)
+        yield (
+            "A transaction that a filter leaves in part is costed by its share of tables; "
+            "statements are judged by theirs."
+        )
+    yield from recomputed_notes(
+        Source(WRITESET) if model.whole_curves else source, tally.by_prefix("doubt:"), assumed_one_client
+    )
 
 
 def recomputed_notes(source: Source, doubts: Mapping[str, int], assumed_one_client: bool) -> Iterator[str]:
     if source.as_if == OLD_COMMIT_ORDER:
-        yield "No log marks its commit groups, so these are inferred: the figures are an upper bound for OLD_COMMIT_ORDER."
+        yield (
+            "No log marks its commit groups, so these are inferred: "
+            "the figures are an upper bound for OLD_COMMIT_ORDER."
+        )
         doubts = {}
     elif not source.as_if:
         return
@@ -38,7 +46,8 @@ def recomputed_notes(source: Source, doubts: Mapping[str, int], assumed_one_clie
         yield f"Recomputed parallelism is {kind}: {count:,} transactions {_DOUBTS[doubt]}."
     if assumed_one_client:
         yield (
-            "COMMIT_ORDER cannot be recovered from a WRITESET log, or from one without a clock. Where the tracker falls "
+            "COMMIT_ORDER cannot be recovered from a WRITESET log, or from one without a clock. "
+            "Where the tracker falls "
             f"back on it, one client is assumed; a COMMIT_ORDER log makes {WRITESET} exact."
         )
 

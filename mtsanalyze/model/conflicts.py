@@ -8,6 +8,7 @@ from mtsanalyze.compiled import Ints, kernel
 
 # The latest 131,072 keys or so, in buckets of a cache line. A wait for an older one costs no time.
 _BUCKETS, _WAYS = 1 << 15, 4
+_ONE = np.uint64(1)
 _BASE, _HIGHEST, _ROWS = range(3)
 
 
@@ -55,22 +56,22 @@ def _find(
         highest = max(highest, stamp)
         for at in range(sets.ends[i], sets.ends[i + 1], 2):
             digest = sets.pairs[at]
-            slot = bucket = (digest & (_BUCKETS - 1)) * 2 * _WAYS
-            for way in range(bucket, bucket + 2 * _WAYS, 2):
-                if recent[way] == digest:
-                    slot = way
-                    break
-                slot = way if recent[way + 1] < recent[slot + 1] else slot
-            written = recent[slot + 1] if recent[slot] == digest else 0
-            recent[slot], recent[slot + 1] = digest, stamp
+            slot = bucket = np.uint64((digest & (_BUCKETS - 1)) * 2 * _WAYS)
+            least = stamp + 1
+            for way in range(0, 2 * _WAYS, 2):  # without a branch, which would be mispredicted
+                entry = bucket + np.uint64(way)
+                age = -1 if recent[entry] == digest else recent[entry + _ONE]
+                slot, least = entry if age < least else slot, min(age, least)
+            written = recent[slot + _ONE] if recent[slot] == digest else 0
+            recent[slot], recent[slot + _ONE] = digest, stamp
             distinct += written != stamp
             if written <= base:
-                rows[slot >> 1], new_rows = new_rows & 0x7FFFFFFF, new_rows + 1
+                rows[slot >> _ONE], new_rows = new_rows & 0x7FFFFFFF, new_rows + 1
             elif latest < written < stamp:
                 if groups[sets.pairs[at + 1]] != group:
                     second, found.next_key[i] = latest, found.key[i]
                 latest, group = written, groups[sets.pairs[at + 1]]
-                found.key[i], found.row[i] = at >> 1, rows[slot >> 1]
+                found.key[i], found.row[i] = at >> 1, rows[slot >> _ONE]
             elif second < written < stamp and groups[sets.pairs[at + 1]] != group:
                 second, found.next_key[i] = written, at >> 1
         found.distinct_keys[i], found.conflict[i], found.next_conflict[i] = distinct, latest - base, second - base

@@ -71,4 +71,4 @@ def unseen(costs: Costs) -> dict[str, Costs]:
 def _luck(spread: float) -> Floats:
     """Weibull factors with mean 1, in a fixed order. A spread of 1 is the exponential distribution."""
     shares = (np.random.RandomState(0).permutation(_QUANTILES) + 0.5) / _QUANTILES
-    return (-np.log(shares)) ** spread / math.gamma(1 + spread)  # type: ignore[no-any-return]
+    return (-np.log(shares)) ** spread / math.gamma(1 + spread)

@@ -10,8 +10,9 @@ from mtsanalyze.gtid_set import GtidSet, joined
 from mtsanalyze.model import tally as tallies
 from mtsanalyze.model.findings import Findings
 from mtsanalyze.model.measure import UNSEEN, Model
+from mtsanalyze.model.periods import Periods, width_for
 from mtsanalyze.model.simulation import worker_counts
-from mtsanalyze.model.tally import CEILING, MAIN, OTHER_ORDER, Periods, Tally
+from mtsanalyze.model.tally import CEILING, MAIN, OTHER_ORDER, Tally
 from mtsanalyze.settings import DATABASE, MEASURED_WORKERS
 from mtsanalyze.summary import (
     CurvePoint,
@@ -40,7 +41,9 @@ class StreamFacts:
 
 def shared_figures(tally: Tally, model: Model, findings: Findings) -> dict[str, Any]:
     """The fields of `Figures`."""
-    seconds = tally.seconds.get(MAIN) or dict.fromkeys({*worker_counts(model.replica.max_workers), *model.curve_workers}, 0.0)
+    seconds = tally.seconds.get(MAIN) or dict.fromkeys(
+        {*worker_counts(model.replica.max_workers), *model.curve_workers}, 0.0
+    )
     speedups = {workers: _ratio(seconds[1], seconds[workers]) for workers in sorted(seconds)}
     recommended = next(count for count in speedups if speedups[count] >= ENOUGH * speedups[model.replica.max_workers])
     return {
@@ -80,16 +83,18 @@ def stream_figures(facts: StreamFacts, tally: Tally, model: Model) -> StreamFigu
         tracking=findings.tracking(facts.history_size),
         need=rounded(applying * 1e6 / span, 4) if span else None,
         worst_period=_worst(_periods(_coarsened(tally.timeline, span, most), model)),
-        stretches=[replace(each, time_share=rounded(min(1, each.time_share / applying), 4)) for each in tally.stretches],
+        stretches=[
+            replace(each, time_share=rounded(min(1, each.time_share / applying), 4)) for each in tally.stretches
+        ],
         timeline=_periods(_coarsened(tally.timeline, span, drawn), model),
-        days=_periods(Periods(tallies.DAY, tally.days), model)[-_DAYS:],
+        days=_periods(tally.days, model)[-_DAYS:],
         per_file=[_file(key, sums) for key, sums in tallies.slowest_files(tally.files).items()],
         lanes=tally.lanes,
     )
 
 
 def distinct_transactions(streams: Sequence[Tally], whole: Tally) -> int:
-    """A transaction that several streams hold counts once: by its GTID or, without one, by its origin's fullest stream."""
+    """What several streams hold counts once: by its GTID or, without one, by its origin's fullest stream."""
     runs: dict[str, list[tuple[int, int]]] = {}
     for source, intervals in (entry for sources in whole.gtids.values() for entry in sources.items()):
         runs.setdefault(source, []).extend(intervals)
@@ -108,7 +113,9 @@ def _ratio(one_worker: float, more: float) -> float:
 
 def _curve(tally: Tally, model: Model, seconds: dict[int, float]) -> list[CurvePoint]:
     unseen = [times for name, times in tally.seconds.items() if name.startswith(UNSEEN)]
-    has_order = model.replica.scheduler != DATABASE and OTHER_ORDER in tally.seconds and not tally.count("clock:commit-groups")
+    has_order = (
+        model.replica.scheduler != DATABASE and OTHER_ORDER in tally.seconds and not tally.count("clock:commit-groups")
+    )
     points = []
     for workers in model.replica.workers:
         speedup = _ratio(seconds[1], seconds[workers])
@@ -166,10 +173,12 @@ def _tables(tally: Tally, lost: dict[str, float]) -> list[TableFigures]:
     kept = {
         table.table
         for measure in ("transactions", "serialization_points", "time_lost_share")
-        for table in sorted(figures, key=lambda table: -getattr(table, measure))[:_TABLES]  # noqa: B023
+        for table in sorted(figures, key=lambda table: -getattr(table, measure))[:_TABLES]
         if getattr(table, measure)
     }
-    return sorted((table for table in figures if table.table in kept), key=lambda t: (-t.serialization_points, -t.transactions))
+    return sorted(
+        (table for table in figures if table.table in kept), key=lambda t: (-t.serialization_points, -t.transactions)
+    )
 
 
 def _mean(total: float, count: float) -> float | None:
@@ -185,20 +194,29 @@ def _origin(server_id: int, tally: Tally) -> Origin:
 
 def _file(key: str, sums: list[float]) -> FileFigures:
     count, size, alone, together, parallelism, clocked, serial, _, _ = sums
-    return FileFigures(key.partition("/")[2], round(size), round(count), _mean(alone, together), _mean(parallelism, clocked), round(serial))
+    return FileFigures(
+        key.partition("/")[2],
+        round(size),
+        round(count),
+        _mean(alone, together),
+        _mean(parallelism, clocked),
+        round(serial),
+    )
 
 
 def _coarsened(periods: Periods, span: int, most: int) -> Periods:
-    return periods.at_width(max(periods.width, tallies.width_for(span, most)))
+    return periods.at_least(width_for(span, most))
 
 
 def _periods(periods: Periods, model: Model) -> list[Period]:
     found = []
-    for number, (count, size, alone, together, parallelism, clocked, *marks) in sorted(periods.sums.items()):
+    for number, count, size, alone, together, parallelism, clocked, *marks in periods.table.tolist():
         # Work that began in the period before can make a short one look faster than its workers allow.
         speedup = rounded(max(1, alone / max(together, alone / model.replica.max_workers, 1e-12)), 4)
-        start, seconds = iso_time(number * periods.width), periods.width / 1e6
-        found.append(Period(start, seconds, round(count), round(size), speedup, _mean(parallelism, clocked), *map(round, marks)))
+        start, seconds = iso_time(round(number) * periods.width), periods.width / 1e6
+        found.append(
+            Period(start, seconds, round(count), round(size), speedup, _mean(parallelism, clocked), *map(round, marks))
+        )
     return found
 
 

@@ -54,7 +54,12 @@ class Findings:
     def replica_limits(self) -> list[ReplicaLimit]:
         saved = {name: times[self._model.replica.max_workers] for name, times in self._saved_by_prefix(LIMIT).items()}
         return [
-            ReplicaLimit(name, self._speedup(saved[name]), rounded(saved[name] / self._time, 4), remedies.for_limit(name, self._version))
+            ReplicaLimit(
+                name,
+                self._speedup(saved[name]),
+                rounded(saved[name] / self._time, 4),
+                remedies.for_limit(name, self._version),
+            )
             for name in sorted(saved, key=lambda name: -saved[name])
             if saved[name] >= LEAST_SHARE * self._time
         ]
@@ -72,7 +77,9 @@ class Findings:
             name = " ".join(filter(None, _parts(min(fixed)))) if len(fixed) == 1 else "all causes"
             found.append((f"{name} fixed", "fix", fixes.saved_by(self._terms, fixed).tolist()))
         return [
-            Scenario(name, group, {count: self._speedup(gain, count) for count, gain in zip(workers, saved, strict=True)})
+            Scenario(
+                name, group, {count: self._speedup(gain, count) for count, gain in zip(workers, saved, strict=True)}
+            )
             for name, group, saved in found
         ]
 
@@ -86,7 +93,9 @@ class Findings:
         return TrackingFigures(policy, len(policies) == 1 and not self._tally.count("policy_guessed"), size)
 
     def _saved_by_prefix(self, prefix: str) -> dict[str, dict[int, float]]:
-        return {name.removeprefix(prefix): times for name, times in self._tally.saved.items() if name.startswith(prefix)}
+        return {
+            name.removeprefix(prefix): times for name, times in self._tally.saved.items() if name.startswith(prefix)
+        }
 
     def _saved(self, fixed: set[str]) -> float:
         saved = self._terms.get(frozenset(fixed)) if len(fixed) == 1 else fixes.saved_by(self._terms, fixed)

@@ -22,14 +22,16 @@ _ROWS_PER_CHUNK, _MOST_CHUNKS = 100, 1024
 
 
 def leading(found: Attribution, simulation: Simulation, workers: int, seconds: float) -> tuple[Attribution, list[int]]:
-    """The blames worth simulating. Where a cause has more tables than that, the rest are blamed as one, without a table."""
+    """The blames worth simulating. The lesser tables of a cause are blamed as one, without a table."""
     work = simulation.load.work
     big = np.flatnonzero(found.big != NOTHING)
     blames, stakes = [found.big[big]], [work[big]]
     for wait in found.logged, *found.hidden:
         rows = tight_rows(wait, workers)
         blames.append(wait.blame[rows])
-        stakes.append(work[wait.row[rows]] * (1 - (rows - wait.row[rows] - 1) / workers) / (1 if wait is found.logged else 2))
+        stakes.append(
+            work[wait.row[rows]] * (1 - (rows - wait.row[rows] - 1) / workers) / (1 if wait is found.logged else 2)
+        )
     distinct, places = np.unique(np.concatenate(blames), return_inverse=True)
     stake = np.bincount(places, np.concatenate(stakes), len(distinct))
     minor = np.argsort(-stake, kind="stable")[_ALONE:]
@@ -44,10 +46,14 @@ def leading(found: Attribution, simulation: Simulation, workers: int, seconds: f
 def tight_rows(wait: Wait, workers: int) -> Ints:
     """Those whose wait can keep one of so many workers idle, and is not implied by the row before."""
     is_new = np.concatenate([[False], wait.row[1:] != wait.row[:-1]])
-    return np.flatnonzero(is_new & (wait.row > np.arange(len(wait.row)) - workers) & (wait.row > NOTHING) & (wait.blame != NOTHING))
+    return np.flatnonzero(
+        is_new & (wait.row > np.arange(len(wait.row)) - workers) & (wait.row > NOTHING) & (wait.blame != NOTHING)
+    )
 
 
-def savings(found: Attribution, blames: list[int], simulation: Simulation, workers: Sequence[int]) -> dict[tuple[int, ...], Floats]:
+def savings(
+    found: Attribution, blames: list[int], simulation: Simulation, workers: Sequence[int]
+) -> dict[tuple[int, ...], Floats]:
     """By combination, the seconds that it saves beyond its parts, for each worker count."""
     if not blames:
         return {}
@@ -87,7 +93,7 @@ class _Fixer:
 
 
 def _among(blames: Ints, fixed: Sequence[int]) -> np.ndarray:
-    return np.logical_or.reduce([blames == one for one in fixed])  # type: ignore[no-any-return]
+    return np.logical_or.reduce([blames == one for one in fixed])
 
 
 def _split(simulation: Simulation, big: np.ndarray) -> Simulation:

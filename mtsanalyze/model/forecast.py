@@ -37,7 +37,13 @@ class _Run:
 
 
 def forecast(
-    stream: str, replay: Replay, span: tuple[int, int], workers: int, counts: Sequence[int], max_lag: float, backlog: float | None
+    stream: str,
+    replay: Replay,
+    span: tuple[int, int],
+    workers: int,
+    counts: Sequence[int],
+    max_lag: float,
+    backlog: float | None,
 ) -> Forecast:
     """`span` has the first and the last commit time."""
     seconds = (span[1] - span[0]) / 1e6
@@ -68,7 +74,10 @@ def forecast(
         fewest_workers=fewest,
         obstacle=None if fewest else _obstacle(by_workers[MOST_WORKERS].peak, longest, max_lag),
         peak_lag_by_workers={count: rounded(run.peak) for count, run in by_workers.items()},
-        lag=[LagPoint(iso_time(span[0] + round(i * seconds * 1e6 / _POINTS)), rounded(lags[i], 4)) for i in np.flatnonzero(lags)],
+        lag=[
+            LagPoint(iso_time(span[0] + round(i * seconds * 1e6 / _POINTS)), rounded(lags[i], 4))
+            for i in np.flatnonzero(lags)
+        ],
     )
 
 
@@ -98,7 +107,10 @@ def _headroom(replay: Replay, first_time: int, runs: list[_Run]) -> float:
         low = max([run.rate for run in runs if run.rate < high], default=low)
         if low in (0, MOST_HEADROOM) or refinement == _REFINEMENTS:
             break
-        runs = [_Run(runs[0].workers, rate, runs[0].gives_up_at) for rate in np.geomspace(low, high, _STEPS + 1)[1:-1].tolist()]
+        runs = [
+            _Run(runs[0].workers, rate, runs[0].gives_up_at)
+            for rate in np.geomspace(low, high, _STEPS + 1)[1:-1].tolist()
+        ]
         for simulation, arrival, scratch in _arrivals(replay, first_time):
             _advance(runs, simulation, arrival, scratch)
     return low

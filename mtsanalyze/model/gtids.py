@@ -48,7 +48,7 @@ def _split(text: Bytes, ends: Ints, source_ends: Ints, numbers: Ints, runs: Ints
     for i in range(len(numbers)):
         at, number, unit = ends[i + 1], 0, 1
         while at > ends[i] and 0 <= text[at - 1] - _ZERO <= 9:
-            at, number, unit = at - 1, number + unit * (np.int64(text[at - 1]) - _ZERO), unit * 10
+            at, number, unit = at - 1, number + unit * (int(text[at - 1]) - _ZERO), unit * 10
         numbers[i], source_ends[i] = number if at < ends[i + 1] else -1, max(ends[i], at - 1)
         source = text[ends[i] : source_ends[i]]
         differs = np.uint8(i == 0 or len(source) != len(previous))

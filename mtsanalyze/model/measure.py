@@ -55,7 +55,11 @@ def measure(piece: Piece, model: Model, source: KnownSource) -> Tally:
 
 def _add_counts(tally: Tally, piece: Piece) -> None:
     clock = "logical-clock" if piece.has_clock else "commit-groups" if piece.has_commit_groups else "none"
-    tally.counts = {"transactions": len(piece), "barriers": int(piece.flags("barrier").sum()), f"clock:{clock}": len(piece)}
+    tally.counts = {
+        "transactions": len(piece),
+        "barriers": int(piece.flags("barrier").sum()),
+        f"clock:{clock}": len(piece),
+    }
     reasons = ("no-clock", "invalid")
     for prefix, codes, names in (
         ("kind:", piece.kinds, KINDS),
@@ -73,7 +77,11 @@ def _add_curves(tally: Tally, simulation: Simulation, model: Model) -> None:
     at_marks = {workers: simulation.settled(workers)[marks] for workers in sorted(counts)}
     tally.seconds[MAIN] = {workers: float(times[-1]) for workers, times in at_marks.items()}
     tally.blocks = np.diff([marks, *(at_marks[workers] for workers in model.curve_workers)]).T.tolist()
-    others = {} if model.calibrated else {UNSEEN + name: simulation.with_costs(each) for name, each in costs.unseen(model.costs).items()}
+    others = (
+        {}
+        if model.calibrated
+        else {UNSEEN + name: simulation.with_costs(each) for name, each in costs.unseen(model.costs).items()}
+    )
     others[OTHER_ORDER] = simulation if simulation.partition else replace(simulation, ordered=not simulation.ordered)
     for name, other in others.items():
         tally.seconds[name] = {workers: other.seconds(workers) for workers in model.curve_workers}
@@ -94,13 +102,17 @@ def _add_limits(tally: Tally, piece: Piece, simulation: Simulation, model: Model
         lifted[LIMIT + "scheduler"] = replace(simulation, partition=None, ordered=True)
     for name in piece.table.column_names:
         if name.startswith(VARIANT):
-            lifted[name] = replace(simulation, partition=None).with_load(awaits=awaited_rows_at(piece, piece.ints(name)))
+            lifted[name] = replace(simulation, partition=None).with_load(
+                awaits=awaited_rows_at(piece, piece.ints(name))
+            )
     main = tally.seconds[MAIN]
     for name, other in lifted.items():
         tally.saved[name] = {workers: main[workers] - other.seconds(workers) for workers in model.fix_workers}
     if simulation.ordered:
         unordered = tally.seconds[OTHER_ORDER]
-        tally.saved[LIMIT + "commit-order"] = {workers: main[workers] - unordered[workers] for workers in model.fix_workers}
+        tally.saved[LIMIT + "commit-order"] = {
+            workers: main[workers] - unordered[workers] for workers in model.fix_workers
+        }
 
 
 def _add_causes(tally: Tally, piece: Piece, simulation: Simulation, found: Attribution, model: Model) -> None:
@@ -108,8 +120,10 @@ def _add_causes(tally: Tally, piece: Piece, simulation: Simulation, found: Attri
     tally.counts[f"policy:{found.policy}"] = len(piece)
     tally.counts["policy_guessed"] = not found.policy_certain
     if len(found.history_sizes):
-        tally.counts["overflows"] = len(found.history_sizes)
-        tally.counts["overflow_keys"] = float(np.median(found.history_sizes)) * len(found.history_sizes)
+        # A median by keys, since the commit group of an overflow can pass for another, just before it.
+        sizes = np.sort(found.history_sizes)
+        tally.counts["overflows"] = len(sizes)
+        tally.counts["overflow_keys"] = int(sizes[(sizes.cumsum() >= sizes.sum() / 2).argmax()]) * len(sizes)
     found, blames = fixes.leading(found, simulation, workers, tally.seconds[MAIN][workers])
     keys = {one: "{}:{}".format(*(part or "" for part in causes.cause_and_table(one, names))) for one in blames}
     for fixed, term in fixes.savings(found, blames, simulation, model.fix_workers).items():
@@ -133,7 +147,9 @@ def _add_keys(cause: CauseTally, piece: Piece, rows: Ints) -> None:
     cause.indexes = {indexes[code]: count for code, count in enumerate(np.bincount(codes[rows]).tolist()) if count}
     # A key's number holds within an epoch, so each epoch has its own hottest.
     epoch = piece.starts_epoch.cumsum()[rows]
-    keys, places, counts = np.unique(epoch << 31 | piece.ints("conflict_row")[rows], return_index=True, return_counts=True)
+    keys, places, counts = np.unique(
+        epoch << 31 | piece.ints("conflict_row")[rows], return_index=True, return_counts=True
+    )
     cause.on_hottest_row = int(np.maximum.reduceat(counts, np.flatnonzero(np.diff(keys >> 31, prepend=-1))).sum())
     if (value := piece.value("conflict_value", rows[places[counts.argmax()]])) is not None:
         cause.values = {value: int(counts.max())}

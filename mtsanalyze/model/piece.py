@@ -27,7 +27,9 @@ class Piece:
     def ints(self, name: str, null: int = NOTHING) -> Ints:
         """Shared between callers: not to be changed."""
         if (name, null) not in self._ints:
-            self._ints[name, null] = np.concatenate([arrays.ints_of(chunk, null, copy=False) for chunk in self.table[name].chunks])
+            self._ints[name, null] = np.concatenate(
+                [arrays.ints_of(chunk, null, copy=False) for chunk in self.table[name].chunks]
+            )
         return self._ints[name, null]
 
     def flags(self, name: str) -> Flags:

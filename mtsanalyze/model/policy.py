@@ -25,7 +25,9 @@ class Signs(NamedTuple):
         return max(self.passes_own, self.passes_finished) > _SIGNIFICANT
 
 
-def signs(last_committed: Ints, sequence_number: Ints, session_parent: Ints, commit_time: Ints, duration: np.ndarray) -> Signs:
+def signs(
+    last_committed: Ints, sequence_number: Ints, session_parent: Ints, commit_time: Ints, duration: np.ndarray
+) -> Signs:
     """`duration` is in seconds, and NaN where it is not known."""
     count, distance = len(last_committed), sequence_number - last_committed
     judged = (last_committed > 0) & (distance > 0)
@@ -36,7 +38,7 @@ def signs(last_committed: Ints, sequence_number: Ints, session_parent: Ints, com
     return Signs(
         np.count_nonzero(judged & (session_parent > last_committed)) / max(1, count),
         np.count_nonzero(finished) / max(1, count),
-        np.count_nonzero(apart & (session_parent == last_committed)) / max(np.count_nonzero(apart), count / 10, 1),
+        np.count_nonzero(apart & (session_parent == last_committed)) / max(float(apart.sum()), count / 10, 1),
     )
 
 

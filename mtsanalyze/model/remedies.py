@@ -5,7 +5,8 @@ from mtsanalyze.server_versions import mysql_version, spelled
 
 _TRACKING = "SET GLOBAL binlog_transaction_dependency_tracking = WRITESET on the source."
 _CAUSES = {
-    "ddl": "Move the DDL on {table} out of the busy path: reuse tables instead of creating, altering or truncating them. "
+    "ddl": "Move the DDL on {table} out of the busy path: reuse tables instead of creating, "
+    "altering or truncating them. "
     "Each statement waits for all before it, and all after it wait for it.",
     "foreign-key": "Drop the foreign keys that refer to {table} (ALTER TABLE child DROP FOREIGN KEY name), or move its "
     "often-changed columns to a table without children. The application must then keep the references right.",
@@ -41,7 +42,11 @@ _LIMITS = {
 def for_cause(cause: str, table: str | None, server_version: str) -> str:
     version = mysql_version(server_version)
     if cause == "no-primary-key":
-        name = ".".join("`" + part.replace("`", "``") + "`" for part in table.split(".", 1)) if table else "each such table"
+        name = (
+            ".".join("`" + part.replace("`", "``") + "`" for part in table.split(".", 1))
+            if table
+            else "each such table"
+        )
         hidden = " INVISIBLE" if version >= (8, 0, 23) else ""
         return (
             f"ALTER TABLE {name} ADD COLUMN row_id BIGINT UNSIGNED AUTO_INCREMENT PRIMARY KEY{hidden}. "

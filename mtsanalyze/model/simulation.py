@@ -75,16 +75,30 @@ def simulation_of(piece: Piece, replica: Replica, costs: Costs) -> Simulation:
     events, size = piece.ints("events", 0), piece.ints("bytes", 0)
     heavy = np.flatnonzero((events > WORKER_QUEUE_EVENTS) | (size > replica.pending_jobs_size_max // _HEAVY_SHARE))
     queued = [np.maximum(1.0, column[heavy]) for column in (events, size, piece.ints("largest_event", 0))]
-    load = Load(awaited_rows(piece), cost_model.work_of(effort, costs), np.empty(0), np.empty(0), np.append(heavy, len(piece)), *queued)
+    load = Load(
+        awaited_rows(piece),
+        cost_model.work_of(effort, costs),
+        np.empty(0),
+        np.empty(0),
+        np.append(heavy, len(piece)),
+        *queued,
+    )
     core_share = 1 / replica.cores if replica.cores else 0.0
-    limits = Limits(1, replica.checkpoint_group, float(WORKER_QUEUE_EVENTS), float(replica.pending_jobs_size_max), costs.fsync, core_share)
+    limits = Limits(
+        1,
+        replica.checkpoint_group,
+        float(WORKER_QUEUE_EVENTS),
+        float(replica.pending_jobs_size_max),
+        costs.fsync,
+        core_share,
+    )
     return Simulation(load, limits, replica.ordered, effort, _partition(piece, replica))
 
 
 def drained_before(piece: Piece, barrier: Flags | None = None) -> Flags:
     """A barrier runs alone, so its successor waits for everything too."""
     barrier = piece.flags("barrier") if barrier is None else barrier
-    return piece.starts_epoch | barrier | np.concatenate([[False], barrier[:-1]])  # type: ignore[no-any-return]
+    return piece.starts_epoch | barrier | np.concatenate([[False], barrier[:-1]])
 
 
 def awaited_rows(piece: Piece) -> Ints:

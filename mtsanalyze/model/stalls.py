@@ -43,7 +43,9 @@ def longest_stretches(piece: Piece, alone: Floats, blames: Ints) -> list[Stretch
     return found
 
 
-def worst_lanes(piece: Piece, simulation: Simulation, alone: Floats, blames: Ints, workers: int) -> tuple[list[LaneEntry], float]:
+def worst_lanes(
+    piece: Piece, simulation: Simulation, alone: Floats, blames: Ints, workers: int
+) -> tuple[list[LaneEntry], float]:
     """The stretch in which most of the workers' time is idle, and that time."""
     workers, starts, count = min(workers, LANES), np.empty(len(piece)), min(_LANE_ROWS, len(piece))
     settled = simulation.with_load(trace=starts).settled(workers)
@@ -56,7 +58,7 @@ def worst_lanes(piece: Piece, simulation: Simulation, alone: Floats, blames: Int
     length = max(commits.max() - origin, 1e-12)
     free_at, lane = Counter[int](), {}
     for at in np.argsort(starts[rows], kind="stable").tolist():
-        lane[at] = min(range(workers), key=lambda worker: max(free_at[worker], starts[rows[at]] + 1e-12))  # noqa: B023
+        lane[at] = min(range(workers), key=lambda worker: max(free_at[worker], starts[rows[at]] + 1e-12))
         free_at[lane[at]] = commits[at]
     codes, ends, names = piece.tables
     shown = piece.table.select(["file", "start_pos"]).take(arrays.to_arrow(rows)).to_pylist()
@@ -65,7 +67,9 @@ def worst_lanes(piece: Piece, simulation: Simulation, alone: Floats, blames: Int
         awaited = int(simulation.load.awaits[row])
         held = not simulation.partition and awaited >= first and settled[awaited + 1] >= starts[row] > starts[row - 1]
         cause, table = causes.cause_and_table(blames[row], names) if held and blames[row] != NOTHING else (None, None)
-        times = (rounded((time - origin) / length, 4) for time in (starts[row], done[at], commits[at]))
+        start, end, commit = (rounded((time - origin) / length, 4) for time in (starts[row], done[at], commits[at]))
         table = table or (names[codes[ends[row]]] if ends[row + 1] > ends[row] else None)
-        entries.append(LaneEntry(lane[at], *times, awaited - first if held else None, cause, table, **shown[at]))  # type: ignore[arg-type, misc]
+        entries.append(
+            LaneEntry(lane[at], start, end, commit, awaited - first if held else None, cause, table, **shown[at])
+        )
     return entries, float(idle[first + count] - idle[first])

@@ -1,6 +1,5 @@
 """What is kept of a piece: sums and short lists that merge, so that nothing grows with the number of transactions."""
 
-import itertools
 from collections import Counter
 from collections.abc import Mapping
 from typing import TypeVar
@@ -9,6 +8,7 @@ import msgspec
 import numpy as np
 
 from mtsanalyze.gtid_set import Interval, joined
+from mtsanalyze.model.periods import DAY, Periods, width_for
 from mtsanalyze.summary import LaneEntry, Position, Stretch
 
 K = TypeVar("K")
@@ -18,23 +18,6 @@ MAIN, OTHER_ORDER, CEILING = "main", "other-order", "ceiling"
 SEPARATOR = "\0"
 MOST_STRETCHES, MOST_FILES, MOST_PERIODS, MOST_GTID_RUNS = 10, 200, 720, 10_000
 _MOST_TABLES, _MOST_BLOCKS = 2000, 400
-
-DAY = 86_400_000_000
-# In microseconds. Each divides the next, so periods can be joined.
-WIDTHS = tuple(itertools.accumulate((10_000, 5, 2, 5, 2, 5, 2, 3, 2, 5, 2, 3, 2, 3, 2, 4, *[2] * 16), int.__mul__))
-
-
-class Periods(msgspec.Struct):
-    """By a period's number since 1970: the sums named in `breakdowns.PER_PERIOD`."""
-
-    width: int = WIDTHS[0]
-    sums: Sums[int] = {}
-
-    def at_width(self, width: int) -> "Periods":
-        sums: Sums[int] = {}
-        for number, values in self.sums.items():
-            add_sums(sums, {number * self.width // width: values})
-        return Periods(width, sums)
 
 
 class CauseTally(msgspec.Struct):
@@ -54,7 +37,7 @@ class Tally(msgspec.Struct):
     first_time: int | None = None
     last_time: int | None = None
     timeline: Periods = msgspec.field(default_factory=Periods)
-    days: Sums[int] = {}
+    days: Periods = msgspec.field(default_factory=Periods)
     blocks: list[list[float]] = []  # transactions, then the seconds with one worker and at each point of the curve
     tables: Sums[str] = {}  # transactions, serialization points
     first_serial: dict[str, Position] = {}
@@ -80,14 +63,16 @@ class Tally(msgspec.Struct):
         for ours, theirs in (self.seconds, later.seconds), (self.saved, later.saved):
             for scenario, times in theirs.items():
                 _add(ours.setdefault(scenario, {}), times)
-        for name in "days", "tables", "files", "origins", "savings":
+        for name in "tables", "files", "origins", "savings":
             add_sums(getattr(self, name), getattr(later, name))
         self.first_serial = later.first_serial | self.first_serial
         self._add_times(later)
         self._add_causes(later)
         for server_id, sources in later.gtids.items():
             runs = self.gtids.setdefault(server_id, {})
-            runs |= {source: joined([*runs.get(source, ()), *more])[: MOST_GTID_RUNS] for source, more in sources.items()}
+            runs |= {
+                source: joined([*runs.get(source, ()), *more])[:MOST_GTID_RUNS] for source, more in sources.items()
+            }
         self.blocks = self.blocks + later.blocks
         if len(self.blocks) > _MOST_BLOCKS:
             self.blocks = regrouped(self.blocks, _MOST_BLOCKS // 2)
@@ -101,10 +86,8 @@ class Tally(msgspec.Struct):
             return
         self.first_time = min(later.first_time, self.first_time or later.first_time)
         self.last_time = max(later.last_time, self.last_time or 0)
-        width = max(width_for(self.last_time - self.first_time, MOST_PERIODS), self.timeline.width, later.timeline.width)
-        if width != self.timeline.width:
-            self.timeline = self.timeline.at_width(width)
-        add_sums(self.timeline.sums, later.timeline.at_width(width).sums)
+        width = width_for(self.last_time - self.first_time, MOST_PERIODS)
+        self.timeline, self.days = self.timeline.joined(later.timeline, width), self.days.joined(later.days, DAY)
 
     def _add_causes(self, later: "Tally") -> None:
         for key, theirs in later.causes.items():
@@ -116,7 +99,7 @@ class Tally(msgspec.Struct):
 
     def _trim(self) -> None:
         if len(self.tables) > 2 * _MOST_TABLES:
-            ranked = (sorted(self.tables, key=lambda name: (-self.tables[name][by], name)) for by in (0, 1))  # noqa: B023
+            ranked = (sorted(self.tables, key=lambda name: (-self.tables[name][by], name)) for by in (0, 1))
             kept = {name for names in ranked for name in names[: _MOST_TABLES // 2]}
             self.tables = {name: sums for name, sums in self.tables.items() if name in kept}
             self.first_serial = {name: first for name, first in self.first_serial.items() if name in kept}
@@ -128,15 +111,11 @@ def slowest_files(files: Sums[str]) -> Sums[str]:
     return {name: files[name] for name in sorted(sorted(files, key=lambda name: (-files[name][3], name))[:MOST_FILES])}
 
 
-def width_for(span: int, most: int) -> int:
-    return next((width for width in WIDTHS if span < width * (most - 1)), WIDTHS[-1])
-
-
 def regrouped(blocks: list[list[float]], count: int) -> list[list[float]]:
     """Neighbours joined into at most `count` blocks of about equally many transactions."""
     table = np.array(blocks)
     groups = ((table[:, 0].cumsum() - table[:, 0] / 2) * count // table[:, 0].sum()).astype(np.int64)
-    return np.add.reduceat(table, np.flatnonzero(np.diff(groups, prepend=-1))).tolist()  # type: ignore[no-any-return]
+    return np.add.reduceat(table, np.flatnonzero(np.diff(groups, prepend=-1))).tolist()
 
 
 def add_sums(ours: Sums[K], theirs: Mapping[K, list[float]]) -> None:

@@ -48,15 +48,20 @@ class Window:
             added, seconds = (self._totals[0] - self._shown[0], self._totals[1] - self._shown[1]), now - self._shown_at
         self._shown, self._shown_at, last = self._totals, now, len(piece) - 1
         return Snapshot(
-            *(piece.value("file", last), piece.value("end_pos", last), self._totals[0]),
-            *(rounded(added[0] / seconds, 4), rounded(added[1] / seconds, 4), len(piece), workers),
+            file=piece.value("file", last),
+            position=piece.value("end_pos", last),
+            transactions=self._totals[0],
+            transactions_per_second=rounded(added[0] / seconds, 4),
+            bytes_per_second=rounded(added[1] / seconds, 4),
+            window_transactions=len(piece),
+            workers=workers,
             speedup=found["speedup_by_workers"][workers],
             recommended_workers=found["recommended_workers"],
             median_max_parallelism=found["max_parallelism"].p50,
             serialization_share=rounded(found["serialization_points"] / len(piece), 4),
             top_cause=next(iter(found["causes"]), None),
             warning=warning,
-        )  # type: ignore[arg-type, misc]
+        )
 
     def _latest(self) -> Piece:
         whole = Piece(pa.Table.from_batches(self._batches))

@@ -32,21 +32,31 @@ def records(rows: pa.Table | pa.RecordBatch) -> list[dict[str, Any]]:
     times = table["commit_time"]
     microseconds = [time for chunk in getattr(times, "chunks", [times]) for time in arrays.ints_of(chunk).tolist()]
     found = table.drop_columns("commit_time").to_pylist()
-    return [{name: row.get(name, iso_time(time) if time else None) for name in COLUMNS} for row, time in zip(found, microseconds, strict=True)]
+    return [
+        {name: row.get(name, iso_time(time) if time else None) for name in COLUMNS}
+        for row, time in zip(found, microseconds, strict=True)
+    ]
 
 
 def explanation(
-    piece: Piece, row: int, set_by: pa.RecordBatch | None, source: KnownSource, server_version: str, checkpoint_group: int
+    piece: Piece,
+    row: int,
+    set_by: pa.RecordBatch | None,
+    source: KnownSource,
+    server_version: str,
+    checkpoint_group: int,
 ) -> Explanation:
     own, epoch = records(piece.table.slice(row, 1))[0], piece.ints("epoch")
     numbers, x = piece.ints("sequence_number")[: row + 1], own["last_committed"]
     in_epoch = epoch[: row + 1] == epoch[row]
-    between = np.flatnonzero(in_epoch & (numbers > x)) if own["waits_for"] is not None else []
+    between = np.flatnonzero(in_epoch & (numbers > (x or 0)) & (own["waits_for"] is not None))
     first = max(between[0], row + 1 - MOST_BETWEEN) if len(between) else row + 1
-    parent = np.flatnonzero(in_epoch & (numbers == x)) if x else []
+    parent = np.flatnonzero(in_epoch & (numbers == x) & bool(x))
     barriers = np.flatnonzero(piece.flags("barrier")[: row + 1])
     since_barrier = int(row - barriers[-1] - 1) if len(barriers) else None
-    possible, difference = _on_a_replica(own["max_parallelism"], piece.value("barrier_reason", row), since_barrier, checkpoint_group)
+    possible, difference = _on_a_replica(
+        own["max_parallelism"], piece.value("barrier_reason", row), since_barrier, checkpoint_group
+    )
     setter = own if own["waits_for"] == x else records(set_by)[0] if set_by is not None else None
     return Explanation(
         transaction=own,
@@ -63,7 +73,9 @@ def explanation(
     )
 
 
-def _on_a_replica(formula: int | None, barrier: str | None, since_barrier: int | None, window: int) -> tuple[int, str | None]:
+def _on_a_replica(
+    formula: int | None, barrier: str | None, since_barrier: int | None, window: int
+) -> tuple[int, str | None]:
     if barrier:
         return 0, f"It is a barrier, and runs alone: {_BARRIERS[barrier]}."
     if formula is None:
@@ -72,7 +84,10 @@ def _on_a_replica(formula: int | None, barrier: str | None, since_barrier: int |
         where = "The transaction before it is" if not since_barrier else f"{since_barrier + 1} places before it is"
         return since_barrier, f"{where} a barrier, which runs alone."
     if formula >= window:
-        return window - 1, f"The coordinator stays within replica_checkpoint_group, {window}, of the oldest unfinished transaction."
+        return (
+            window - 1,
+            f"The coordinator stays within replica_checkpoint_group, {window}, of the oldest unfinished transaction.",
+        )
     return formula, None
 
 
@@ -88,4 +103,6 @@ def _reason(piece: Piece, row: int, source: KnownSource, server_version: str) ->
     cause, table = causes.cause_and_table(found.logged.blame[row], piece.tables[2])
     on_key = (cause, table) == (piece.value("conflict_cause", row), piece.value("conflict_table", row))
     index, value = (piece.value(name, row) if on_key else None for name in ("conflict_index", "conflict_value"))
-    return Reason(cause, table, bool(found.certain[row]), index, value, remedies.for_cause(cause, table, server_version))
+    return Reason(
+        cause, table, bool(found.certain[row]), index, value, remedies.for_cause(cause, table, server_version)
+    )

@@ -19,10 +19,10 @@ from mtsanalyze.pipeline.ranges import Bounds
 from mtsanalyze.pipeline.replay import Forecaster, SavedStream
 from mtsanalyze.pipeline.rows import Scan
 from mtsanalyze.pipeline.runner import Runner, Task
-from mtsanalyze.progress import Progress, silent
 from mtsanalyze.pipeline.session import Spark
 from mtsanalyze.pipeline.summarize import summarize
 from mtsanalyze.pipeline.unit import Segment, Work, digest
+from mtsanalyze.progress import Progress, silent
 from mtsanalyze.saved import STATE, TRANSACTIONS, documents
 from mtsanalyze.saved.destination import Destination
 from mtsanalyze.saved.state import State, StreamRecord, load_state
@@ -58,7 +58,9 @@ def is_saved(paths: Sequence[str]) -> bool:
     if saved and len(paths) > 1:
         raise MtsError(f"{saved[0]} is a saved analysis, which cannot be mixed with other paths. Give it alone.")
     if saved and not documents.exists(os.path.join(saved[0], STATE)):
-        raise MtsError(f"{saved[0]} is only a summary, without the transactions. Give the whole saved analysis, or the logs.")
+        raise MtsError(
+            f"{saved[0]} is only a summary, without the transactions. Give the whole saved analysis, or the logs."
+        )
     return bool(saved)
 
 
@@ -86,7 +88,10 @@ class _Run:
         plans, state = self._plan_saved() if is_saved(request.paths) else self._plan_logs()
         calibrates = bool(replica.measured or request.measure)
         if calibrates and len(plans) > 1:
-            raise MtsError(f"a measurement is of one stream, and these logs have {len(plans)}. Give --stream one of: {listing([plan.name for plan in plans])}.")
+            raise MtsError(
+                f"a measurement is of one stream, and these logs have {len(plans)}. Give --stream one of: "
+                f"{listing([plan.name for plan in plans])}."
+            )
         folder = self._parts_folder(needs_rows=calibrates or bool(self._calibration))
         scan = replace(self._scan, reading=self._scan.reading.for_tasks(self._readers(plans)))
         singly, logs_read = "following DDL" in state.scan_key, 0
@@ -99,10 +104,17 @@ class _Run:
             if replica.measured:
                 self._calibration = replay.calibrate(self._saved_streams(state, folder)[0], replica)
         costs = self._calibration.costs if self._calibration else Costs()
-        model = Model(replace(replica, measured=(), calibration=None), costs, bool(self._calibration), bool(request.variants))
+        model = Model(
+            replace(replica, measured=(), calibration=None), costs, bool(self._calibration), bool(request.variants)
+        )
         job = Job(self._runner, Work(scan, model, folder), state.scan_key, [*self._homes, folder or ""], singly)
         state.streams = job.run(plans)
-        summary = summarize(state, model, Settings.of(replica, scan.source, self._has_schema, self._verified, self._range), self._calibration)
+        summary = summarize(
+            state,
+            model,
+            Settings.of(replica, scan.source, self._has_schema, self._verified, self._range),
+            self._calibration,
+        )
         if self._calibration:
             summary = self._with_forecasts(summary, self._saved_streams(state, folder), model)
         summary = request.finish(summary)
@@ -118,8 +130,12 @@ class _Run:
             self._progress("Finding logs", read := read + count)
 
         bounds = self._bounds
-        previous = self._resources.enter_context(self._destination.opened(request.keep_history)) if self._destination else None
-        found = self._resources.enter_context(catalogue(request.paths, reading, bounds.stream, bounds.wanted, True, on_read))
+        previous = (
+            self._resources.enter_context(self._destination.opened(request.keep_history)) if self._destination else None
+        )
+        found = self._resources.enter_context(
+            catalogue(request.paths, reading, bounds.stream, bounds.wanted, True, on_read)
+        )
         options = {
             "--as-if": request.source.as_if and request.source,
             "--schema": reading.schema and digest(reading.schema),
@@ -130,7 +146,11 @@ class _Run:
             "the range": self._range and (self._range, _files_at_ends(found.streams, self._range)),
         }
         scan_key = {option: digest(value) for option, value in options.items() if value}
-        earlier = Earlier(previous, self._destination.path, self._destination.stored_parts) if previous and self._destination else None
+        earlier = (
+            Earlier(previous, self._destination.path, self._destination.stored_parts)
+            if previous and self._destination
+            else None
+        )
         plans = planning.plan_logs(found.streams, bounds, reading.follows_ddl, scan_key, earlier, request.keep_history)
         if any(segment.series for plan in plans for segment in plan.segments):
             self._spark.prepare()
@@ -142,8 +162,14 @@ class _Run:
         if self._destination:
             self._resources.enter_context(self._destination.opened(must_keep=False))
         saved, state = documents.load_summary(folder), load_state(folder)
-        if request.variants or request.input.schema or (request.source.as_if and request.source != saved.settings.source):
-            raise MtsError(f"{request.paths[0]} keeps no row images, which --as-if, --schema and whatif need. Give the logs.")
+        if (
+            request.variants
+            or request.input.schema
+            or (request.source.as_if and request.source != saved.settings.source)
+        ):
+            raise MtsError(
+                f"{request.paths[0]} keeps no row images, which --as-if, --schema and whatif need. Give the logs."
+            )
         source = saved.settings.source if saved.settings.source.as_if or request.source == Source() else request.source
         self._scan, self._calibration = replace(self._scan, source=source), self._calibration or saved.calibration
         self._has_schema, self._verified = saved.settings.schema, saved.settings.verify_checksums
@@ -158,13 +184,17 @@ class _Run:
             return self._destination.new_parts
         if not needs_rows:
             return None
-        return self._resources.enter_context(tempfile.TemporaryDirectory(prefix="mtsanalyze-", dir=self._scan.reading.temp_dir))
+        return self._resources.enter_context(
+            tempfile.TemporaryDirectory(prefix="mtsanalyze-", dir=self._scan.reading.temp_dir)
+        )
 
     def _readers(self, plans: list[StreamPlan]) -> int:
         if not self._scan.reading.max_read_rate:
             return 1
         singly = self._scan.reading.follows_ddl
-        units = sum(any(each.series for each in unit) for plan in plans for unit in planning.divided(plan.segments, singly))
+        units = sum(
+            any(each.series for each in unit) for plan in plans for unit in planning.divided(plan.segments, singly)
+        )
         return max(1, min(units, self._spark.cores))
 
     def _located(self, part: str, folder: str | None) -> str:
@@ -172,21 +202,34 @@ class _Run:
         return new if folder and documents.exists(new) else os.path.join(self._homes[0], part)
 
     def _as_plan(self, stream: StreamRecord, folder: str | None) -> StreamPlan:
-        segments = [Segment(series, None, unit, unit.part and self._located(unit.part, folder)) for unit in stream.units for series in unit.series]
+        segments = [
+            Segment(series, None, unit, unit.part and self._located(unit.part, folder))
+            for unit in stream.units
+            for series in unit.series
+        ]
         return StreamPlan(stream.name, stream.server_id, Selection(), segments)
 
     def _saved_streams(self, state: State, folder: str | None) -> list[SavedStream]:
         return [
-            SavedStream(stream.name, tuple(self._located(unit.part, folder) for unit in stream.units if unit.part), sum(unit.transactions for unit in stream.units))
+            SavedStream(
+                stream.name,
+                tuple(self._located(unit.part, folder) for unit in stream.units if unit.part),
+                sum(unit.transactions for unit in stream.units),
+            )
             for stream in state.streams
         ]
 
     def _with_forecasts(self, summary: Summary, streams: list[SavedStream], model: Model) -> Summary:
         self._progress("Forecasting")
-        tasks = [Task((saved, stream.recommended_workers), saved.transactions * 1000) for saved, stream in zip(streams, summary.streams, strict=True)]
+        tasks = [
+            Task((saved, stream.recommended_workers), saved.transactions * 1000)
+            for saved, stream in zip(streams, summary.streams, strict=True)
+        ]
         forecasts = self._runner.map(Forecaster(model.replica, model.costs, self._request.max_lag), tasks)
-        return replace(summary, streams=[replace(stream, forecast=made) for stream, made in zip(summary.streams, forecasts, strict=True)])
-
+        return replace(
+            summary,
+            streams=[replace(stream, forecast=made) for stream, made in zip(summary.streams, forecasts, strict=True)],
+        )
 
 
 def _files_at_ends(streams: Sequence[Stream], described: dict[str, str]) -> list[str]:

@@ -26,15 +26,19 @@ class ClassArchive:
         return [*self._command, f"-XX:DumpLoadedClassList={self._list}"] if self._path else self._command
 
     def save(self) -> None:
-        """After a run that listed its classes. A JVM that cannot do this leaves an empty archive, so it tries only once."""
+        """After a run that listed its classes. A JVM that cannot leaves an empty archive, and tries only once."""
         if not self._path or self._path.exists() or not self._list.exists():
             return
         partial = self._path.with_suffix(f".{os.getpid()}")
         try:
             with contextlib.suppress(OSError, subprocess.SubprocessError):
-                self._list.write_text(self._list.read_text().rpartition("\n")[0] + "\n")  # the JVM was killed in mid-line
+                self._list.write_text(
+                    self._list.read_text().rpartition("\n")[0] + "\n"
+                )  # the JVM was killed in mid-line
                 dump = ["-Xshare:dump", f"-XX:SharedClassListFile={self._list}", f"-XX:SharedArchiveFile={partial}"]
-                if subprocess.run([*self._command, *dump], capture_output=True, timeout=_DUMP_SECONDS, cwd=self._list.parent).returncode:
+                if subprocess.run(
+                    [*self._command, *dump], capture_output=True, timeout=_DUMP_SECONDS, cwd=self._list.parent
+                ).returncode:
                     partial.unlink(missing_ok=True)
                     partial.touch()
                 for older in self._path.parent.glob("spark-*.jsa"):

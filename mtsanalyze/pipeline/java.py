@@ -20,12 +20,17 @@ def find_java() -> Path:
     """`make` links a Java from conda-forge into the virtual environment where the system has none."""
     home = os.environ.get("JAVA_HOME")
     named = Path(home, "bin", "java") if home else shutil.which("java")
-    problem = f"Spark needs Java {LEAST_VERSION} or later, and none was found{f' in JAVA_HOME, {home}' if home else ''}."
+    problem = (
+        f"Spark needs Java {LEAST_VERSION} or later, and none was found{f' in JAVA_HOME, {home}' if home else ''}."
+    )
     for java in map(Path, filter(None, (Path(sys.prefix, "java", "bin", "java"), named))):
         if os.access(java, os.X_OK):
             if (version := _version(java)) >= LEAST_VERSION:
                 return java
-            problem = f"Spark needs Java {LEAST_VERSION} or later, and {java} {f'is Java {version}' if version else 'does not run'}."
+            problem = (
+                f"Spark needs Java {LEAST_VERSION} or later, "
+                f"and {java} {f'is Java {version}' if version else 'does not run'}."
+            )
     raise MtsError(f"{problem} {_REMEDY}")
 
 

@@ -18,7 +18,9 @@ from mtsanalyze.saved.state import StreamRecord, UnitRecord
 class Job:
     """`homes` are the folders of parts that the result may go on using as they are."""
 
-    def __init__(self, runner: Runner, work: Work, scan_key: dict[str, str], homes: Sequence[str], singly: bool) -> None:
+    def __init__(
+        self, runner: Runner, work: Work, scan_key: dict[str, str], homes: Sequence[str], singly: bool
+    ) -> None:
         self._runner, self._work, self._scan_key, self._homes, self._singly = runner, work, scan_key, homes, singly
         self.logs_read = 0
 
@@ -37,9 +39,14 @@ class Job:
             for (done, at, unit), record in zip(todo, self._runner.map(self._work, tasks), strict=True):
                 done[at] = record
                 self.logs_read += sum(len(segment.series.logs) for segment in unit.segments if segment.series)
-        return [StreamRecord(plan.name, plan.server_id, list(filter(None, done))) for plan, done in zip(plans, records, strict=True)]
+        return [
+            StreamRecord(plan.name, plan.server_id, list(filter(None, done)))
+            for plan, done in zip(plans, records, strict=True)
+        ]
 
-    def _unfinished(self, plan: StreamPlan, groups: list[tuple[Segment, ...]], done: list[UnitRecord | None]) -> list[tuple[int, Unit]]:
+    def _unfinished(
+        self, plan: StreamPlan, groups: list[tuple[Segment, ...]], done: list[UnitRecord | None]
+    ) -> list[tuple[int, Unit]]:
         inherited, settled, found = Inherited(), True, []
         for at, segments in enumerate(groups):
             latest = done[at] or segments[0].stored
@@ -59,17 +66,24 @@ class Job:
         stored, records = segments[0].stored, [segment.record for segment in segments]
         contents = [(record.number, file.identity) for record in records for file in record.files]
         begun_with = stored.inherited if stored else digest(inherited)
-        part = f"{digest(plan.name)[:8]}-{records[0].number:010}-{digest(sorted(self._scan_key.items()), contents, begun_with)}.parquet"
+        version = digest(sorted(self._scan_key.items()), contents, begun_with)
+        part = f"{digest(plan.name)[:8]}-{records[0].number:010}-{version}.parquet"
         is_stored = bool(
             stored
             and all(segment.stored is stored for segment in segments)
             and len(stored.series) == len(segments)
-            and (stored.part is None or (stored.part == part and os.path.dirname(segments[0].stored_in or "") in self._homes))
+            and (
+                stored.part is None
+                or (stored.part == part and os.path.dirname(segments[0].stored_in or "") in self._homes)
+            )
         )
         names = [file.name for record in records for file in record.files]
         positions = {name: plan.selection.positions[name] for name in names if name in plan.selection.positions}
         selection = Selection() if is_stored else replace(plan.selection, positions=positions)
-        light = (replace(each, stored=each.stored and msgspec.structs.replace(each.stored, series=[], tally=b"")) for each in segments)
+        light = (
+            replace(each, stored=each.stored and msgspec.structs.replace(each.stored, series=[], tally=b""))
+            for each in segments
+        )
         return Unit(plan.name, tuple(light), selection, part, inherited, is_stored)
 
     def _as_stored(self, unit: Unit, stored: UnitRecord | None) -> UnitRecord | None:

@@ -36,7 +36,14 @@ _MODULE_FLAGS = (
     *("-Dio.netty.tryReflectionSetAccessible=true", "--sun-misc-unsafe-memory-access=allow"),
 )
 # The JVM only schedules tasks, so it is tuned to start, not to run.
-_QUICK_FLAGS = ("-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-XX:-UsePerfData", "-Xms128m", "-Xmn64m", "-Xverify:none")
+_QUICK_FLAGS = (
+    "-XX:TieredStopAtLevel=1",
+    "-XX:+UseSerialGC",
+    "-XX:-UsePerfData",
+    "-Xms128m",
+    "-Xmn64m",
+    "-Xverify:none",
+)
 _QUIET = {"spark.ui.enabled": "false", "spark.ui.showConsoleProgress": "false", "spark.app.name": "mtsanalyze"}
 _LOCAL = {
     "spark.python.daemon.module": "mtsanalyze.pipeline.daemon",
@@ -45,6 +52,14 @@ _LOCAL = {
     "spark.sql.adaptive.enabled": "false",
     "spark.sql.artifact.isolation.enabled": "false",
     "spark.python.sql.dataFrameDebugging.enabled": "false",
+}
+# Workers make and drop arrays of a few megabytes all the time. Keeping that memory saves faulting it in again.
+_WORKERS = {
+    "MALLOC_MMAP_THRESHOLD_": str(32 << 20),
+    "MALLOC_TRIM_THRESHOLD_": str(256 << 20),
+    "ARROW_DEFAULT_MEMORY_POOL": "system",
+    "OMP_NUM_THREADS": "1",
+    "OPENBLAS_NUM_THREADS": "1",
 }
 
 
@@ -89,7 +104,7 @@ def launch(master: str, cluster: Cluster, temp_dir: str | None) -> None:
     arguments = ["--master", master, *(f"--conf={name}={value}" for name, value in conf.items()), "pyspark-shell"]
     if is_local:
         path = [str(Path(__file__).resolve().parents[2]), *filter(None, [environment.get("PYTHONPATH")])]
-        environment |= {"PYTHONPATH": os.pathsep.join(path), "TMPDIR": folder, "OMP_NUM_THREADS": "1"}
+        environment |= {"PYTHONPATH": os.pathsep.join(path), "TMPDIR": folder, **_WORKERS}
         flags = [*_MODULE_FLAGS, *_QUICK_FLAGS, f"-Xmx{conf.get('spark.driver.memory', '1g')}"]
         flags += ["-Djava.net.preferIPv4Stack=true", *conf.get("spark.driver.extraJavaOptions", "").split()]
         archive = ClassArchive(java, spark_home, flags, folder)
@@ -101,7 +116,9 @@ def launch(master: str, cluster: Cluster, temp_dir: str | None) -> None:
     with open(os.path.join(folder, "spark.log"), "wb") as log:
         output = 2 if cluster.verbose else log
         # Its own session keeps Ctrl-C for us to handle. If we are killed, the end of its input ends it.
-        process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=output, stderr=output, env=environment, start_new_session=True)
+        process = subprocess.Popen(
+            command, stdin=subprocess.PIPE, stdout=output, stderr=output, env=environment, start_new_session=True
+        )
     _running = _Running(process, folder, (master, cluster, temp_dir), archive)
     atexit.register(stop)
 
@@ -172,8 +189,13 @@ def _gateway(running: _Running) -> tuple[int, str]:
     while not path.exists():
         if running.process.poll() is not None:
             lines = Path(running.folder, "spark.log").read_text(errors="replace").splitlines()
-            said = next((line for line in lines if "Error" in line or "Exception" in line), lines[-1] if lines else "Java ended")
-            raise MtsError(f"Spark did not start: {said.strip()[:300].rstrip('.')}. Check --master and --conf; --verbose shows its log.")
+            said = next(
+                (line for line in lines if "Error" in line or "Exception" in line), lines[-1] if lines else "Java ended"
+            )
+            raise MtsError(
+                f"Spark did not start: {said.strip()[:300].rstrip('.')}. Check --master and --conf; "
+                "--verbose shows its log."
+            )
         time.sleep(0.01)
     content = path.read_bytes()
     return struct.unpack_from(">i", content)[0], content[8:].decode()

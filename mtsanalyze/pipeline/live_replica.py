@@ -55,7 +55,9 @@ class _Pace:
         lags = facts.applied[1] != facts.received[1] and bool(facts.lag_seconds)
         if self.replica.measured or self.replica.calibration or not (lags and self._applied):
             return self.replica
-        return replace(self.replica, measured=[Measurement(facts.workers, rate=rounded(self._applied / facts.sample_seconds))])
+        return replace(
+            self.replica, measured=[Measurement(facts.workers, rate=rounded(self._applied / facts.sample_seconds))]
+        )
 
     def finish(self, summary: Summary) -> Summary:
         facts, backlog = self._facts, summary.transactions - self._applied

@@ -12,8 +12,8 @@ import msgspec
 
 from mtsanalyze.errors import MtsError
 from mtsanalyze.logs.catalogue import check_stream
-from mtsanalyze.logs.series import Series
 from mtsanalyze.logs.log_file import printable
+from mtsanalyze.logs.series import Series
 from mtsanalyze.logs.streams import Stream, missing_between, natural
 from mtsanalyze.model.selection import Selection
 from mtsanalyze.pipeline import ranges
@@ -31,7 +31,9 @@ class StreamPlan:
     server_id: int | None
     selection: Selection
     segments: list[Segment]
-    readable: dict[int, Series] = field(default_factory=dict)  # by number, in case a stored one has to be read after all
+    readable: dict[int, Series] = field(
+        default_factory=dict
+    )  # by number, in case a stored one has to be read after all
 
 
 @dataclass(frozen=True)
@@ -44,13 +46,22 @@ class Earlier:
 
 
 def plan_logs(
-    streams: Sequence[Stream], bounds: Bounds, from_the_start: bool, scan_key: dict[str, str], earlier: Earlier | None, keep_history: bool
+    streams: Sequence[Stream],
+    bounds: Bounds,
+    from_the_start: bool,
+    scan_key: dict[str, str],
+    earlier: Earlier | None,
+    keep_history: bool,
 ) -> list[StreamPlan]:
     plans = []
     for stream, selection in bounds.selections(streams):
         series = ranges.needed(stream.series(), selection, from_the_start)
         segments = [Segment(_record(each), each) for each in series]
-        plans.append(StreamPlan(stream.name, stream.logs[0].server_id, selection, segments, {each.number: each for each in series}))
+        plans.append(
+            StreamPlan(
+                stream.name, stream.logs[0].server_id, selection, segments, {each.number: each for each in series}
+            )
+        )
     if earlier:
         _use_earlier(plans, earlier, scan_key, keep_history)
     return plans
@@ -88,7 +99,9 @@ def divided(segments: Sequence[Segment], singly: bool) -> Iterator[tuple[Segment
     if singly:
         yield from ((segment,) for segment in segments)
         return
-    for _, alike in itertools.groupby(segments, lambda each: (each.record.server_version, each.record.policy, each.record.history_size)):
+    for _, alike in itertools.groupby(
+        segments, lambda each: (each.record.server_version, each.record.policy, each.record.history_size)
+    ):
         for _, block in itertools.groupby(alike, lambda each: each.record.number // _UNIT_LOGS):
             yield from _halved(tuple(block), _UNIT_LOGS)
 
@@ -108,13 +121,21 @@ def _record(series: Series) -> SeriesRecord:
         # What can be read only once has no time of change to tell whether it is the same.
         version = os.urandom(8) if log.spooled else log.entry.version
         identity = digest(log.name, log.size, version, log.beginning)
-        files.append(FileRecord(log.name, printable(log.entry.path), identity, digest(log.name, log.server_id, log.created)))
+        files.append(
+            FileRecord(log.name, printable(log.entry.path), identity, digest(log.name, log.server_id, log.created))
+        )
     tracking = series.logs[0].tracking
-    return SeriesRecord(series.number, series.size, series.source_version, tracking.policy, tracking.history_size, files)
+    return SeriesRecord(
+        series.number, series.size, series.source_version, tracking.policy, tracking.history_size, files
+    )
 
 
 def _use_earlier(plans: list[StreamPlan], earlier: Earlier, scan_key: dict[str, str], keep_history: bool) -> None:
-    changed = sorted(option for option in scan_key | earlier.state.scan_key if scan_key.get(option) != earlier.state.scan_key.get(option))
+    changed = sorted(
+        option
+        for option in scan_key | earlier.state.scan_key
+        if scan_key.get(option) != earlier.state.scan_key.get(option)
+    )
     holders = {file.beginning: plan for plan in plans for segment in plan.segments for file in segment.record.files}
     for stream in earlier.state.streams:
         segments = list(stored_segments(stream, earlier.folder))
@@ -125,20 +146,28 @@ def _use_earlier(plans: list[StreamPlan], earlier: Earlier, scan_key: dict[str, 
             usable = not changed and old.stored and old.stored.part in (None, *earlier.parts & {old.stored.part})
             new = current.get(old.record.number)
             if new and usable and _identities(new) == _identities(old):
-                current[old.record.number] = Segment(_relocated(old.record, new.record), None, old.stored, old.stored_in)
+                current[old.record.number] = Segment(
+                    _relocated(old.record, new.record), None, old.stored, old.stored_in
+                )
             elif keep_history and (purged := [file.name for file in old.record.files if file.name not in present]):
                 if not usable or new or len(purged) < len(old.record.files):
                     raise _history_at_stake(purged[0], changed, earlier.folder)
                 current[old.record.number] = old
         if current and plan is None:
             taken = any(other.name == stream.name for other in plans)
-            plans.append(plan := StreamPlan(f"{stream.name} (purged)" if taken else stream.name, stream.server_id, Selection(), []))
+            plans.append(
+                plan := StreamPlan(
+                    f"{stream.name} (purged)" if taken else stream.name, stream.server_id, Selection(), []
+                )
+            )
         if plan:
             plan.segments = [current[number] for number in sorted(current)]
     plans.sort(key=lambda plan: natural(plan.name))
 
 
-def _successor(stream: StreamRecord, segments: list[Segment], plans: list[StreamPlan], holders: dict[str, StreamPlan]) -> StreamPlan | None:
+def _successor(
+    stream: StreamRecord, segments: list[Segment], plans: list[StreamPlan], holders: dict[str, StreamPlan]
+) -> StreamPlan | None:
     """A stream's name changes when another with the same base name comes or goes."""
     same_server = [plan for plan in plans if plan.server_id == stream.server_id]
     by_name = (plan for plan in same_server if plan.name == stream.name)
@@ -152,7 +181,9 @@ def _identities(segment: Segment) -> list[str]:
 
 def _relocated(old: SeriesRecord, new: SeriesRecord) -> SeriesRecord:
     files = [
-        msgspec.structs.replace(was, path=now.path, warnings=[warning.replace(was.path, now.path, 1) for warning in was.warnings])
+        msgspec.structs.replace(
+            was, path=now.path, warnings=[warning.replace(was.path, now.path, 1) for warning in was.warnings]
+        )
         for was, now in zip(old.files, new.files, strict=True)
     ]
     return msgspec.structs.replace(old, files=files)

@@ -40,10 +40,10 @@ class Bounds:
         self._stops = [] if given.stop_position is None else [parse_position(given.stop_position, "--stop-position")]
         self.stream = given.stream
         self._selection = Selection(
-            start_time=given.start_datetime and microseconds_of(given.start_datetime),
-            stop_time=given.stop_datetime and microseconds_of(given.stop_datetime),
-            include_gtids=None if given.include_gtids is None else GtidSet.parse(given.include_gtids, "--include-gtids"),
-            exclude_gtids=None if given.exclude_gtids is None else GtidSet.parse(given.exclude_gtids, "--exclude-gtids"),
+            start_time=microseconds_of(given.start_datetime) if given.start_datetime else None,
+            stop_time=microseconds_of(given.stop_datetime) if given.stop_datetime else None,
+            include_gtids=_gtid_set(given.include_gtids, "--include-gtids"),
+            exclude_gtids=_gtid_set(given.exclude_gtids, "--exclude-gtids"),
             server_ids=tuple(given.server_ids),
             exclude_server_ids=tuple(given.exclude_server_ids),
         )
@@ -61,7 +61,8 @@ class Bounds:
     def wanted(self) -> Wanted:
         selection = self._selection
         start, stop = (None if time is None else time / 1e6 for time in (selection.start_time, selection.stop_time))
-        return Wanted(*(ends[0][0] if ends else None for ends in (self._starts, self._stops)), start, stop, selection.exclude_gtids)
+        first, last = (ends[0][0] if ends else None for ends in (self._starts, self._stops))
+        return Wanted(first, last, start, stop, selection.exclude_gtids)
 
     def selection(self, files: Sequence[str]) -> Selection | None:
         """For a stream with these files, in order. None if it lacks a file that the range names."""
@@ -80,13 +81,20 @@ class Bounds:
 
     def selections(self, streams: Sequence[Stream]) -> list[tuple[Stream, Selection]]:
         """For the streams that have the files that the range names."""
-        found = [(stream, selection) for stream in streams if (selection := self.selection([log.name for log in stream.logs]))]
+        found = [
+            (stream, selection)
+            for stream in streams
+            if (selection := self.selection([log.name for log in stream.logs]))
+        ]
         if not found:
             raise self.missing_file([log.name for stream in streams for log in stream.logs])
         return found
 
     def missing_file(self, files: Sequence[str]) -> MtsError:
-        name = next((name for name, _ in self._starts[:1] + self._stops if name and place_of(name, files) is None), "one end of the range")
+        name = next(
+            (name for name, _ in self._starts[:1] + self._stops if name and place_of(name, files) is None),
+            "one end of the range",
+        )
         return MtsError(f"{name} is not among the logs, which are: {listing(files)}. Give the path that holds it.")
 
 
@@ -100,6 +108,10 @@ def needed(series: Sequence[Series], selection: Selection, from_the_start: bool 
 
     wanted = [at for at in range(len(series)) if is_wanted(at)] or [0]
     return list(series[0 if from_the_start else wanted[0] : wanted[-1] + 1])
+
+
+def _gtid_set(text: str | None, option: str) -> GtidSet | None:
+    return None if text is None else GtidSet.parse(text, option)
 
 
 def _spelled(position: Position) -> str:

@@ -1,4 +1,4 @@
-"""A stream's transactions with all their columns, read in this process. Spark's tasks and the quick commands share it."""
+"""A stream's transactions with all their columns. Spark's tasks and the quick commands share it."""
 
 from collections import Counter
 from collections.abc import Generator, Iterator, Mapping, Sequence
@@ -43,16 +43,26 @@ class Inherited:
     sessions: tuple[tuple[int, int], ...] = ()
 
     def followed_by(self, changes: Sequence[Change], seen: Sequence[tuple[int, int]]) -> "Inherited":
-        return Inherited((*self.changes, *changes), tuple(sessions.followed_by(self.sessions, seen)) if seen else self.sessions)
+        return Inherited(
+            (*self.changes, *changes), tuple(sessions.followed_by(self.sessions, seen)) if seen else self.sessions
+        )
 
 
 class Rows:
     """Of consecutive series. `reader` and `sessions` are complete after the last batch."""
 
     def __init__(
-        self, stream: str, series: Sequence[Series], scan: Scan, inherited: Inherited, on_read: OnRead | None = None, conflicts: bool = True
+        self,
+        stream: str,
+        series: Sequence[Series],
+        scan: Scan,
+        inherited: Inherited,
+        on_read: OnRead | None = None,
+        conflicts: bool = True,
     ) -> None:
-        tracking = Tracking(scan.source, scan.variants, mysql_version(series[0].source_version), series[0].logs[0].tracking.policy)
+        tracking = Tracking(
+            scan.source, scan.variants, mysql_version(series[0].source_version), series[0].logs[0].tracking.policy
+        )
         self.reader = Reader(series, scan.reading, inherited.changes, on_read)
         self.annotator, self._scan = Annotator(stream, tracking, inherited.sessions, conflicts), scan
 
@@ -73,7 +83,9 @@ class Remarks:
     assumed_one_client: bool = False
 
 
-def in_order(stream: str, series: Sequence[Series], scan: Scan, remarks: Remarks, conflicts: bool = True) -> Generator[pa.RecordBatch, None, None]:
+def in_order(
+    stream: str, series: Sequence[Series], scan: Scan, remarks: Remarks, conflicts: bool = True
+) -> Generator[pa.RecordBatch, None, None]:
     inherited = Inherited()
     for run in [[each] for each in series] if scan.reading.follows_ddl else [series]:
         rows = Rows(stream, run, scan, inherited, conflicts=conflicts)

@@ -15,6 +15,8 @@ from typing import Any, Generic, TypeVar
 
 import zstandard
 
+from mtsanalyze import compiled
+from mtsanalyze.binlog.assembler import assemble
 from mtsanalyze.errors import MtsError, TaskFault
 from mtsanalyze.pipeline import jvm, shipping
 from mtsanalyze.pipeline.session import Spark
@@ -39,8 +41,12 @@ class Task(Generic[T]):
 
 def packed(weights: Sequence[int], cores: int) -> list[list[int]]:
     """The items' places, in packs of about equal weight. The heaviest come first, so that none finishes last alone."""
-    count = max(min(cores, sum(weights) // (_LEAST_PACK // 8)), min(_PACKS_PER_CORE * cores, sum(weights) // _LEAST_PACK))
-    packs: list[tuple[int, int, list[int]]] = [(0, number, []) for number in range(max(1, min(count, len(weights), _MOST_PACKS)))]
+    count = max(
+        min(cores, sum(weights) // (_LEAST_PACK // 8)), min(_PACKS_PER_CORE * cores, sum(weights) // _LEAST_PACK)
+    )
+    packs: list[tuple[int, int, list[int]]] = [
+        (0, number, []) for number in range(max(1, min(count, len(weights), _MOST_PACKS)))
+    ]
     for at in sorted(range(len(weights)), key=lambda at: -weights[at]):
         load, number, members = packs[0]
         heapq.heapreplace(packs, (load + weights[at], number, [*members, at]))
@@ -57,9 +63,14 @@ class Runner:
         if there := [at for at in range(len(tasks)) if at not in here]:
             self._progress("Starting Spark")
             session = self._spark.session()
-            packs = [[there[at] for at in pack] for pack in packed([tasks[at].weight for at in there], self._spark.cores)]
+            packs = [
+                [there[at] for at in pack] for pack in packed([tasks[at].weight for at in there], self._spark.cores)
+            ]
             with self._watched(sum(task.bytes_to_read for task in tasks)) as counters:
-                blobs = [zstandard.compress(pickle.dumps((function, [(at, tasks[at].item) for at in pack], counters))) for pack in packs]
+                blobs = [
+                    zstandard.compress(pickle.dumps((function, [(at, tasks[at].item) for at in pack], counters)))
+                    for pack in packs
+                ]
                 for row in _collected(session, blobs):
                     results |= pickle.loads(row[0])
             jvm.note_finished_job()
@@ -77,7 +88,10 @@ class Runner:
             def report() -> None:
                 while not finished.wait(0.2):
                     done = _counted(folder) or round(total * self._spark.share_done())
-                    self._progress("Reading" if total else "Simulating", min(done, total), total or None)
+                    if total and self._spark.is_local and not compiled.is_cached(assemble):
+                        self._progress(compiled.FIRST_RUN)
+                    else:
+                        self._progress("Reading" if total else "Simulating", min(done, total), total or None)
 
             reporter = threading.Thread(target=report, daemon=True)
             reporter.start()
@@ -101,7 +115,9 @@ def _collected(session: Any, blobs: list[bytes]) -> list[Any]:
 
     try:
         packs = session.range(0, len(blobs), 1, len(blobs))
-        return list(packs.mapInArrow(shipping.task(blobs), StructType([StructField("results", BinaryType())])).collect())
+        return list(
+            packs.mapInArrow(shipping.task(blobs), StructType([StructField("results", BinaryType())])).collect()
+        )
     except Exception as problem:
         raise _explained(str(problem)) from problem
 
@@ -110,10 +126,18 @@ def _explained(report: str) -> Exception:
     if refusal := re.search(_REFUSAL + r"([\w=-]+)", report):
         return MtsError(base64.urlsafe_b64decode(refusal[1]).decode())
     if module := re.search(r"ModuleNotFoundError: No module named '(\w+)", report):
-        return MtsError(f"Spark's executors lack the Python package {module[1]}. Install mtsanalyze's dependencies there.")
-    if ours := re.search(r'File "[^"]*mtsanalyze[^"]*", line \d+.*?\n(\w[\w.]*(?:Error|Exception)\b[^\n]*)', report, re.DOTALL):
+        return MtsError(
+            f"Spark's executors lack the Python package {module[1]}. Install mtsanalyze's dependencies there."
+        )
+    if ours := re.search(
+        r'File "[^"]*mtsanalyze[^"]*", line \d+.*?\n(\w[\w.]*(?:Error|Exception)\b[^\n]*)', report, re.DOTALL
+    ):
         return TaskFault(ours[1])
-    lines = [line.strip() for line in report.splitlines() if line.strip() and not line.startswith(("An error occurred", "\tat "))]
+    lines = [
+        line.strip()
+        for line in report.splitlines()
+        if line.strip() and not line.startswith(("An error occurred", "\tat "))
+    ]
     said = re.sub(r"^:? ?(\w+\.)+\w+: ", "", lines[0] if lines else "it gave no reason")[:300].rstrip(".")
     return MtsError(f"Spark could not finish the job: {said}. Run again with --verbose to see its log.")
 
@@ -133,4 +157,6 @@ def run_pack(blob: bytes) -> bytes:
         try:
             return pickle.dumps({at: function(item, on_read) for at, item in items})
         except MtsError as problem:
-            raise RuntimeError(_REFUSAL + base64.urlsafe_b64encode(str(problem).encode("utf-8", "backslashreplace")).decode()) from None
+            raise RuntimeError(
+                _REFUSAL + base64.urlsafe_b64encode(str(problem).encode("utf-8", "backslashreplace")).decode()
+            ) from None

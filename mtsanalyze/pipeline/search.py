@@ -40,23 +40,26 @@ class Target:
         if self.gtid is not None:
             return gtids.are_in(batch["gtid"], self.gtid)
         if self.sequence_number is not None:
-            return arrays.ints_of(batch["sequence_number"], -1) == self.sequence_number  # type: ignore[no-any-return]
+            return arrays.ints_of(batch["sequence_number"], -1) == self.sequence_number
         if self.time is not None:
             return arrays.ints_of(batch["commit_time"], -1) >= self.time
         codes, names = arrays.codes_of(batch["file"])
         here = codes == (names.index(self.file) if self.file in names else -1)
         start, end = arrays.ints_of(batch["start_pos"], 2**62), arrays.ints_of(batch["end_pos"], -1)
-        ends_later = (end > self.offset) | (end < start)  # a transaction split between relay logs ends in the next
+        offset = self.offset or 0
+        ends_later = (end > offset) | (end < start)  # a transaction split between relay logs ends in the next
         if not self.or_next:
-            return here & (start <= self.offset) & ends_later  # type: ignore[no-any-return]
-        return (here & ends_later) | np.array([name in self.later for name in names])[codes]  # type: ignore[no-any-return]
+            return here & (start <= offset) & ends_later
+        return (here & ends_later) | np.array([name in self.later for name in names])[codes]
 
     def is_after(self, batch: pa.RecordBatch) -> bool:
         """Whether it seems to come after the batch's first transaction."""
         if self.gtid is not None:
             sources, _, numbers = gtids.split([batch["gtid"][:1]])
             return sources[0] in self.gtid.intervals and bool(numbers[0] < self.gtid.intervals[sources[0]][0][0])
-        column, wanted = ("commit_time", self.time) if self.time is not None else ("sequence_number", self.sequence_number)
+        column, wanted = (
+            ("commit_time", self.time) if self.time is not None else ("sequence_number", self.sequence_number)
+        )
         return bool(arrays.ints_of(batch[column][:1])[0] < wanted)
 
 
@@ -68,7 +71,9 @@ class Found:
     set_by: pa.RecordBatch | None  # the first transaction whose last_committed is this one's waits_for
 
 
-def search(stream: str, series: Sequence[Series], scan: Scan, target: Target, remarks: Remarks) -> Generator[Found, None, None]:
+def search(
+    stream: str, series: Sequence[Series], scan: Scan, target: Target, remarks: Remarks
+) -> Generator[Found, None, None]:
     """The first match of each epoch."""
     if len(series) == 1 and (found := _by_seeking(stream, series[0], scan, target)):
         yield found
@@ -92,7 +97,9 @@ def _matches(batches: Iterable[pa.RecordBatch], series: Sequence[Series], target
                     ahead += filter(None, [next(coming, None)])
             matched_epoch, before = epoch[row], sum(map(len, recent)) - len(batch)
             own = next(each for each in series if any(log.name == batch["file"][row].as_py() for log in each.logs))
-            yield Found(Piece(pa.Table.from_batches([*recent, *ahead])), before + row, own, _setter(batch[: row + 1], set_by))
+            yield Found(
+                Piece(pa.Table.from_batches([*recent, *ahead])), before + row, own, _setter(batch[: row + 1], set_by)
+            )
         set_by = _setter(batch, set_by)
 
 
@@ -123,7 +130,9 @@ def _by_seeking(stream: str, series: Series, scan: Scan, target: Target) -> Foun
     with contextlib.suppress(MtsError):
         strides = range(_STRIDE, log.size, _STRIDE)
         near = bisect.bisect_left(strides, True, key=is_past) * _STRIDE if target.offset is None else target.offset
-        if near >= 2 * _STRIDE and (found := next(_matches(read_from(near - _STRIDE, 3 * _STRIDE), [series], target), None)):
+        if near >= 2 * _STRIDE and (
+            found := next(_matches(read_from(near - _STRIDE, 3 * _STRIDE), [series], target), None)
+        ):
             first, waits_for = found.piece.value("sequence_number", 0), found.piece.value("waits_for", found.row)
             # What was not read has only smaller timestamps than the first number that was.
             if waits_for is not None and waits_for > first and found.row >= _AHEAD // 2:

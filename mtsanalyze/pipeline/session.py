@@ -96,7 +96,9 @@ def _probe(url: str, default_port: int, option: str) -> None:
         address = urlsplit(url)
         socket.create_connection((address.hostname or "", address.port or default_port), _PROBE_SECONDS).close()
     except (OSError, ValueError) as problem:
-        raise MtsError(f"cannot reach Spark at {url.rstrip('/')}: {problem}. Check {option}, and that it runs.") from None
+        raise MtsError(
+            f"cannot reach Spark at {url.rstrip('/')}: {problem}. Check {option}, and that it runs."
+        ) from None
 
 
 @contextlib.contextmanager
@@ -106,6 +108,8 @@ def _refusals() -> Iterator[None]:
     except MtsError:
         raise
     except Exception as problem:
-        lines = [line for line in str(problem).splitlines() if line.strip() and not line.startswith("An error occurred")]
+        lines = [
+            line for line in str(problem).splitlines() if line.strip() and not line.startswith("An error occurred")
+        ]
         said = re.sub(r"^:? ?(\w+\.)+\w+: ", "", lines[0] if lines else type(problem).__name__)[:300].rstrip(".")
         raise MtsError(f"Spark did not start: {said}. Check --master and --conf; --verbose shows its log.") from problem

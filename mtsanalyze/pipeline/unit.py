@@ -13,7 +13,7 @@ import pyarrow as pa
 from mtsanalyze import arrays
 from mtsanalyze.column_names import EPOCHS_PER_SERIES
 from mtsanalyze.logs.series import OnRead, Series
-from mtsanalyze.model import breakdowns
+from mtsanalyze.model import breakdowns, periods
 from mtsanalyze.model.causes import KnownSource
 from mtsanalyze.model.measure import Model, measure
 from mtsanalyze.model.piece import pieces
@@ -67,7 +67,9 @@ class Unit:
 
     @property
     def bytes_to_read(self) -> int:
-        return sum(log.size for segment in self.segments if segment.series for log in segment.series.logs if not log.spooled)
+        return sum(
+            log.size for segment in self.segments if segment.series for log in segment.series.logs if not log.spooled
+        )
 
     @property
     def is_spooled(self) -> bool:
@@ -110,17 +112,29 @@ class Work:
             segments = list(grouped)
             if stored := segments[0].stored:
                 yield from _stored(unit.stream, segments)
-                record.changes, record.sessions, record.schema_warnings = stored.changes, stored.sessions, stored.schema_warnings
+                record.changes, record.sessions, record.schema_warnings = (
+                    stored.changes,
+                    stored.sessions,
+                    stored.schema_warnings,
+                )
                 record.inherited, record.assumed_one_client = stored.inherited, stored.assumed_one_client
                 record.series += [segment.record for segment in segments]
                 continue
-            rows = Rows(unit.stream, [each.series for each in segments if each.series], self.scan, unit.inherited, on_read)
+            rows = Rows(
+                unit.stream, [each.series for each in segments if each.series], self.scan, unit.inherited, on_read
+            )
             yield from rows
-            record.changes, record.sessions, record.schema_warnings = rows.reader.changes, rows.sessions, rows.reader.schema_warnings
+            record.changes, record.sessions, record.schema_warnings = (
+                rows.reader.changes,
+                rows.sessions,
+                rows.reader.schema_warnings,
+            )
             record.assumed_one_client = rows.annotator.assumed_one_client
             for segment, all_notes in zip(segments, rows.reader.notes, strict=True):
                 pairs = zip(segment.record.files, all_notes, strict=True)
-                files = [msgspec.structs.replace(file, bytes=notes.size, warnings=notes.warnings) for file, notes in pairs]
+                files = [
+                    msgspec.structs.replace(file, bytes=notes.size, warnings=notes.warnings) for file, notes in pairs
+                ]
                 record.series.append(msgspec.structs.replace(segment.record, files=files))
 
 
@@ -135,5 +149,5 @@ def _stored(stream: str, segments: list[Segment]) -> Iterator[pa.RecordBatch]:
 def _count_files(tally: Tally, series: list[SeriesRecord]) -> None:
     read = [(each.number, file) for each in series for file in each.files if file.bytes]
     tally.counts |= {"files": len(read), "bytes": sum(file.bytes for _, file in read)}
-    nothing = [0.0] * (len(breakdowns.PER_PERIOD) - 2)
+    nothing = [0.0] * (len(periods.SUMS) - 2)
     add_sums(tally.files, {breakdowns.file_key(number, file.name): [0, file.bytes, *nothing] for number, file in read})

@@ -13,7 +13,11 @@ def statements(stream: StreamFigures, settings: Settings) -> list[str]:
     """To run on the replica, which is taken to be of the source's version."""
     version, workers = version_numbers(stream.server_version), stream.recommended_workers
     if is_mariadb(stream.server_version):
-        return ["STOP SLAVE;", f"SET GLOBAL slave_parallel_threads = {workers};", "START SLAVE;"] if version >= (10,) else []
+        return (
+            ["STOP SLAVE;", f"SET GLOBAL slave_parallel_threads = {workers};", "START SLAVE;"]
+            if version >= (10,)
+            else []
+        )
     if server_versions.UNKNOWN < version < (5, 6, 3):
         return []
     is_56 = server_versions.UNKNOWN < version < (5, 7, 2)
@@ -23,7 +27,9 @@ def statements(stream: StreamFigures, settings: Settings) -> list[str]:
     lines.append(f"SET GLOBAL replica_parallel_workers = {workers};")
     if not is_56:
         needs = "  -- needs log_slave_updates" if settings.preserve_commit_order and (5,) < version < (8, 0, 19) else ""
-        lines.append(f"SET GLOBAL replica_preserve_commit_order = {'ON' if settings.preserve_commit_order else 'OFF'};{needs}")
+        lines.append(
+            f"SET GLOBAL replica_preserve_commit_order = {'ON' if settings.preserve_commit_order else 'OFF'};{needs}"
+        )
     if settings.checkpoint_group != 512:
         lines.append(f"SET GLOBAL replica_checkpoint_group = {settings.checkpoint_group};")
     return [spelled(line, stream.server_version) for line in (*lines, "START REPLICA SQL_THREAD;")]
@@ -36,7 +42,13 @@ def for_stretch(stretch: Stretch, path: str | None) -> list[str]:
     path = path or stretch.file
     is_live = path.startswith("mysql://")
     folder = os.path.dirname(path) or "."
-    explain = ["mtsanalyze", "explain", folder if is_live else path, "--position", f"{stretch.file}:{stretch.start_pos}"]
+    explain = [
+        "mtsanalyze",
+        "explain",
+        folder if is_live else path,
+        "--position",
+        f"{stretch.file}:{stretch.start_pos}",
+    ]
     stop = [f"--stop-position={stretch.end_pos}"] if stretch.end_pos else []
     local = path if os.path.basename(path) == stretch.file and "://" not in path else stretch.file
     show = ["mysqlbinlog", "-v", "--base64-output=DECODE-ROWS", f"--start-position={stretch.start_pos}", *stop, local]

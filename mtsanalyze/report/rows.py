@@ -27,7 +27,9 @@ def _text(text: str) -> pa.Scalar:
 
 
 def _joined(separator: str, *parts: pa.Array | str) -> pa.Array:
-    return pc.binary_join_element_wise(*(_text(part) if isinstance(part, str) else part for part in parts), _text(separator))
+    return pc.binary_join_element_wise(
+        *(_text(part) if isinstance(part, str) else part for part in parts), _text(separator)
+    )
 
 
 def _as_text(column: pa.Array, escape: Escape, quote: str = "") -> pa.Array:
@@ -48,7 +50,7 @@ def _as_text(column: pa.Array, escape: Escape, quote: str = "") -> pa.Array:
 
 def _lines(rows: pa.Array) -> bytes:
     lines = _joined("", rows, "\n")
-    return lines.buffers()[2][: lines.view(pa.binary()).total_values_length].to_pybytes()  # type: ignore[no-any-return]
+    return lines.buffers()[2][: lines.view(pa.binary()).total_values_length].to_pybytes()
 
 
 def _with_heading(heading: str, texts: Iterable[bytes]) -> Iterator[bytes]:
@@ -65,14 +67,24 @@ def _no_formula(text: str) -> str:
 
 def _csv_cells(column: pa.Array) -> pa.Array:
     cells = pc.fill_null(_as_text(column, _no_formula), _text(""))
-    if not pa.types.is_nested(column.type) and not pa.types.is_dictionary(column.type) and not pa.types.is_string(column.type):
+    if (
+        not pa.types.is_nested(column.type)
+        and not pa.types.is_dictionary(column.type)
+        and not pa.types.is_string(column.type)
+    ):
         return cells
     needs_quotes = pc.match_substring_regex(cells, '[",\n\r]')
-    return pc.if_else(needs_quotes, _joined("", '"', pc.replace_substring(cells, '"', '""'), '"'), cells) if needs_quotes.true_count else cells
+    return (
+        pc.if_else(needs_quotes, _joined("", '"', pc.replace_substring(cells, '"', '""'), '"'), cells)
+        if needs_quotes.true_count
+        else cells
+    )
 
 
 def as_csv(batches: Iterable[pa.RecordBatch]) -> Iterator[bytes]:
-    return _with_heading(",".join(COLUMNS), (_lines(_joined(",", *map(_csv_cells, batch.columns))) for batch in batches))
+    return _with_heading(
+        ",".join(COLUMNS), (_lines(_joined(",", *map(_csv_cells, batch.columns))) for batch in batches)
+    )
 
 
 def as_jsonl(batches: Iterable[pa.RecordBatch]) -> Iterator[bytes]:
@@ -90,7 +102,9 @@ def as_table(batches: Iterable[pa.RecordBatch]) -> Iterator[bytes]:
         marks = arrays.flags_of(batch["serialization_point"]).astype(np.int32) + arrays.flags_of(batch["barrier"])
         batch = arrays.with_columns(batch, note=arrays.labels(marks, ["", "serial", "barrier"]))
         cells = ((pc.fill_null(_as_text(batch[name], plain), _text("-")), width) for name, width in _TABLE)
-        return _lines(_joined("  ", *((pc.utf8_lpad if width > 0 else pc.utf8_rpad)(cell, abs(width)) for cell, width in cells)))
+        return _lines(
+            _joined("  ", *((pc.utf8_lpad if width > 0 else pc.utf8_rpad)(cell, abs(width)) for cell, width in cells))
+        )
 
     return _with_heading("  ".join(name.rjust(width).ljust(-width) for name, width in _TABLE), map(rows, batches))
 

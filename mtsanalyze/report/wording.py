@@ -100,7 +100,10 @@ def cause_detail(found: Cause) -> str:
     details = [] if found.certain else ["inferred"]
     if found.index:
         value = "" if found.value is None else f" ({found.value})"
-        details.append(f"index {found.index} has {share(found.index_share)} of the conflicts, one value{value} {share(found.row_share)}")
+        details.append(
+            f"index {found.index} has {share(found.index_share)} of the conflicts, "
+            f"one value{value} {share(found.row_share)}"
+        )
     return "; ".join(details)
 
 
@@ -108,10 +111,15 @@ def answer(stream: StreamFigures, settings: Settings) -> str:
     if not stream.transactions:
         return "There are no transactions here, so there is nothing to apply."
     if stream.clock == "none" and settings.scheduler != DATABASE:
-        return "These logs have no logical clock, so LOGICAL_CLOCK would apply them serially: 1 worker is all it can use."
+        return (
+            "These logs have no logical clock, so LOGICAL_CLOCK would apply them serially: 1 worker is all it can use."
+        )
     if stream.recommended_workers == 1:
         return "This workload is serial: 1 worker applies it about as fast as any number would."
-    return f"Run {stream.recommended_workers} workers: they should apply this workload {times(stream.recommended_speedup)} as fast as one."
+    return (
+        f"Run {stream.recommended_workers} workers: "
+        f"they should apply this workload {times(stream.recommended_speedup)} as fast as one."
+    )
 
 
 def obstacle(stream: StreamFigures, settings: Settings) -> str:
@@ -127,21 +135,39 @@ def obstacle(stream: StreamFigures, settings: Settings) -> str:
         hedge = "is" if top.certain else "seems to be"
         return f"The main limit {hedge} {cause(top)}: fixing that takes {now} to {times(top.speedup_if_fixed)}."
     if limit:
-        return f"The main limit is {LIMITS.get(limit.limit, limit.limit)} on the replica: lifting that takes {now} to {times(limit.speedup_if_lifted)}."
+        return (
+            f"The main limit is {LIMITS.get(limit.limit, limit.limit)} on the replica: "
+            f"lifting that takes {now} to {times(limit.speedup_if_lifted)}."
+        )
     if settings.scheduler == DATABASE:
         return "Under DATABASE, the busiest schema's share of the work sets the limit."
     if stream.clock != "logical-clock":
-        return "The source's commit groups set the limit." if stream.clock == "commit-groups" else "Try --scheduler database."
+        return (
+            "The source's commit groups set the limit."
+            if stream.clock == "commit-groups"
+            else "Try --scheduler database."
+        )
     return f"No single cause costs 2% of the time at {settings.max_workers} workers."
 
 
 def modelled(settings: Settings, clock: str = "") -> str:
-    scheduler = "DATABASE" if settings.scheduler == DATABASE else "MariaDB's conservative mode" if clock == "commit-groups" else "LOGICAL_CLOCK"
+    scheduler = (
+        "DATABASE"
+        if settings.scheduler == DATABASE
+        else "MariaDB's conservative mode"
+        if clock == "commit-groups"
+        else "LOGICAL_CLOCK"
+    )
     parts = [scheduler]
     if not scheduler.startswith("MariaDB"):
-        parts += [f"commit order {'on' if settings.preserve_commit_order else 'off'}", f"checkpoint group {settings.checkpoint_group}"]
+        parts += [
+            f"commit order {'on' if settings.preserve_commit_order else 'off'}",
+            f"checkpoint group {settings.checkpoint_group}",
+        ]
         parts.append(f"pending jobs {settings.pending_jobs_size_max / 2**20:g} MiB")
-    parts += [f"{settings.replica_cores} cores"] * bool(settings.replica_cores) + ["replication filters"] * bool(settings.filters)
+    parts += [f"{settings.replica_cores} cores"] * bool(settings.replica_cores) + ["replication filters"] * bool(
+        settings.filters
+    )
     if source := settings.source.as_if:
         history = f" with history {settings.source.history_size:,}" if settings.source.history_size else ""
         parts.append(f"as if {source.upper().replace('-', '_')}{history}")
@@ -151,7 +177,10 @@ def modelled(settings: Settings, clock: str = "") -> str:
 def tracking(stream: StreamFigures) -> str | None:
     found = stream.tracking
     history = f", history about {found.history_size:,}" if found.history_size else ""
-    return found.policy and f"{'' if found.policy_certain else 'probably '}{found.policy.upper().replace('-', '_')}{history}"
+    return (
+        found.policy
+        and f"{'' if found.policy_certain else 'probably '}{found.policy.upper().replace('-', '_')}{history}"
+    )
 
 
 def period(found: Period) -> str:
@@ -162,23 +191,34 @@ def period(found: Period) -> str:
 def forecast(made: Forecast) -> list[str]:
     limit, with_workers = duration(made.max_lag_seconds), counted(made.workers, "worker")
     growth = "over 1,000 times" if made.headroom >= 1000 else f"{made.headroom:.3g} times"
-    sentences = [f"With {with_workers}, lag peaks at {duration(made.peak_lag_seconds)}, at {moment(made.peak_lag_time)}."]
+    sentences = [
+        f"With {with_workers}, lag peaks at {duration(made.peak_lag_seconds)}, at {moment(made.peak_lag_time)}."
+    ]
     if made.headroom:
         sentences.append(f"Lag stays under {limit} up to {growth} this write rate.")
     if made.sustained_headroom:
-        sentences.append(f"If the load never lets up, the replica falls behind at {made.sustained_headroom:.3g} times this rate.")
+        sentences.append(
+            f"If the load never lets up, the replica falls behind at {made.sustained_headroom:.3g} times this rate."
+        )
     if made.fewest_workers:
         sentences.append(f"The fewest workers that keep lag under {limit}: {made.fewest_workers}.")
     else:
         sentences.append(f"No number of workers keeps lag under {limit}: {made.obstacle}.")
     if made.sustained_headroom:
-        takes = "never happens at this write rate" if made.catch_up_seconds is None else f"takes {duration(made.catch_up_seconds)}"
+        takes = (
+            "never happens at this write rate"
+            if made.catch_up_seconds is None
+            else f"takes {duration(made.catch_up_seconds)}"
+        )
         sentences.append(f"Catching up from {duration(made.backlog_seconds)} behind {takes}.")
     return sentences
 
 
 def live_replica(replica: LiveReplica, recommended: int) -> str:
-    state = f"The replica has {counted(replica.workers, 'worker')} and is {counted(replica.backlog_transactions, 'transaction')} behind"
+    state = (
+        f"The replica has {counted(replica.workers, 'worker')} and is "
+        f"{counted(replica.backlog_transactions, 'transaction')} behind"
+    )
     if not replica.running:
         state += "; its applier is stopped"
     elif replica.lag_seconds:
@@ -202,7 +242,10 @@ def change(compared: Comparison) -> str:
     if abs(speedup.change) <= max(speedup.noise, 0.005):
         return f"{'The hop made no' if compared.hop else 'No'} change beyond noise: the speedup went {figures}."
     if compared.hop:
-        return f"The hop {'lost' if speedup.change < 0 else 'gained'} {abs(speedup.change):.0%} of the parallelism: the same transactions go {figures}."
+        return (
+            f"The hop {'lost' if speedup.change < 0 else 'gained'} {abs(speedup.change):.0%} of the parallelism: "
+            f"the same transactions go {figures}."
+        )
     return f"The speedup {'fell' if speedup.change < 0 else 'rose'} by {abs(speedup.change):.0%}, {figures}."
 
 

@@ -32,7 +32,11 @@ class Bucket:
     def names(self) -> list[str]:
         found = self._listed(self.path)
         # A first run that was killed while it moved its parts in has left them without a summary.
-        return [] if STAGING in found and found <= {LEASE, STAGING, TRANSACTIONS, STATE} else sorted(found - {LEASE, STAGING})
+        return (
+            []
+            if STAGING in found and found <= {LEASE, STAGING, TRANSACTIONS, STATE}
+            else sorted(found - {LEASE, STAGING})
+        )
 
     def stored_parts(self) -> set[str]:
         return self._listed(f"{self.path}/{TRANSACTIONS}")
@@ -60,7 +64,9 @@ class Bucket:
             if self._read_lease()[0] != self._holder:
                 raise self._taken()
             if written := sorted(self._listed(self.new_parts) & set(wanted)):
-                self._store.copy([f"{self.new_parts}/{name}" for name in written], [f"{folder}/{name}" for name in written])
+                self._store.copy(
+                    [f"{self.new_parts}/{name}" for name in written], [f"{folder}/{name}" for name in written]
+                )
             self._store.pipe_file(f"{self.path}/{STATE}", state)
             self._store.pipe_file(f"{self.path}/{SUMMARY}", summary)
             self._delete(folder, self.stored_parts() - set(wanted))
@@ -68,7 +74,11 @@ class Bucket:
     def _listed(self, folder: str) -> set[str]:
         try:
             with object_store.as_os_errors():
-                return {name.rstrip("/").rpartition("/")[2] for name in self._store.ls(folder + "/", detail=False) if name[-1] != "/"}
+                return {
+                    name.rstrip("/").rpartition("/")[2]
+                    for name in self._store.ls(folder + "/", detail=False)
+                    if name[-1] != "/"
+                }
         except FileNotFoundError:
             return set()
 
@@ -105,4 +115,6 @@ class Bucket:
         return holder, renewed
 
     def _taken(self) -> MtsError:
-        return MtsError(f"another run is writing {self.label}. Wait for it to end; a dead one's lease lapses in 2 minutes.")
+        return MtsError(
+            f"another run is writing {self.label}. Wait for it to end; a dead one's lease lapses in 2 minutes."
+        )

@@ -43,7 +43,9 @@ class Destination:
             writer.write(parts.SCHEMA.empty_table())
             writer.finish()
         with self._errors():
-            self._place.commit(documents.to_json(summary).encode(), msgspec.json.encode(state), state.parts or [parts.EMPTY_PART])
+            self._place.commit(
+                documents.to_json(summary).encode(), msgspec.json.encode(state), state.parts or [parts.EMPTY_PART]
+            )
 
     def _check_is_ours(self) -> None:
         names = set(self._place.names())
@@ -51,9 +53,14 @@ class Destination:
             return
         summary = os.path.join(self.path, SUMMARY)
         if not (names >= {SUMMARY, TRANSACTIONS} and (STATE in names or documents.is_saved_analysis(self.path))):
-            raise MtsError(f"{self._place.label} holds files that are no saved analysis, and is left alone. Give --out a new folder.")
+            raise MtsError(
+                f"{self._place.label} holds files that are no saved analysis, and is left alone. "
+                "Give --out a new folder."
+            )
         with contextlib.suppress(msgspec.DecodeError, AttributeError):
-            documents.check_format(msgspec.json.decode(documents.read_bytes(summary, "the summary")).get("format_version"), summary)
+            documents.check_format(
+                msgspec.json.decode(documents.read_bytes(summary, "the summary")).get("format_version"), summary
+            )
 
     @contextlib.contextmanager
     def _errors(self) -> Iterator[None]:

@@ -32,7 +32,11 @@ def _rendered(value: Any, indent: str) -> str:
         return "[\n" + ",\n".join(inner + _rendered(item, inner) for item in value) + f"\n{indent}]"
     if indent and not any(isinstance(item, list) for item in value.values()):
         return flat
-    return "{\n" + ",\n".join(f"{inner}{json.dumps(key)}: {_rendered(item, inner)}" for key, item in value.items()) + f"\n{indent}}}"
+    return (
+        "{\n"
+        + ",\n".join(f"{inner}{json.dumps(key)}: {_rendered(item, inner)}" for key, item in value.items())
+        + f"\n{indent}}}"
+    )
 
 
 def read_bytes(path: str, what: str) -> bytes:
@@ -40,7 +44,7 @@ def read_bytes(path: str, what: str) -> bytes:
         return files.read_small(path, what, _LARGEST)
     try:
         with object_store.as_os_errors():
-            return object_store.file_system(path).cat_file(path)  # type: ignore[no-any-return]
+            return object_store.file_system(path).cat_file(path)
     except OSError as problem:
         raise MtsError(f"cannot read {what} {path}: {reason(problem)}. Check the URL and the credentials.") from None
 
@@ -72,7 +76,9 @@ def load_summary(path: PathLike) -> Summary:
     path = os.fspath(path)
     if os.path.isdir(path) or (object_store.is_url(path) and not path.endswith(".json")):
         if not exists(os.path.join(path, SUMMARY)):
-            raise MtsError(f"{path} is no saved analysis: it has no {SUMMARY}. Make one with `mtsanalyze analyze --out`.")
+            raise MtsError(
+                f"{path} is no saved analysis: it has no {SUMMARY}. Make one with `mtsanalyze analyze --out`."
+            )
         path = os.path.join(path, SUMMARY)
     summary = _converted(_document(path, "the analysis"), Summary, path, "analysis")
     for figures in summary, *summary.streams:
@@ -95,13 +101,18 @@ def load_calibration(path: PathLike) -> Calibration:
 
 def as_baseline(summary: Summary) -> Summary:
     """Without what only the report draws."""
-    streams = [replace(stream, timeline=[], days=[], per_file=[], lanes=[], stretches=stream.stretches[:3]) for stream in summary.streams]
+    streams = [
+        replace(stream, timeline=[], days=[], per_file=[], lanes=[], stretches=stream.stretches[:3])
+        for stream in summary.streams
+    ]
     return replace(summary, streams=[replace(s, forecast=s.forecast and replace(s.forecast, lag=[])) for s in streams])
 
 
 def check_format(version: object, path: str) -> None:
     if isinstance(version, int) and version > FORMAT_VERSION:
-        raise MtsError(f"{path} has format_version {version}, and this mtsanalyze reads up to {FORMAT_VERSION}. Upgrade it.")
+        raise MtsError(
+            f"{path} has format_version {version}, and this mtsanalyze reads up to {FORMAT_VERSION}. Upgrade it."
+        )
 
 
 def _document(path: str, what: str) -> dict[str, Any]:
@@ -109,7 +120,9 @@ def _document(path: str, what: str) -> dict[str, Any]:
         document = json.loads(files.to_text(read_bytes(path, what)), parse_constant=str)
     except (ValueError, RecursionError) as problem:
         where = f" at line {problem.lineno}" if isinstance(problem, json.JSONDecodeError) else ""
-        raise MtsError(f"{path} is not valid JSON{where}. Give a file that mtsanalyze wrote, or write it again.") from None
+        raise MtsError(
+            f"{path} is not valid JSON{where}. Give a file that mtsanalyze wrote, or write it again."
+        ) from None
     if not isinstance(document, dict) or "format_version" not in document:
         raise MtsError(f"{path} has no format_version, so mtsanalyze did not write it. Check the path.")
     check_format(document["format_version"], path)

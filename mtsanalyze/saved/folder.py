@@ -18,7 +18,9 @@ class Folder:
     def __init__(self, path: str) -> None:
         self.label, self.path = path, os.path.realpath(path)
         parent, name = os.path.split(self.path)
-        self._staging, self._replaced = (os.path.join(parent, f".{name[:200]}.{end}") for end in ("partial", "replaced"))
+        self._staging, self._replaced = (
+            os.path.join(parent, f".{name[:200]}.{end}") for end in ("partial", "replaced")
+        )
         self.new_parts = os.path.join(self._staging, TRANSACTIONS)
 
     def names(self) -> list[str]:

@@ -25,11 +25,16 @@ _TYPES = {
 }
 SCHEMA = pa.schema([(name, _TYPES.get(name, pa.int64())) for name in SAVED_COLUMNS])
 _DICTIONARIES = [*LABELS, *(f"{name}.list.element" for name in LABEL_LISTS)]
+_ENCODINGS = {
+    field.name: "DELTA_BINARY_PACKED" for field in SCHEMA if field.type in (pa.int64(), _TYPES["commit_time"])
+}
 _BATCH_ROWS = 1 << 16
 
 
 def cannot_write(folder: str, problem: OSError) -> MtsError:
-    remedy = "Check the URL and the credentials" if object_store.is_url(folder) else "Free some space or give another path"
+    remedy = (
+        "Check the URL and the credentials" if object_store.is_url(folder) else "Free some space or give another path"
+    )
     return MtsError(f"cannot write {folder}: {reason(problem)}. {remedy}; what was saved there before is unchanged.")
 
 
@@ -49,8 +54,8 @@ class PartWriter:
                 self._writer = pq.ParquetWriter(
                     self._file,
                     SCHEMA,
-                    compression="zstd",
-                    compression_level=-1,
+                    compression="snappy",
+                    column_encoding=_ENCODINGS,
                     use_dictionary=_DICTIONARIES,
                     write_statistics=["commit_time", "epoch"],
                     write_batch_size=1 << 14,
@@ -79,7 +84,9 @@ class PartWriter:
             if self._writer:
                 self._writer.is_open = False  # or its destructor would try again, aloud
             if isinstance(problem, FileNotFoundError) and not self._is_remote:
-                raise MtsError("a task cannot see the --out folder. Give one that every executor shares, or a URL.") from None
+                raise MtsError(
+                    "a task cannot see the --out folder. Give one that every executor shares, or a URL."
+                ) from None
             raise cannot_write("the analysis", problem) from None
 
 
@@ -94,7 +101,11 @@ def read_part(path: str, columns: Sequence[str] = SAVED_COLUMNS) -> Iterator[pa.
             file = pq.ParquetFile(source, read_dictionary=_DICTIONARIES)
             schema = pa.schema([SCHEMA.field(name) for name in columns])
             for group in range(file.num_row_groups):
-                yield from file.read_row_group(group, columns=list(columns), use_threads=False).cast(schema).to_batches(_BATCH_ROWS)
+                yield from (
+                    file.read_row_group(group, columns=list(columns), use_threads=False)
+                    .cast(schema)
+                    .to_batches(_BATCH_ROWS)
+                )
     except (OSError, ValueError, pa.ArrowException) as problem:
         said = " ".join(str(problem).split())[:120]
         raise MtsError(f"cannot read {path}: {said}. Delete the saved analysis, and analyze the logs again.") from None

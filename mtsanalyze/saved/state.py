@@ -1,4 +1,4 @@
-"""`state.json`: which logs each Parquet file came from, and its tally, so that the next run need not read them again."""
+"""`state.json`: which logs each Parquet file came from, and its tally, so that they are read only once."""
 
 import os
 

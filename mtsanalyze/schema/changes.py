@@ -64,7 +64,9 @@ class Schema:
             self.tables[change.other] = self.tables.pop(name)
             for child, table in self.tables.items():  # children follow their parent
                 if any(key.parent == name for key in table.foreign_keys):
-                    keys = (replace(key, parent=change.other) if key.parent == name else key for key in table.foreign_keys)
+                    keys = (
+                        replace(key, parent=change.other) if key.parent == name else key for key in table.foreign_keys
+                    )
                     self.tables[child] = replace(table, foreign_keys=tuple(keys))
         else:
             self.tables[name] = _altered(self.tables[name], change)
@@ -78,12 +80,18 @@ def _altered(table: Table, change: Change) -> Table:
     if change.action == "drop-key":
         return replace(table, unique_keys=tuple(k for k in table.unique_keys if k.name.lower() != change.name.lower()))
     if change.action == "drop-foreign-key":
-        return replace(table, foreign_keys=tuple(k for k in table.foreign_keys if k.name.lower() != change.name.lower()))
+        return replace(
+            table, foreign_keys=tuple(k for k in table.foreign_keys if k.name.lower() != change.name.lower())
+        )
     if change.action == "rename-key":
-        keys = (replace(k, name=change.new_name) if k.name.lower() == change.name.lower() else k for k in table.unique_keys)
+        keys = (
+            replace(k, name=change.new_name) if k.name.lower() == change.name.lower() else k for k in table.unique_keys
+        )
         return replace(table, unique_keys=tuple(keys))
     if change.action == "drop-column":
-        shortened = (replace(k, parts=tuple(part for part in k.parts if part[0] != change.name)) for k in table.unique_keys)
+        shortened = (
+            replace(k, parts=tuple(part for part in k.parts if part[0] != change.name)) for k in table.unique_keys
+        )
         columns = tuple(column for column in table.columns if column.name != change.name)
         return replace(table, columns=columns, unique_keys=tuple(key for key in shortened if key.parts))
     if change.action in ("change-column", "rename-column"):
@@ -117,7 +125,9 @@ def _with_column_renamed(table: Table, old: str, new: str) -> Table:
 
     return Table(
         tuple(replace(column, name=renamed(column.name)) for column in table.columns),
-        tuple(UniqueKey(key.name, tuple((renamed(name), size) for name, size in key.parts)) for key in table.unique_keys),
+        tuple(
+            UniqueKey(key.name, tuple((renamed(name), size) for name, size in key.parts)) for key in table.unique_keys
+        ),
         tuple(replace(key, columns=tuple(map(renamed, key.columns))) for key in table.foreign_keys),
         table.collation,
     )

@@ -14,7 +14,13 @@ _DECORATION = (
     (r"^-- Host: .*Database: (\S+)[ \t]*$", r"USE `\1`;"),
     (r"^(?:mysql|MariaDB)[^>\n]*> *(USE [^;\n]+)?.*$", r";\1;"),
     (r"^(?:INSERT|REPLACE) .*;$|^mysqldump: .*$|^mysql: .*$", ""),
-    (r"^(?:\*+ \d+\. row \*+|\+[-+]+\+|\d+ rows? in set.*|Database changed| *Table: .*|\|? *Table\s*\|?\s*Create Table.*)$", ";"),
+    (
+        (
+            r"^(?:\*+ \d+\. row \*+|\+[-+]+\+|\d+ rows? in set.*|Database changed| *Table: "
+            r".*|\|? *Table\s*\|?\s*Create Table.*)$"
+        ),
+        ";",
+    ),
     (r"^(?: *Create Table: |\| .*? \| |[^\t\n]+\t)(?=CREATE TABLE)", ";"),
 )
 

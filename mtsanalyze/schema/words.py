@@ -10,7 +10,7 @@ from typing import Any, ClassVar
 
 from sqlglot.dialects.mysql import MySQL
 from sqlglot.errors import TokenError
-from sqlglot.tokens import Token, TokenType
+from sqlglot.tokens import Token, TokenType  # type: ignore[attr-defined]
 
 from mtsanalyze.schema.tables import TableName
 
@@ -41,7 +41,9 @@ class Words:
     def peek(self, ahead: int = 0) -> str:
         """A keyword or punctuation mark in upper case; empty for a quoted name, and past the end."""
         at = self._at + ahead
-        return "" if at >= len(self._tokens) or self._tokens[at].token_type in _QUOTED else self._tokens[at].text.upper()
+        return (
+            "" if at >= len(self._tokens) or self._tokens[at].token_type in _QUOTED else self._tokens[at].text.upper()
+        )
 
     def take(self, *phrase: str) -> bool:
         found = all(self.peek(ahead) == word for ahead, word in enumerate(phrase))
@@ -53,7 +55,10 @@ class Words:
 
     def name(self) -> str:
         if not self or self.peek() in ("(", ")", ",", ".", "="):
-            raise BadSql(self._tokens[min(self._at, len(self._tokens) - 1)].line if self._tokens else self.line, "a name is missing")
+            raise BadSql(
+                self._tokens[min(self._at, len(self._tokens) - 1)].line if self._tokens else self.line,
+                "a name is missing",
+            )
         self._at += 1
         return self._tokens[self._at - 1].text
 

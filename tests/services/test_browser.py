@@ -16,7 +16,9 @@ def browser():
 @pytest.fixture(scope="module")
 def pages(corpus, saved, tmp_path_factory):
     folder = tmp_path_factory.mktemp("pages")
-    mtsanalyze.analyze(corpus / "formats/8.4-rows-query", html=folder / "hostile.html", replica=Replica(measured=[Measurement(1, 3)]))
+    mtsanalyze.analyze(
+        corpus / "formats/8.4-rows-query", html=folder / "hostile.html", replica=Replica(measured=[Measurement(1, 3)])
+    )
     mtsanalyze.analyze(corpus / "formats/8.0-circular", html=folder / "fleet.html")
     mtsanalyze.report(saved / "after", html=folder / "report.html")
     mtsanalyze.compare(saved / "before", saved / "after", html=folder / "comparison.html")
@@ -26,7 +28,11 @@ def pages(corpus, saved, tmp_path_factory):
 @pytest.mark.parametrize(("width", "scheme"), [(1280, "light"), (375, "dark")])
 @pytest.mark.parametrize("name", ["report", "hostile", "fleet", "comparison"])
 def test_pages_are_quiet_offline_and_fit(browser, pages, name, width, scheme):
-    page, heard, url = browser.new_page(viewport={"width": width, "height": 800}, color_scheme=scheme), [], (pages / f"{name}.html").as_uri()
+    page, heard, url = (
+        browser.new_page(viewport={"width": width, "height": 800}, color_scheme=scheme),
+        [],
+        (pages / f"{name}.html").as_uri(),
+    )
     for event in "console", "pageerror", "dialog", "request":
         page.on(event, lambda happened: heard.append(getattr(happened, "url", happened)))
     page.goto(url)
@@ -39,7 +45,11 @@ def test_pages_are_quiet_offline_and_fit(browser, pages, name, width, scheme):
 def test_hostile_names_are_text(browser, pages, corpus):
     page = browser.new_page()
     page.goto((pages / "hostile.html").as_uri())
-    names = {name for tables in mtsanalyze.transactions(corpus / "formats/8.4-rows-query").to_arrow()["tables"].to_pylist() for name in tables}
+    names = {
+        name
+        for tables in mtsanalyze.transactions(corpus / "formats/8.4-rows-query").to_arrow()["tables"].to_pylist()
+        for name in tables
+    }
     marked_up = {name for name in names if "<" in name and "\n" not in name}
     assert marked_up
     assert marked_up <= set(page.locator("td").all_text_contents())

@@ -41,9 +41,24 @@ def test_a_standalone_cluster_even_with_a_worker_killed(archive, local, tmp_path
         spark_submit = [services.SPARK_HOME / "bin/spark-submit", "--master", url, "--conf", "spark.ui.enabled=false"]
         script = Path(mtsanalyze.__file__).with_name("__main__.py")
         assert output(*spark_submit, script, "analyze", archive, env=os.environ | services.SPARK_ENVIRONMENT) == local
-        options = ["--master", url, "--conf", "spark.executor.memory=600m", "--out", "out", "--max-read-rate", "12M", "--format", "json"]
-        process = subprocess.Popen([*COMMAND, "analyze", archive, *options], stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
-        tools.wait_until(lambda: process.poll() is not None or reads_a_log(workers[0]), "a task on the first worker", pause=0.01)
+        options = [
+            "--master",
+            url,
+            "--conf",
+            "spark.executor.memory=600m",
+            "--out",
+            "out",
+            "--max-read-rate",
+            "12M",
+            "--format",
+            "json",
+        ]
+        process = subprocess.Popen(
+            [*COMMAND, "analyze", archive, *options], stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
+        )
+        tools.wait_until(
+            lambda: process.poll() is not None or reads_a_log(workers[0]), "a task on the first worker", pause=0.01
+        )
         assert process.poll() is None
         services.kill_family(workers[0])
         assert process.communicate() == (local, "")
@@ -52,7 +67,11 @@ def test_a_standalone_cluster_even_with_a_worker_killed(archive, local, tmp_path
 
 def reads_a_log(worker):
     try:
-        return any("binlog." in file.path for child in psutil.Process(worker.pid).children(recursive=True) for file in child.open_files())
+        return any(
+            "binlog." in file.path
+            for child in psutil.Process(worker.pid).children(recursive=True)
+            for file in child.open_files()
+        )
     except psutil.Error:
         return False
 
@@ -62,18 +81,30 @@ def test_spark_connect(archive, local, tmp_path):
         assert output(*COMMAND, "analyze", archive, "--remote", url, "--out", "out") == local
         with open(SAMPLES / "after/binlog.000003", "rb") as log:
             assert '"transactions": 678' in output(*COMMAND, "analyze", "-", "--remote", url, stdin=log)
-        (tmp_path / "binlog.000001").write_bytes((archive / "binlog.000001").read_bytes().replace(b"BEGIN", b"BEGAN", 1))
+        (tmp_path / "binlog.000001").write_bytes(
+            (archive / "binlog.000001").read_bytes().replace(b"BEGIN", b"BEGAN", 1)
+        )
         ran = subprocess.run([*COMMAND, "analyze", "binlog.000001", "--remote", url], capture_output=True, text=True)
         assert (ran.returncode, ran.stderr.count("\n"), "checksum" in ran.stderr) == (2, 1, True)
 
 
 @pytest.mark.parametrize(("option", "scheme"), [("--master", "spark"), ("--remote", "sc")])
 def test_a_cluster_that_is_not_there(option, scheme):
-    cli("analyze", SAMPLES / "after", option, f"{scheme}://127.0.0.1:{tools.free_port()}").refused("cannot reach Spark", option)
+    cli("analyze", SAMPLES / "after", option, f"{scheme}://127.0.0.1:{tools.free_port()}").refused(
+        "cannot reach Spark", option
+    )
 
 
 def test_the_package_is_shipped_to_an_executor_that_lacks_it(tmp_path):
     (tmp_path / "task").write_bytes(cloudpickle.dumps(shipping.task([], home=str(tmp_path / "elsewhere"))))
-    executor = "import pickle, sys; list(pickle.load(open('task', 'rb'))(iter([]))); print(sys.modules['mtsanalyze.pipeline.runner'].__file__)"
-    found = subprocess.run([sys.executable, "-c", executor], capture_output=True, text=True, env=os.environ | {"XDG_CACHE_HOME": str(tmp_path)})
+    executor = (
+        "import pickle, sys; list(pickle.load(open('task', 'rb'))(iter([]))); "
+        "print(sys.modules['mtsanalyze.pipeline.runner'].__file__)"
+    )
+    found = subprocess.run(
+        [sys.executable, "-c", executor],
+        capture_output=True,
+        text=True,
+        env=os.environ | {"XDG_CACHE_HOME": str(tmp_path)},
+    )
     assert found.stdout.startswith(str(tmp_path / "mtsanalyze")), found.stderr

@@ -10,7 +10,7 @@ import mtsanalyze
 from benchmarks import tools
 from benchmarks.servers import MARIADB, Server
 from mtsanalyze import Input, Login, Range
-from tests.conftest import cli, column, rows_of, summary_of, without
+from tests.conftest import cli, rows_of, summary_of
 from tests.services.conftest import Proxy
 
 PASSWORD = "s3cr3t pass#word"
@@ -24,7 +24,11 @@ def write(server, count, start):
     def client(number):
         choice = random.Random(start + number)
         for n in range(start + number, start + count, 4):
-            yield "UPDATE app.counter SET n = n + 1" if choice.random() < 0.2 else f"INSERT INTO app.items VALUES ({n}, 'x')"
+            yield (
+                "UPDATE app.counter SET n = n + 1"
+                if choice.random() < 0.2
+                else f"INSERT INTO app.items VALUES ({n}, 'x')"
+            )
 
     server.run_clients(4, client)
 
@@ -35,7 +39,10 @@ def server(request):
     with Server(request.param, max_allowed_packet="64M", **compression) as server:
         server.run(
             "CREATE DATABASE app",
-            "CREATE TABLE app.items (id INT PRIMARY KEY, body LONGBLOB) COMMENT 'long enough for MariaDB to compress this statement too'",
+            (
+                "CREATE TABLE app.items (id INT PRIMARY KEY, "
+                "body LONGBLOB) COMMENT 'long enough for MariaDB to compress this statement too'"
+            ),
             "CREATE TABLE app.counter (id INT PRIMARY KEY, n INT)",
             "INSERT INTO app.counter VALUES (1, 0)",
             *(f"CREATE USER {user}@'127.0.0.1' IDENTIFIED BY '{PASSWORD}'" for user in ("reader", "nobody")),
@@ -45,7 +52,10 @@ def server(request):
         write(server, 600, 0)
         server.rotate()
         with server.connect() as connection, connection.cursor() as cursor:
-            cursor.execute("INSERT INTO app.items VALUES (-1, UNHEX(%s)), (-2, REPEAT('a', 200))", [random.Random(0).randbytes(17 << 20).hex()])
+            cursor.execute(
+                "INSERT INTO app.items VALUES (-1, UNHEX(%s)), (-2, REPEAT('a', 200))",
+                [random.Random(0).randbytes(17 << 20).hex()],
+            )
         server.run("SET GLOBAL binlog_checksum = NONE")
         write(server, 300, 1000)
         yield server
@@ -82,16 +92,20 @@ def test_a_server_that_goes_silent(server):
 
 
 def test_passwords_and_refusals(server, tmp_path, monkeypatch):
-    cli("inspect", url(server, "reader")).refused("Access denied", "MYSQL_PWD")
+    cli("inspect", url(server, "reader")).refused("refuses the login", "MYSQL_PWD")
     (tmp_path / "my.cnf").write_text(f'[mysqld]\nskip-networking\n[client]\r\nuser = reader\npassword = "{PASSWORD}"\n')
     assert cli("inspect", f"mysql://127.0.0.1:{server.port}", "--defaults-file", "my.cnf").code == 0
     monkeypatch.setenv("MYSQL_PWD", PASSWORD)
     ran = cli("analyze", url(server, "reader"), "--out", "out", "--html", "r.html")
     assert ran.code == 0
-    assert PASSWORD not in ran.out + ran.err + "".join(path.read_text() for path in [tmp_path / "r.html", *tmp_path.glob("out/*.json")])
+    assert PASSWORD not in ran.out + ran.err + "".join(
+        path.read_text() for path in [tmp_path / "r.html", *tmp_path.glob("out/*.json")]
+    )
     cli("transactions", url(server, "nobody")).refused("REPLICATION SLAVE")
-    cli("transactions", url(server), "--start-position", "binlog.000099:4").refused("Access denied")
-    cli("transactions", url(server, "reader"), "--start-position", "binlog.000099:4").refused("purged", "SHOW BINARY LOGS")
+    cli("transactions", url(server), "--start-position", "binlog.000099:4").refused("refuses the login")
+    cli("transactions", url(server, "reader"), "--start-position", "binlog.000099:4").refused(
+        "purged", "SHOW BINARY LOGS"
+    )
     in_url = cli("transactions", url(server, "reader:hunter2"))
     in_url.refused("MYSQL_PWD")
     assert "hunter2" not in in_url.err
@@ -103,8 +117,14 @@ def test_tls_and_the_servers_own_schema(server):
         return
     assert cli("inspect", url(server), "--ssl-mode", "VERIFY_CA", "--ssl-ca", server.data / "ca.pem").code == 0
     cli("inspect", url(server), "--ssl-mode", "VERIFY_IDENTITY", "--ssl-ca", server.data / "ca.pem").refused("--ssl-ca")
-    summary = summary_of(url(server), range=Range(start_position="binlog.000004:4"), input=Input(login=Login(ssl_mode="DISABLED")))
-    assert (summary.causes[0].index, summary.causes[0].certain, summary.streams[0].tracking.history_size) == ("PRIMARY", True, 25000)
+    summary = summary_of(
+        url(server), range=Range(start_position="binlog.000004:4"), input=Input(login=Login(ssl_mode="DISABLED"))
+    )
+    assert (summary.causes[0].index, summary.causes[0].certain, summary.streams[0].tracking.history_size) == (
+        "PRIMARY",
+        True,
+        25000,
+    )
 
 
 def test_two_watchers_follow_rotations_and_a_restart(server):

@@ -1,7 +1,6 @@
 """A real source with a real replica."""
 
 import itertools
-import shutil
 import time
 
 import pytest
@@ -15,10 +14,17 @@ from tests.services.test_live import url, write
 
 @pytest.fixture(scope="module")
 def pair():
-    with Server(max_binlog_size=131072) as source, Server(server_id=2, max_relay_log_size=40960, relay_log_purge=0) as replica:
+    with (
+        Server(max_binlog_size=131072) as source,
+        Server(server_id=2, max_relay_log_size=40960, relay_log_purge=0) as replica,
+    ):
         replica.follow(source)
         replica.run("START REPLICA")
-        source.run("CREATE DATABASE app", "CREATE TABLE app.items (id INT PRIMARY KEY, body TEXT)", "CREATE TABLE app.counter (id INT PRIMARY KEY, n INT)")
+        source.run(
+            "CREATE DATABASE app",
+            "CREATE TABLE app.items (id INT PRIMARY KEY, body TEXT)",
+            "CREATE TABLE app.counter (id INT PRIMARY KEY, n INT)",
+        )
         source.run("INSERT INTO app.counter VALUES (1, 0)")
         for start in 0, 1000, 2000:
             write(source, 500, start)
@@ -37,7 +43,7 @@ def test_relay_logs_give_the_sources_figures(pair):
 
 
 def test_watching_does_not_displace_the_replica(pair):
-    source, replica = pair
+    source, _ = pair
     dumps = "SELECT id FROM information_schema.processlist WHERE command = 'Binlog Dump GTID'"
     tools.wait_until(lambda: source.run(dumps), "the replica's dump")
     before = source.run(dumps)
@@ -50,6 +56,7 @@ def test_from_a_lagging_replica_to_its_catch_up_time(pair):
     """Each statement sleeps 20 ms on both servers, so one worker applies about 50 a second."""
     source, replica = pair
     replica.run("STOP REPLICA SQL_THREAD", "SET GLOBAL replica_parallel_workers = 1")
+    source.run("SET GLOBAL binlog_group_commit_sync_delay = 10000")
     script = ["SET binlog_format = STATEMENT", *["UPDATE app.items SET body = SLEEP(0.02) WHERE id = {}"] * 60]
     ids = [row["id"] for row in source.run("SELECT id FROM app.items LIMIT 16")]
     source.run_clients(16, lambda client: (statement.format(ids[client]) for statement in script))
@@ -59,6 +66,8 @@ def test_from_a_lagging_replica_to_its_catch_up_time(pair):
     found = summary["replica"]
     assert found["workers"] == 1
     assert found["backlog_transactions"] + found["transactions_per_second"] * 5 == pytest.approx(960, rel=0.05)
-    assert found["catch_up_seconds"]["1"] == pytest.approx(found["backlog_transactions"] / found["transactions_per_second"], rel=0.02)
+    assert found["catch_up_seconds"]["1"] == pytest.approx(
+        found["backlog_transactions"] / found["transactions_per_second"], rel=0.02
+    )
     assert found["catch_up_seconds"][str(summary["recommended_workers"])] < found["catch_up_seconds"]["1"] / 2
     cli("analyze", url(source), "--replica", url(source)).refused("is no replica")

@@ -13,7 +13,10 @@ SCHEMA = (
     "CREATE DATABASE lib",
     "USE lib",
     "CREATE TABLE authors (name VARCHAR(20) COLLATE utf8mb4_general_ci PRIMARY KEY, n INT)",
-    "CREATE TABLE books (id INT PRIMARY KEY, isbn VARCHAR(20), shelf CHAR(2), slot SMALLINT, n INT, UNIQUE (isbn), UNIQUE (shelf, slot))",
+    (
+        "CREATE TABLE books (id INT PRIMARY KEY, isbn VARCHAR(20), shelf CHAR(2), slot SMALLINT, n INT, "
+        "UNIQUE (isbn), UNIQUE (shelf, slot))"
+    ),
     "CREATE TABLE titles (title VARCHAR(30), n INT, PRIMARY KEY (title(6)))",
     "CREATE TABLE codes (code VARBINARY(8) NOT NULL, n DECIMAL(6,2), UNIQUE KEY (code))",
     "CREATE TABLE rooms (id INT PRIMARY KEY, n INT)",
@@ -30,12 +33,19 @@ def statements(seed, count, with_ddl):
     for step in range(count):
         key, fresh = choice.randrange(25), seed * 10_000 + step
         if with_ddl and step == count // 2:
-            yield from ("ALTER TABLE books ADD extra INT FIRST, DROP INDEX shelf", "FLUSH BINARY LOGS", "ALTER TABLE notes ADD id SERIAL")
+            yield from (
+                "ALTER TABLE books ADD extra INT FIRST, DROP INDEX shelf",
+                "FLUSH BINARY LOGS",
+                "ALTER TABLE notes ADD id SERIAL",
+            )
         name = choice.choice(["émile", "Emile", "EMILE ", "zoë", "ann"]) + str(key % 4) + " " * (key % 2)
         yield choice.choices(
             [
                 f"INSERT INTO authors VALUES ('{name}', {fresh}) ON DUPLICATE KEY UPDATE name = '{name}', n = {fresh}",
-                f"INSERT IGNORE INTO books (id, isbn, shelf, slot) VALUES ({key}, {choice.choice(['NULL', repr(f'i{fresh}')])}, 'a', {choice.choice(['NULL', fresh % 30000])})",
+                (
+                    f"INSERT IGNORE INTO books (id, isbn, shelf, slot) VALUES ({key}, "
+                    f"{choice.choice(['NULL', repr(f'i{fresh}')])}, 'a', {choice.choice(['NULL', fresh % 30000])})"
+                ),
                 f"UPDATE books SET n = {fresh} WHERE id = {key}",
                 f"DELETE FROM books WHERE id = {key}",
                 f"REPLACE INTO titles VALUES ('tale{key:02}{choice.choice('xy')}', {fresh})",
@@ -49,7 +59,15 @@ def statements(seed, count, with_ddl):
 
 
 def dump(server, path):
-    options = ["--no-defaults", "-h127.0.0.1", f"-P{server.port}", "-uroot", "--no-data", "--set-gtid-purged=OFF", "lib"]
+    options = [
+        "--no-defaults",
+        "-h127.0.0.1",
+        f"-P{server.port}",
+        "-uroot",
+        "--no-data",
+        "--set-gtid-purged=OFF",
+        "lib",
+    ]
     path.write_bytes(subprocess.run([server.program("mysqldump"), *options], check=True, capture_output=True).stdout)
     return Input(schema=path)
 
@@ -73,7 +91,9 @@ def logs_of(server, tmp_path, clients, policy=None):
 
 
 def test_twins_under_each_policy(tmp_path):
-    with Server("8.0.33", binlog_transaction_dependency_history_size=HISTORY, binlog_transaction_compression="ON") as server:
+    with Server(
+        "8.0.33", binlog_transaction_dependency_history_size=HISTORY, binlog_transaction_compression="ON"
+    ) as server:
         (plain, schema), (real, _) = (logs_of(server, tmp_path, 1, policy) for policy in ("COMMIT_ORDER", "WRITESET"))
         ours = rows_of(plain, input=schema, source=Source("writeset", HISTORY))
         assert column(ours, "last_committed") == column(rows_of(real), "last_committed")
@@ -81,10 +101,15 @@ def test_twins_under_each_policy(tmp_path):
 
 @pytest.mark.parametrize("version", ["8.4.2", "9.6.0"])
 def test_newer_servers_and_concurrent_clients(tmp_path, version):
-    with Server(version, binlog_transaction_dependency_history_size=HISTORY, binlog_group_commit_sync_delay=300) as server:
+    with Server(
+        version, binlog_transaction_dependency_history_size=HISTORY, binlog_group_commit_sync_delay=300
+    ) as server:
         for clients, least in (1, 1), (5, 0.9):
             logs, schema = logs_of(server, tmp_path, clients)
-            ours, real = (column(rows_of(logs, input=schema, source=source), "last_committed") for source in (Source("writeset", HISTORY), Source()))
+            ours, real = (
+                column(rows_of(logs, input=schema, source=source), "last_committed")
+                for source in (Source("writeset", HISTORY), Source())
+            )
             # With several clients the commit order sometimes wins, which a WRITESET log does not show.
             assert all(a >= b for a, b in zip(ours, real, strict=True))
             assert sum(a == b for a, b in zip(ours, real, strict=True)) >= least * len(real)
@@ -103,7 +128,9 @@ def test_mixed_causes_are_found_with_and_without_a_schema(tmp_path):
             elif draw < 0.30:
                 yield f"UPDATE rooms SET n = {fresh} WHERE id = {step % 4}"
             else:
-                yield choice.choice([f"INSERT INTO books (id) VALUES ({fresh})", f"INSERT INTO codes VALUES ('{fresh}', 0)"])
+                yield choice.choice(
+                    [f"INSERT INTO books (id) VALUES ({fresh})", f"INSERT INTO codes VALUES ('{fresh}', 0)"]
+                )
 
     with Server() as server:
         server.run(*SCHEMA, "INSERT INTO authors VALUES ('busy', 0)")

@@ -1,8 +1,8 @@
 """The first event of a log, which says how to read the others. A relay log repeats it for each source file.
 
-    START_V3 (versions 1 and 3)   binlog version 2, server version 50, created 4
-    FORMAT_DESCRIPTION (4)        the same, header length 1, a post-header length per event type,
-                                  and from 5.6.1 (MariaDB 5.3): checksum algorithm 1, checksum 4
+START_V3 (versions 1 and 3)   binlog version 2, server version 50, created 4
+FORMAT_DESCRIPTION (4)        the same, header length 1, a post-header length per event type,
+                              and from 5.6.1 (MariaDB 5.3): checksum algorithm 1, checksum 4
 """
 
 import dataclasses

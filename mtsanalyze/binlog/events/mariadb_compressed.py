@@ -23,8 +23,8 @@ _MOST_BYTES = 1 << 24
 
 
 def has_compressed(events: Events) -> bool:
-    compressed = (events.types >= header.MARIADB_COMPRESSED_QUERY) & (events.types <= header.MARIADB_LAST_COMPRESSED)
-    return events.format.mariadb and bool(compressed.any())
+    first, last = header.MARIADB_COMPRESSED_QUERY, header.MARIADB_LAST_COMPRESSED
+    return events.format.mariadb and bool(((events.types >= first) & (events.types <= last)).any())
 
 
 def inflate_some(events: Events) -> Events:

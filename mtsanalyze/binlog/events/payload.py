@@ -1,6 +1,6 @@
 """TRANSACTION_PAYLOAD (40): a transaction's events from BEGIN to XID, compressed, without checksums.
 
-    (field, length, value) triples, each part packed, ended by a lone field 0; then the data
+(field, length, value) triples, each part packed, ended by a lone field 0; then the data
 """
 
 from mtsanalyze.binlog.events import header

@@ -2,7 +2,7 @@
 
     entry count 8; per entry: UUID 16, interval count 8, then (start 8, exclusive end 8) pairs
 
-With tags, the first 8 bytes are 01, a 6-byte count, 01; and each UUID is followed by a tag's length (a varint) and text.
+With tags, the first 8 bytes are 01, a 6-byte count, 01; and each UUID is followed by a tag's varint length and text.
 """
 
 from mtsanalyze.binlog.events.header import field

@@ -1,7 +1,7 @@
 """QUERY (2) and EXECUTE_LOAD_QUERY (18): one SQL statement.
 
-    thread_id 4, exec_time 4, database length 1, error code 2, status length 2 (version 4), [more post-header]
-    status variables, database, NUL, statement
+thread_id 4, exec_time 4, database length 1, error code 2, status length 2 (version 4), [more post-header]
+status variables, database, NUL, statement
 """
 
 import numpy as np

@@ -1,9 +1,9 @@
 """TABLE_MAP (19): a table's name and column types, for the rows events of the same statement.
 
-    table id 6 (4 if the post-header has 6 bytes), flags 2
-    database and table, each: length 1, name, NUL
-    column count (packed), a type per column, metadata length (packed), metadata, nullable bitmap
-    optional metadata, from 8.0
+table id 6 (4 if the post-header has 6 bytes), flags 2
+database and table, each: length 1, name, NUL
+column count (packed), a type per column, metadata length (packed), metadata, nullable bitmap
+optional metadata, from 8.0
 """
 
 from typing import NamedTuple

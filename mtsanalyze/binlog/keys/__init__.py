@@ -1,1 +1,1 @@
-"""The hashes that the source's tracker takes of each row: Python plans them once per table, compiled code takes them."""
+"""The tracker's hashes of each row: Python plans them once per table, compiled code takes them."""

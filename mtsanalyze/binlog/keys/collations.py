@@ -10,11 +10,24 @@ from mtsanalyze.compiled import Bytes, helper
 PADS, IGNORES_CASE, IGNORES_ACCENTS, UTF8, UNSURE = 1, 2, 4, 8, 16
 
 _NAMES = {
-    **{8: "latin1_swedish_ci", 11: "ascii_general_ci", 33: "utf8_general_ci", 45: "utf8mb4_general_ci"},
-    **{46: "utf8mb4_bin", 47: "latin1_bin", 48: "latin1_general_ci", 49: "latin1_general_cs", 63: "binary"},
-    **{65: "ascii_bin", 83: "utf8_bin", 192: "utf8_unicode_ci", 224: "utf8mb4_unicode_ci"},
-    **{246: "utf8mb4_unicode_520_ci", 255: "utf8mb4_0900_ai_ci", 278: "utf8mb4_0900_as_cs"},
-    **{305: "utf8mb4_0900_as_ci", 309: "utf8mb4_0900_bin"},
+    8: "latin1_swedish_ci",
+    11: "ascii_general_ci",
+    33: "utf8_general_ci",
+    45: "utf8mb4_general_ci",
+    46: "utf8mb4_bin",
+    47: "latin1_bin",
+    48: "latin1_general_ci",
+    49: "latin1_general_cs",
+    63: "binary",
+    65: "ascii_bin",
+    83: "utf8_bin",
+    192: "utf8_unicode_ci",
+    224: "utf8mb4_unicode_ci",
+    246: "utf8mb4_unicode_520_ci",
+    255: "utf8mb4_0900_ai_ci",
+    278: "utf8mb4_0900_as_cs",
+    305: "utf8mb4_0900_as_ci",
+    309: "utf8mb4_0900_bin",
 }
 _LETTERS = [chr(point) for point in range(0x530)]  # Latin, Greek and Cyrillic
 _UPPER = np.array([ord(letter.upper()[0]) for letter in _LETTERS])

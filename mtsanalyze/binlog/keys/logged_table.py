@@ -57,7 +57,12 @@ class _Reader:
 def read_logged_table(event: bytes) -> LoggedTable:
     """`event` begins after the post-header."""
     reader = _Reader(event)
-    database, _, name, _ = reader.text(reader.take(1)[0]), reader.take(1), reader.text(reader.take(1)[0]), reader.take(1)
+    database, _, name, _ = (
+        reader.text(reader.take(1)[0]),
+        reader.take(1),
+        reader.text(reader.take(1)[0]),
+        reader.take(1),
+    )
     kinds = list(reader.take(reader.packed()))
     metadata = reader.take(reader.packed()) if reader else b""
     try:
@@ -95,7 +100,11 @@ def _with_optional_fields(name: TableName, kinds: list[int], reader: _Reader) ->
     while listed:
         column_names.append(listed.text(listed.packed()).lower())
     prefixed = numbers(PRIMARY_KEY_WITH_PREFIX)
-    key = [(column, 0) for column in numbers(SIMPLE_PRIMARY_KEY)] + list(zip(prefixed[::2], prefixed[1::2], strict=False))
+    key = [(column, 0) for column in numbers(SIMPLE_PRIMARY_KEY)] + list(
+        zip(prefixed[::2], prefixed[1::2], strict=False)
+    )
     if any(column >= len(kinds) or prefix >> 16 for column, prefix in key):
         raise Malformed
-    return LoggedTable(name, kinds, {c for c, sign in zip(numeric, signs, strict=False) if sign}, collations, column_names, key)
+    return LoggedTable(
+        name, kinds, {c for c, sign in zip(numeric, signs, strict=False) if sign}, collations, column_names, key
+    )

@@ -73,7 +73,9 @@ def from_schema(logged: LoggedTable, table: Table, schema: Schema, version: tupl
             traits |= hashing.PRIMARY_ONLY
     for foreign in table.foreign_keys:
         if (identity := _referenced(foreign, schema, logged.name[0])) and places.keys() >= set(foreign.columns):
-            keys.append(PlannedKey("foreign-key", foreign.name, identity, parts(tuple((c, 0) for c in foreign.columns))))
+            keys.append(
+                PlannedKey("foreign-key", foreign.name, identity, parts(tuple((c, 0) for c in foreign.columns)))
+            )
     return Plan(traits, tuple(hashed for key in keys for hashed in _as_hashed(key, logged, version)))
 
 

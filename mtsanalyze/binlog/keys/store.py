@@ -42,7 +42,7 @@ def plan_of(keys: Keys, table_map: Bytes) -> int:
             keys.program[ASKED_DIGEST] = digest
             ask(keys, TABLE_QUESTION, table_map[:0], table_map)
         slot = (slot + 2) & mask
-    return keys.slots[slot + 1]  # type: ignore[no-any-return]
+    return keys.slots[slot + 1]
 
 
 @helper

@@ -219,9 +219,10 @@ def _on_command(space: Workspace, reading: Record, line: Bytes) -> None:
         if current(space).events == 1:
             names.add_once(space.gtids, text[: gtid.MAX_TEXT_LENGTH], current(space).first_gtid)
     elif space.state[0].phase == w.OPENED and current(space).events == 1:  # MariaDB's GTID stands for BEGIN
-        if starts(line, 0, _START_TRANSACTION) or starts(line, 0, _XA) or statement.classify(line) == statement.BEGIN:
+        is_xa = starts(line, 0, _XA)
+        if is_xa or starts(line, 0, _START_TRANSACTION) or statement.classify(line) == statement.BEGIN:
             space.state[0].phase = w.INSIDE
-            current(space).traits |= w.IS_XA if starts(line, 0, _XA) else 0
+            current(space).traits |= w.IS_XA if is_xa else 0
 
 
 @helper

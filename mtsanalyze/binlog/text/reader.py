@@ -6,7 +6,6 @@ import numpy as np
 
 from mtsanalyze.binlog import workspace
 from mtsanalyze.binlog.decoder import Decoder
-from mtsanalyze.server_versions import mysql_version
 from mtsanalyze.binlog.events.header import MAX_EVENT_LENGTH
 from mtsanalyze.binlog.notes import Notes
 from mtsanalyze.binlog.text import parser
@@ -15,6 +14,7 @@ from mtsanalyze.binlog.window import CHUNK, Readable, Window
 from mtsanalyze.binlog.wire import NULL, Malformed
 from mtsanalyze.compiled import Bytes
 from mtsanalyze.errors import MtsError
+from mtsanalyze.server_versions import mysql_version
 
 
 class TextReader:
@@ -69,4 +69,6 @@ class TextReader:
 
     def _check_size(self, size: int, offset: int) -> None:
         if size > MAX_EVENT_LENGTH:
-            raise MtsError(f"{self._notes.file} has a line or event of over 1 GiB at offset {offset}. Read the log itself.")
+            raise MtsError(
+                f"{self._notes.file} has a line or event of over 1 GiB at offset {offset}. Read the log itself."
+            )

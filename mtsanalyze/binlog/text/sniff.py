@@ -27,8 +27,8 @@ def sniff(head: bytes) -> TextStyle | None:
     first = _HEADER.search(head)
     if first is None:
         return TextStyle(CLOCKS) if _CLOCK.match(head) else None
-    year, *rest = map(int, first.groups()[:6])
-    moment = (year + (2000 if year < 70 else 1900), *rest, 0, 0, -1)
+    year, month, day, hour, minute, second = map(int, first.groups()[:6])
+    moment = (year + (2000 if year < 70 else 1900), month, day, hour, minute, second, 0, 0, -1)
     try:
         zone = calendar.timegm(moment) - int(time.mktime(moment))
     except (ValueError, OverflowError):

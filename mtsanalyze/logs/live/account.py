@@ -29,7 +29,9 @@ class Account:
 
     @property
     def ssl_mode(self) -> str:
-        return self.tls.get("ssl_mode", "VERIFY_CA" if self.tls.keys() & {"ssl_ca", "ssl_capath"} else "PREFERRED").upper()
+        return self.tls.get(
+            "ssl_mode", "VERIFY_CA" if self.tls.keys() & {"ssl_ca", "ssl_capath"} else "PREFERRED"
+        ).upper()
 
     def ssl_context(self) -> ssl.SSLContext:
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
@@ -44,7 +46,9 @@ class Account:
             if "ssl_cert" in self.tls:
                 context.load_cert_chain(self.tls["ssl_cert"], self.tls.get("ssl_key"), password=lambda: "")
         except OSError as problem:
-            raise MtsError(f"cannot load the TLS files: {reason(problem)}. Check --ssl-ca, --ssl-cert and --ssl-key.") from None
+            raise MtsError(
+                f"cannot load the TLS files: {reason(problem)}. Check --ssl-ca, --ssl-cert and --ssl-key."
+            ) from None
         return context
 
 
@@ -69,7 +73,9 @@ def account_of(url: str, login: Login) -> Account:
     options |= {name: value for name, value in vars(login).items() if isinstance(value, str)}
     user = unquote(parts.username or "") or options.get("user") or os.environ.get("USER", "root")
     tls = {name: value for name, value in options.items() if name.startswith("ssl_")}
-    account = Account(parts.hostname, port, user, options.get("password", os.environ.get("MYSQL_PWD", "")), tls, login.timeout)
+    account = Account(
+        parts.hostname, port, user, options.get("password", os.environ.get("MYSQL_PWD", "")), tls, login.timeout
+    )
     check_choice("ssl-mode", account.ssl_mode, SSL_MODES)
     return account
 

@@ -28,7 +28,8 @@ def refusal(account: Account, code: int, message: str) -> MtsError:
         return Denied(f"{said} Run GRANT REPLICATION SLAVE, REPLICATION CLIENT ON *.* TO '{account.user}'.")
     if code in _LOGIN:
         return MtsError(
-            f"{said} Check the user and its REPLICATION SLAVE privilege, and give the password in MYSQL_PWD, "
+            f"{account.label} refuses the login of {account.user} (error {code}). "
+            "Check the user and its REPLICATION SLAVE privilege, and give the password in MYSQL_PWD, "
             "--defaults-file or with --password."
         )
     if code == _NO_BINARY_LOG or "not open" in text:
@@ -49,7 +50,8 @@ def refusal(account: Account, code: int, message: str) -> MtsError:
 
 def silence(account: Account) -> ConnectionLost:
     return ConnectionLost(
-        f"{account.label} went silent, and timed out after {account.timeout:g} s. Check the network, or raise --timeout."
+        f"{account.label} went silent, and timed out after {account.timeout:g} s. Check the network, "
+        "or raise --timeout."
     )
 
 
@@ -62,16 +64,22 @@ class Connection:
         self.account = account
         mode, seconds = account.ssl_mode, account.timeout
         tls: dict[str, Any] = {"ssl_disabled": mode == "DISABLED"}
-        if mode != "DISABLED" and account.tls.keys() - {"ssl_mode"} or mode not in ("DISABLED", "PREFERRED"):
+        if (mode != "DISABLED" and account.tls.keys() - {"ssl_mode"}) or mode not in ("DISABLED", "PREFERRED"):
             tls["ssl"] = account.ssl_context()
         with self._refusals():
             self._client: Any = pymysql.connect(
-                **{"host": account.host, "port": account.port, "user": account.user},
+                host=account.host,
+                port=account.port,
+                user=account.user,
                 password=account.password.encode("utf-8", "surrogateescape"),
-                **{"connect_timeout": seconds, "read_timeout": seconds, "write_timeout": seconds},
-                **{"cursorclass": pymysql.cursors.DictCursor, "autocommit": None, "program_name": "mtsanalyze"},
+                connect_timeout=seconds,
+                read_timeout=seconds,
+                write_timeout=seconds,
+                cursorclass=pymysql.cursors.DictCursor,
+                autocommit=None,
+                program_name="mtsanalyze",
                 **tls,
-            )  # type: ignore[call-overload]
+            )
 
     def close(self) -> None:
         self._client._force_close()
@@ -94,7 +102,7 @@ class Connection:
         """The reply is left on the socket. PyMySQL has no public way to that, and would read it packet by packet."""
         with self._refusals():
             self._client._execute_command(code, payload)
-        return self._client._sock  # type: ignore[no-any-return]
+        return self._client._sock
 
     @contextlib.contextmanager
     def _refusals(self) -> Iterator[None]:

@@ -37,7 +37,11 @@ class Dump:
     """
 
     def __init__(
-        self, account: Account, file: str = "", follow: bool = False, on_idle: Callable[[str | None], None] = lambda _: None
+        self,
+        account: Account,
+        file: str = "",
+        follow: bool = False,
+        on_idle: Callable[[str | None], None] = lambda _: None,
     ) -> None:
         self._account, self._file, self._follow, self._on_idle = account, file, follow, on_idle
         self._connection: Connection | None = None
@@ -108,7 +112,9 @@ class Dump:
         except TimeoutError:
             raise silence(self._account) from None
         except OSError as problem:
-            raise refusal(self._account, 2013, f"{problem} in {self._file} at offset {self._state[packets.POSITION]}") from None
+            raise refusal(
+                self._account, 2013, f"{problem} in {self._file} at offset {self._state[packets.POSITION]}"
+            ) from None
 
     def _on_notice(self, notice: bytes) -> None:
         marker, event = notice[0] if notice else packets.END, notice[1:]
@@ -146,11 +152,15 @@ class Dump:
         else:
             head = struct.pack("<HIIQI", flags, server_id, 0, _FIRST_POSITION, len(executed_gtids))
             reply = connection.command(COM_BINLOG_DUMP_GTID, head + executed_gtids)
-        self._window = Window(_Receiver(reply))  # type: ignore[arg-type]
+        self._window = Window(_Receiver(reply))
 
     def _lost(self, problem: ConnectionLost) -> None:
         self._failures += 1
-        if not self._begun or (self._failures > _RETRIES and not self._follow) or "silent" in str(problem) and not self._follow:
+        if (
+            not self._begun
+            or (self._failures > _RETRIES and not self._follow)
+            or ("silent" in str(problem) and not self._follow)
+        ):
             raise problem
         self._on_idle(str(problem))
         self._rewind()

@@ -1,7 +1,7 @@
 """From the dump's packets back to the bytes of the log.
 
-    packet: length 3, sequence 1, payload. A payload is 00 and an event, ff and an error, or fe for the end.
-    One of 0xffffff bytes continues in the next packet, which has no marker.
+packet: length 3, sequence 1, payload. A payload is 00 and an event, ff and an error, or fe for the end.
+One of 0xffffff bytes continues in the next packet, which has no marker.
 """
 
 from mtsanalyze.binlog.events import header

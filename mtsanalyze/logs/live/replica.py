@@ -50,7 +50,9 @@ def observe(account: Account, seconds: float) -> ReplicaFacts:
         preserve_commit_order=not by_database and setting.get("preserve_commit_order", "ON") == "ON",
         checkpoint_group=int(setting.get("checkpoint_group", 512)),
         pending_jobs_size_max=min(2**62, int(setting.get("pending_jobs_size_max", 128 << 20))),
-        filters=Filters(**{rule: list(filter(None, after[f"replicate_{rule}"].split(","))) for rule in vars(Filters())}),
+        filters=Filters(
+            **{rule: list(filter(None, after[f"replicate_{rule}"].split(","))) for rule in vars(Filters())}
+        ),
     )
 
 
@@ -60,7 +62,11 @@ def _status(connection: Connection) -> dict[str, Any]:
     label = connection.account.label
     if len(rows) > 1:
         raise MtsError(f"{label} has {len(rows)} channels. Give one channel's status with --replica-status instead.")
-    status = {name.lower().replace("master", "source").replace("slave", "replica"): v for row in rows for name, v in row.items()}
+    status = {
+        name.lower().replace("master", "source").replace("slave", "replica"): v
+        for row in rows
+        for name, v in row.items()
+    }
     if not status.get("relay_source_log_file"):
         raise MtsError(f"{label} is no replica, or has not applied anything yet. Give --replica a replica's address.")
     return status

@@ -54,7 +54,13 @@ def facts_of(account: Account, with_schema: bool) -> SourceFacts:
             logs = [row["Log_name"] for row in connection.query("SHOW BINARY LOGS")]
         policy = variables.get(_TRACKING, "").lower().replace("_", "-")
         tracking = Tracking(policy or None, int(variables.get(_HISTORY, 0)) or None)
-        return SourceFacts(connection.server_version, tracking, variables.get("gtid_mode") == "ON", logs, _schema(connection) if with_schema else None)
+        return SourceFacts(
+            connection.server_version,
+            tracking,
+            variables.get("gtid_mode") == "ON",
+            logs,
+            _schema(connection) if with_schema else None,
+        )
 
 
 def _schema(connection: Connection) -> tuple[Change, ...] | None:

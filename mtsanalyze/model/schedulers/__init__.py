@@ -1,1 +1,1 @@
-"""A replica's coordinator, simulated. Each scheduler fills `settled[i + 1]`: when transactions 0 to i have all committed."""
+"""A replica's coordinator, simulated. Each fills `settled[i]`: when the first i transactions have committed."""

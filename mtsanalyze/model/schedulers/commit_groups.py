@@ -20,7 +20,14 @@ def by_commit_group(load: Load, limits: Limits, settled: Floats, free_at: Floats
 
 @kernel
 def _run(
-    load: Load, limits: Limits, settled: Floats, free_at: Floats, groups: Groups, current: Ints, opens: Floats, ready: Floats
+    load: Load,
+    limits: Limits,
+    settled: Floats,
+    free_at: Floats,
+    groups: Groups,
+    current: Ints,
+    opens: Floats,
+    ready: Floats,
 ) -> None:
     """By domain: the `current` group, when that `opens`, and when the last transaction was `ready` to commit."""
     now = cpu = settled[0]

@@ -43,7 +43,9 @@ def note_start(load: Load, i: int, start: float) -> None:
 
 
 @helper
-def hand_over(load: Load, limits: Limits, which: int, start: float, settled_before: float, starts: Floats) -> tuple[float, float]:
+def hand_over(
+    load: Load, limits: Limits, which: int, start: float, settled_before: float, starts: Floats
+) -> tuple[float, float]:
     """When heavy transaction `which` can begin, and when the coordinator has queued the last of its events."""
     work = load.work[load.heavy[which]]
     if load.largest_event[which] > limits.pending_bytes:  # it waits for empty queues, and has them to itself

@@ -26,7 +26,9 @@ class _Owners(NamedTuple):
 
 def by_database(load: Load, limits: Limits, settled: Floats, starts: Floats, databases: Databases) -> None:
     count, workers = databases.total, max(1, min(limits.workers, databases.total))
-    owners = _Owners(np.full(count, -1), np.zeros(count), np.zeros(count, np.int64), np.zeros(workers, np.int64), np.zeros(workers))
+    owners = _Owners(
+        np.full(count, -1), np.zeros(count), np.zeros(count, np.int64), np.zeros(workers, np.int64), np.zeros(workers)
+    )
     _run(load, limits, settled, starts, databases, owners)
 
 

@@ -101,4 +101,4 @@ def _pop(heap: Ints, size: int, times: Floats) -> int:
             break
         heap[at], at = heap[child], child
     heap[at] = last
-    return first  # type: ignore[no-any-return]
+    return first

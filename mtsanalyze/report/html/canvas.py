@@ -13,15 +13,37 @@ from matplotlib.backends.backend_svg import FigureCanvasSVG
 from matplotlib.figure import Figure
 
 # Stand-ins, each replaced by the style sheet's variable of that name.
-_COLOURS = {name: f"#0101{number:02x}" for number, name in enumerate(("ink", "muted", "grid", "main", "second", "third", "card"), 1)}
+_COLOURS = {
+    name: f"#0101{number:02x}"
+    for number, name in enumerate(("ink", "muted", "grid", "main", "second", "third", "card"), 1)
+}
 INK, MUTED, GRID, MAIN, SECOND, THIRD, CARD = _COLOURS.values()
 
 _STYLE: Any = {
-    **{"svg.fonttype": "none", "svg.hashsalt": "mtsanalyze", "text.parse_math": False, "font.size": 9.5, "timezone": "UTC"},
-    **{"text.color": INK, "axes.labelcolor": MUTED, "xtick.color": MUTED, "ytick.color": MUTED, "axes.edgecolor": GRID},
-    **{"axes.spines.top": False, "axes.spines.right": False, "axes.spines.left": False, "axes.axisbelow": True},
-    **{"axes.grid": True, "axes.grid.axis": "y", "grid.color": GRID, "grid.linewidth": 0.7, "ytick.left": False},
-    **{"legend.frameon": False, "lines.linewidth": 2, "axes.titlesize": 9.5, "axes.titlelocation": "left", "axes.titlecolor": MUTED},
+    "svg.fonttype": "none",
+    "svg.hashsalt": "mtsanalyze",
+    "text.parse_math": False,
+    "font.size": 9.5,
+    "timezone": "UTC",
+    "text.color": INK,
+    "axes.labelcolor": MUTED,
+    "xtick.color": MUTED,
+    "ytick.color": MUTED,
+    "axes.edgecolor": GRID,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.spines.left": False,
+    "axes.axisbelow": True,
+    "axes.grid": True,
+    "axes.grid.axis": "y",
+    "grid.color": GRID,
+    "grid.linewidth": 0.7,
+    "ytick.left": False,
+    "legend.frameon": False,
+    "lines.linewidth": 2,
+    "axes.titlesize": 9.5,
+    "axes.titlelocation": "left",
+    "axes.titlecolor": MUTED,
 }
 _WIDTHS = {"wide": 9.6, "narrow": 3.7}
 _MARGINS = 0.5, 0.15, 0.5, 0.3  # left, right, bottom and top, in inches
@@ -37,25 +59,39 @@ class Canvas:
 
     def chart(self, draw: Draw, label: str, height: float = 3.0) -> Markup:
         """Drawn twice, since text scaled down to a phone cannot be read."""
-        drawn = (Markup('<div class="chart {}" role="img" aria-label="{}">{}</div>').format(kind, label, self._svg(draw, kind, height)) for kind in _WIDTHS)
+        drawn = (
+            Markup('<div class="chart {}" role="img" aria-label="{}">{}</div>').format(
+                kind, label, self._svg(draw, kind, height)
+            )
+            for kind in _WIDTHS
+        )
         return Markup("").join(drawn)
 
     def _svg(self, draw: Draw, kind: str, height: float) -> Markup:
         width, (left, right, bottom, top), text = _WIDTHS[kind], _MARGINS, io.StringIO()
-        with matplotlib.rc_context({**matplotlib.rcParamsDefault, **_STYLE, "backend": "svg"}), warnings.catch_warnings():
+        with (
+            matplotlib.rc_context({**matplotlib.rcParamsDefault, **_STYLE, "backend": "svg"}),
+            warnings.catch_warnings(),
+        ):
             warnings.simplefilter("ignore")  # about glyphs that only the browser's fonts will need
             figure = Figure((width, height))
             figure.subplots_adjust(left / width, bottom / height, 1 - right / width, 1 - top / height, hspace=0.35)
             draw(figure, kind == "narrow")
             FigureCanvasSVG(figure)
-            figure.savefig(text, format="svg", transparent=True, metadata=dict.fromkeys(("Date", "Creator", "Format", "Type")))
-        svg = re.sub(r"<style.*?</style>|<!--.*?-->", "", text.getvalue()[text.getvalue().index("<svg") :], flags=re.DOTALL)
+            figure.savefig(
+                text, format="svg", transparent=True, metadata=dict.fromkeys(("Date", "Creator", "Format", "Type"))
+            )
+        svg = re.sub(
+            r"<style.*?</style>|<!--.*?-->", "", text.getvalue()[text.getvalue().index("<svg") :], flags=re.DOTALL
+        )
         return Markup(_themed(svg, f"c{next(self._numbers)}"))
 
 
 def _themed(svg: str, prefix: str) -> str:
     def tag(found: re.Match[str]) -> str:
-        text = re.sub(r' (?:width|height)="[\d.]+pt"| xmlns(?::xlink)?="[^"]*"', "", found[0]).replace("xlink:href", "href")
+        text = re.sub(r' (?:width|height)="[\d.]+pt"| xmlns(?::xlink)?="[^"]*"', "", found[0]).replace(
+            "xlink:href", "href"
+        )
         text = re.sub(r'(?<=<g) id="[^"]*"', "", re.sub(r"font-family: [^;\"]*;? ?", "", text))
         for name, colour in _COLOURS.items():
             text = text.replace(colour, f"var(--{name})")

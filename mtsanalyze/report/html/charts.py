@@ -22,7 +22,10 @@ def _worker_axes(figure: Figure, counts: list[int], top: float, narrow: bool) ->
     axes.set_xlim(counts[0] / 1.15, counts[-1] * 1.15)
     axes.set_ylim(0.9, top * 1.6)
     powers = [2**power for power in range(11)]
-    axes.set_xticks(shown := [n for n in powers[:: 2 if narrow and counts[-1] > 128 else 1] if counts[0] <= n <= counts[-1]], map(str, shown))
+    axes.set_xticks(
+        shown := [n for n in powers[:: 2 if narrow and counts[-1] > 128 else 1] if counts[0] <= n <= counts[-1]],
+        map(str, shown),
+    )
     axes.set_yticks(shown := [n for n in powers if n <= top * 1.6], [f"{n}x" for n in shown])
     axes.minorticks_off()
     axes.set_xlabel("applier workers")
@@ -42,16 +45,27 @@ def _legend(axes: Axes, narrow: bool) -> None:
 def curve(stream: StreamFigures, settings: Settings) -> Draw:
     points = stream.curve
     counts, speedups = [point.workers for point in points], stream.speedup_by_workers
-    top = max(value or 0 for point in points for value in (point.speedup, point.speedup_other_order, point.speedup_high))
+    top = max(
+        value or 0 for point in points for value in (point.speedup, point.speedup_other_order, point.speedup_high)
+    )
     orders = ["commit order on", "commit order off"][:: 1 if settings.preserve_commit_order else -1]
 
     def draw(figure: Figure, narrow: bool) -> None:
         figure.subplots_adjust(top=0.86 if narrow else 0.9)
         axes = _worker_axes(figure, sorted({*counts, *speedups}), max(top, stream.recommended_speedup), narrow)
         has_other = points[0].speedup_other_order is not None
-        axes.plot(list(speedups), list(speedups.values()), color=MAIN, label=orders[0] if has_other else "speedup", zorder=3)
+        axes.plot(
+            list(speedups), list(speedups.values()), color=MAIN, label=orders[0] if has_other else "speedup", zorder=3
+        )
         if has_other:
-            axes.plot(counts, [p.speedup_other_order or 0 for p in points], color=SECOND, linestyle="--", linewidth=1.6, label=orders[1])
+            axes.plot(
+                counts,
+                [p.speedup_other_order or 0 for p in points],
+                color=SECOND,
+                linestyle="--",
+                linewidth=1.6,
+                label=orders[1],
+            )
         if points[0].speedup_low is not None:
             low, high = ([getattr(point, name) for point in points] for name in ("speedup_low", "speedup_high"))
             axes.fill_between(counts, low, high, color=MAIN, alpha=0.15, linewidth=0, label="range, uncalibrated")
@@ -59,7 +73,15 @@ def curve(stream: StreamFigures, settings: Settings) -> Draw:
         axes.plot(*best, "o", color=MAIN, markeredgecolor=CARD, markersize=10, markeredgewidth=2, zorder=4)
         box = {"facecolor": CARD, "edgecolor": GRID, "boxstyle": "round,pad=0.3"}
         offset = (8, 10) if best[1] < 1.5 else (8, -18)
-        axes.annotate(f"{say.counted(best[0], 'worker')}: {say.times(best[1])}", best, offset, textcoords="offset points", weight="bold", bbox=box, zorder=5)
+        axes.annotate(
+            f"{say.counted(best[0], 'worker')}: {say.times(best[1])}",
+            best,
+            offset,
+            textcoords="offset points",
+            weight="bold",
+            bbox=box,
+            zorder=5,
+        )
         _legend(axes, narrow)
 
     return draw
@@ -71,21 +93,25 @@ def both_curves(compared: Comparison) -> Draw:
     def draw(figure: Figure, narrow: bool) -> None:
         figure.subplots_adjust(top=0.86 if narrow else 0.9)
         axes = _worker_axes(figure, counts, max((max(p.before, p.after) for p in compared.curve), default=1), narrow)
-        for name, style in ("before", {"color": MAIN, "linestyle": "--", "marker": "o"}), ("after", {"color": SECOND, "marker": "s"}):
-            axes.plot([p.workers for p in compared.curve], [getattr(p, name) for p in compared.curve], markersize=4, label=name, **style)  # type: ignore[arg-type]
+        for name, style, colour in ("before", "o--", MAIN), ("after", "s-", SECOND):
+            speedups = [getattr(point, name) for point in compared.curve]
+            axes.plot(
+                [point.workers for point in compared.curve], speedups, style, color=colour, markersize=4, label=name
+            )
         _legend(axes, narrow)
 
     return draw
 
 
 def _time_axis(axes: Axes, narrow: bool) -> None:
-    locator = dates.AutoDateLocator(minticks=2 if narrow else 3, maxticks=4 if narrow else 9)  # type: ignore[no-untyped-call]
+    locator = dates.AutoDateLocator(minticks=2 if narrow else 3, maxticks=4 if narrow else 9)
     axes.xaxis.set_major_locator(locator)
     start, end = axes.get_xlim()
     days = end - start
-    axes.xaxis.set_major_formatter(dates.DateFormatter("%Y-%m-%d" if days > 4 else "%d %b %H:%M" if days > 0.9 else "%H:%M" if days > 0.01 else "%H:%M:%S"))  # type: ignore[no-untyped-call]
+    form = "%Y-%m-%d" if days > 4 else "%d %b %H:%M" if days > 0.9 else "%H:%M" if days > 0.01 else "%H:%M:%S"
+    axes.xaxis.set_major_formatter(dates.DateFormatter(form))
     if days < 4 / 86400:
-        axes.xaxis.set_major_formatter(lambda day, _: dates.num2date(day).strftime("%M:%S.%f")[:-4])  # type: ignore[no-untyped-call]
+        axes.xaxis.set_major_formatter(lambda day, _: dates.num2date(day).strftime("%M:%S.%f")[:-4])
     axes.set_xlabel("commit time, UTC")
 
 
@@ -106,14 +132,30 @@ def timeline(periods: list[Period], workers: int) -> Draw:
         upper.set_ylim(0, top * 1.35)
         upper.set_title(f"Parallelism: speedup at {workers} workers")
         upper.yaxis.set_major_formatter(lambda value, _: f"{value:g}x")
-        rates = [[getattr(period, name) / period.seconds for period in periods] for name in ("transactions", "serialization_points")]
+        rates = [
+            [getattr(period, name) / period.seconds for period in periods]
+            for name in ("transactions", "serialization_points")
+        ]
         lower.bar(starts, rates[0], color=MUTED, alpha=0.5, label="writes a second", **bars)
         lower.bar(starts, rates[1], color=SECOND, label="serialization points", **bars)
         lower.yaxis.set_major_formatter(_short)
         lower.set_ylim(0, max(rates[0]) * 1.35)
-        for name, label, marker, colour, level in ("ddl", "DDL", "v", THIRD, 1.25), ("rotations", "new log", "|", INK, 1.1):
-            if marked := [start + width * 0.44 for start, period in zip(starts, periods, strict=True) if getattr(period, name)]:
-                lower.plot(marked, [max(rates[0]) * level] * len(marked), marker, color=colour, markersize=6, markeredgewidth=1.3, label=label)
+        for name, label, marker, colour, level in (
+            ("ddl", "DDL", "v", THIRD, 1.25),
+            ("rotations", "new log", "|", INK, 1.1),
+        ):
+            if marked := [
+                start + width * 0.44 for start, period in zip(starts, periods, strict=True) if getattr(period, name)
+            ]:
+                lower.plot(
+                    marked,
+                    [max(rates[0]) * level] * len(marked),
+                    marker,
+                    color=colour,
+                    markersize=6,
+                    markeredgewidth=1.3,
+                    label=label,
+                )
         _legend(lower, narrow)
         _time_axis(lower, narrow)
 
@@ -135,11 +177,19 @@ def histogram(stream: StreamFigures) -> Draw:
 
     def draw(figure: Figure, narrow: bool) -> None:
         axes = figure.subplots()
-        drawn = axes.bar(range(len(bins)), [count / total for _, count in bins], 0.8, color=[SECOND] + [MAIN] * (len(bins) - 1))
-        axes.set_xticks(range(len(bins)), [label.partition("-")[0].replace("1024", "1k") if narrow else label for label, _ in bins], fontsize=8 if narrow else 9.5)
+        drawn = axes.bar(
+            range(len(bins)), [count / total for _, count in bins], 0.8, color=[SECOND] + [MAIN] * (len(bins) - 1)
+        )
+        axes.set_xticks(
+            range(len(bins)),
+            [label.partition("-")[0].replace("1024", "1k") if narrow else label for label, _ in bins],
+            fontsize=8 if narrow else 9.5,
+        )
         axes.set_xlim(-0.6, max(len(bins), 4) - 0.4)
         if not narrow:
-            axes.bar_label(drawn, [say.share(count / total) if count else "" for _, count in bins], padding=2, color=MUTED)
+            axes.bar_label(
+                drawn, [say.share(count / total) if count else "" for _, count in bins], padding=2, color=MUTED
+            )
         axes.yaxis.set_major_formatter(ticker.PercentFormatter(1, 0))
         axes.set_xlabel("earlier transactions that it can run beside")
         axes.set_title("Share of transactions")
@@ -156,17 +206,43 @@ def lanes(stream: StreamFigures, workers: int) -> Draw:
         awaited = {entry.waited_for for entry in entries}
 
         def block(worker: int, start: float, end: float, label: str, **style: Any) -> None:
-            axes.barh(worker, max(end - start, 0.002), 0.66, start, edgecolor=CARD, linewidth=0.8, label="" if label in seen else label, **style)
+            axes.barh(
+                worker,
+                max(end - start, 0.002),
+                0.66,
+                start,
+                edgecolor=CARD,
+                linewidth=0.8,
+                label="" if label in seen else label,
+                **style,
+            )
             seen.add(label)
 
         for at, entry in enumerate(entries):
-            block(entry.worker, entry.start, entry.done, "holds others up" if at in awaited else "applying", color=SECOND if at in awaited else MAIN)
+            block(
+                entry.worker,
+                entry.start,
+                entry.done,
+                "holds others up" if at in awaited else "applying",
+                color=SECOND if at in awaited else MAIN,
+            )
             if entry.commit - entry.done > 0.002:
                 block(entry.worker, entry.done, entry.commit, "waiting to commit", color=MUTED, alpha=0.3)
             if entry.waited_for is not None:
                 other = entries[entry.waited_for]
-                arrow = {"arrowstyle": "-|>", "color": INK, "linewidth": 0.9, "shrinkA": 0, "shrinkB": 0, "mutation_scale": 8, "connectionstyle": "arc3,rad=-0.3"}
-                ends = ((entry.start + min(entry.done - entry.start, 0.02) / 2, entry.worker), (other.done - min(other.done - other.start, 0.02) / 2, other.worker))
+                arrow = {
+                    "arrowstyle": "-|>",
+                    "color": INK,
+                    "linewidth": 0.9,
+                    "shrinkA": 0,
+                    "shrinkB": 0,
+                    "mutation_scale": 8,
+                    "connectionstyle": "arc3,rad=-0.3",
+                }
+                ends = (
+                    (entry.start + min(entry.done - entry.start, 0.02) / 2, entry.worker),
+                    (other.done - min(other.done - other.start, 0.02) / 2, other.worker),
+                )
                 axes.annotate("", *ends, arrowprops=arrow)
         axes.set_yticks(range(workers), [f"#{number + 1}" for number in range(workers)])
         axes.set(xlim=(0, 1.005), ylim=(workers - 0.5, -0.7), xticks=[], xlabel="time")
@@ -195,5 +271,7 @@ def lag(made: Forecast) -> Draw:
 
 def trend(days: list[Period], workers: int) -> str:
     """The points of a sparkline, 100 by 20, on a logarithmic scale up to `workers`."""
-    heights = [19 - 18 * math.log(day.speedup) / math.log(max(2, workers)) for day in days] * (2 if len(days) == 1 else 1)
+    heights = [19 - 18 * math.log(day.speedup) / math.log(max(2, workers)) for day in days] * (
+        2 if len(days) == 1 else 1
+    )
     return " ".join(f"{100 * at / (len(heights) - 1):.0f},{height:.0f}" for at, height in enumerate(heights))

@@ -42,7 +42,13 @@ def _render(template: str, **context: object) -> str:
         finalize=lambda value: plain(value) if type(value) is str else value,
     )
     script = (_TEMPLATES / "sort.js").read_text("utf-8")
-    environment.globals |= {"say": wording, "charts": charts, "commands": commands, "canvas": Canvas(), "version": __version__}
+    environment.globals |= {
+        "say": wording,
+        "charts": charts,
+        "commands": commands,
+        "canvas": Canvas(),
+        "version": __version__,
+    }
     return environment.get_template(template).render(
         **context,
         style=Markup((_TEMPLATES / "style.css").read_text("utf-8")),

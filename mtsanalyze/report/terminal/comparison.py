@@ -14,18 +14,44 @@ def render(compared: Comparison) -> Iterator[object]:
     worse = compared.speedup.change < -compared.speedup.noise
     yield text(say.change(compared), "bold red" if worse else "bold green")
     for label, causes in ("New", compared.new_causes), ("Gone", compared.gone_causes):
-        yield from (text(f"{label}: {say.cause(cause)} ({cause.cause}), {say.share(cause.time_lost_share)} of the time.") for cause in causes[:4])
-    points = [point for point in compared.curve if point.workers <= max(MEASURED_WORKERS, compared.workers)] or compared.curve
+        yield from (
+            text(f"{label}: {say.cause(cause)} ({cause.cause}), {say.share(cause.time_lost_share)} of the time.")
+            for cause in causes[:4]
+        )
+    points = [
+        point for point in compared.curve if point.workers <= max(MEASURED_WORKERS, compared.workers)
+    ] or compared.curve
     top = max((max(point.before, point.after) for point in points), default=1)
     rows = [
-        (str(p.workers), say.times(p.before), bar(p.before / top, _BAR, "dim"), say.times(p.after), bar(p.after / top, _BAR), f"{p.change:+.0%}", text(f"{p.noise:.0%}", "dim"))
+        (
+            str(p.workers),
+            say.times(p.before),
+            bar(p.before / top, _BAR, "dim"),
+            say.times(p.after),
+            bar(p.after / top, _BAR),
+            f"{p.change:+.0%}",
+            text(f"{p.noise:.0%}", "dim"),
+        )
         for p in points
     ]
     yield from ("", table((">workers", ">before", "", ">after", "", ">change", ">noise"), rows), "")
-    yield table(("", ">before", ">after"), [(say.FIGURES[name], say.figure(name, c.before), say.figure(name, c.after)) for name, c in compared.figures.items()])
+    yield table(
+        ("", ">before", ">after"),
+        [
+            (say.FIGURES[name], say.figure(name, c.before), say.figure(name, c.after))
+            for name, c in compared.figures.items()
+        ],
+    )
     if compared.tables:
-        tables = [(each.table, _arrow(each.time_lost_share), _arrow(each.serialization_share), say.position(each.first)) for each in compared.tables]
-        yield from ("", heading("Tables behind the change"), table(("table", ">time lost", ">serialization points", "first at"), tables))
+        tables = [
+            (each.table, _arrow(each.time_lost_share), _arrow(each.serialization_share), say.position(each.first))
+            for each in compared.tables
+        ]
+        yield from (
+            "",
+            heading("Tables behind the change"),
+            table(("table", ">time lost", ">serialization points", "first at"), tables),
+        )
     yield from ("", text(f"Modelled: {say.modelled(compared.after.settings)}.", "dim"))
     yield from (text(f"Note: {note}", "yellow") for note in compared.notes)
 

@@ -14,20 +14,36 @@ def render(found: Explanation) -> Iterator[object]:
     own, beside = found.transaction, found.replica_parallelism
     answer = f"can run beside {say.counted(beside, 'earlier transaction')}" if beside else "must wait for all before it"
     yield text(f"The transaction at {_place(own)} {answer}.", "bold green" if beside else "bold yellow")
-    contents = [own["kind"], own["rows"] is not None and say.counted(own["rows"], "row"), own["bytes"] and say.size(own["bytes"]), *(own["tables"] or ())[:5]]
+    contents = [
+        own["kind"],
+        None if own["rows"] is None else say.counted(own["rows"], "row"),
+        own["bytes"] and say.size(own["bytes"]),
+        *(own["tables"] or ())[:5],
+    ]
     yield text(f"  {own['gtid'] or 'No GTID'}, committed {own['commit_time'] or 'at an unknown time'}", "dim")
     yield text("  " + ", ".join(filter(None, contents)), "dim")
     if own["waits_for"] is not None:
         yield from _working(found)
     elif own["domain_id"] is not None:
         group = f"in commit group {own['commit_id']}" if own["commit_id"] else "alone"
-        yield from ("", text(f"It committed {group} on the source, in domain {own['domain_id']}. MariaDB's conservative mode runs a group together; optimistic mode can do better."))
+        yield from (
+            "",
+            text(
+                f"It committed {group} on the source, in domain {own['domain_id']}. "
+                "MariaDB's conservative mode runs a group together; optimistic mode can do better."
+            ),
+        )
     if found.replica_difference:
         yield from ("", heading("On a real replica"), table(("",), [(found.replica_difference,)], header=False))
     if reason := found.reason:
         key = f", on index {reason.index}" * bool(reason.index) + f" = {reason.value}" * (reason.value is not None)
-        parent = f"It waits for number {own['last_committed']}" + (f" at {_place(found.waited_for)}" if found.waited_for else "")
-        said = f"{parent if own['last_committed'] else 'It waits'} because of {say.cause(reason)}{key}{'' if reason.certain else ' (inferred)'}."
+        parent = f"It waits for number {own['last_committed']}" + (
+            f" at {_place(found.waited_for)}" if found.waited_for else ""
+        )
+        said = (
+            f"{parent if own['last_committed'] else 'It waits'} because of "
+            f"{say.cause(reason)}{key}{'' if reason.certain else ' (inferred)'}."
+        )
         yield from ("", heading("Why"), table(("",), [(said,), (text(reason.remedy, "dim"),)], header=False))
     yield from (text(f"Note: {note}", "yellow") for note in found.notes)
 
@@ -45,7 +61,12 @@ def _working(found: Explanation) -> Iterator[object]:
         ("Z = waits_for", str(z), f"the largest last_committed among numbers {x + 1} to {y}"),
         ("max_parallelism", str(own["max_parallelism"]), f"Y - Z - 1 = {y} - {z} - 1"),
     ]
-    yield from ("", heading("The working"), table(("", ">", ""), [(a, b, text(c, "dim")) for a, b, c in steps], header=False), "")
+    yield from (
+        "",
+        heading("The working"),
+        table(("", ">", ""), [(a, b, text(c, "dim")) for a, b, c in steps], header=False),
+        "",
+    )
     shown = found.between[-_MOST_ROWS:]
     rows: list[tuple[Cell, ...]] = []
     last = x
@@ -54,5 +75,13 @@ def _working(found: Explanation) -> Iterator[object]:
             rows.append(("...", "", text(f"{skipped:,} more", "dim"), "", ""))
         marks = ", ".join(["this one"] * (row == own) + ["sets Z"] * (row == setter))
         last = row["sequence_number"]
-        rows.append((str(last), str(row["last_committed"]), _place(row), ", ".join((row["tables"] or ())[:2]), text(marks and f"<- {marks}", "bold")))
+        rows.append(
+            (
+                str(last),
+                str(row["last_committed"]),
+                _place(row),
+                ", ".join((row["tables"] or ())[:2]),
+                text(marks and f"<- {marks}", "bold"),
+            )
+        )
     yield table((">sequence_number", ">last_committed", "position", "tables", ""), rows)

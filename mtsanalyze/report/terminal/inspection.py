@@ -22,15 +22,32 @@ def _facts(file: InspectedFile) -> Iterator[tuple[str, str]]:
         file.compression,
         {True: "closed cleanly", False: "not closed", None: None}[file.closed_cleanly],
     ]
-    yield "Server", f"{file.server_version or 'unknown version'}, server_id {'unknown' if file.server_id is None else file.server_id}"
+    yield (
+        "Server",
+        (
+            f"{file.server_version or 'unknown version'}, "
+            f"server_id {'unknown' if file.server_id is None else file.server_id}"
+        ),
+    )
     yield "Format", ", ".join(map(str, filter(None, form)))
-    formats = "" if file.row_share is None else f", {say.share(file.row_share)} row and {say.share(file.statement_share)} statement format"
+    formats = (
+        ""
+        if file.row_share is None
+        else f", {say.share(file.row_share)} row and {say.share(file.statement_share)} statement format"
+    )
     yield "Holds", f"{say.counted(file.transactions, 'transaction')} in {say.size(file.bytes)}{formats}"
     if file.first_time:
         yield "Time", f"{say.moment(file.first_time)} to {say.moment(file.last_time)}"
     if file.first_gtid:
-        yield "GTIDs", file.first_gtid if file.first_gtid == file.last_gtid else f"{file.first_gtid} to {file.last_gtid}"
+        yield (
+            "GTIDs",
+            file.first_gtid if file.first_gtid == file.last_gtid else f"{file.first_gtid} to {file.last_gtid}",
+        )
     for origin in file.origins:
         last = ", ".join(str(part) for part in (origin.last_position, origin.last_gtid) if part)
-        yield "Origin", f"server {origin.server_id}: {say.counted(origin.transactions, 'transaction')}" + f", up to {last}" * bool(last)
+        yield (
+            "Origin",
+            f"server {origin.server_id}: {say.counted(origin.transactions, 'transaction')}"
+            + f", up to {last}" * bool(last),
+        )
     yield from (("Damage", damage.removeprefix(f"{file.path} is ")) for damage in file.damage[:5])

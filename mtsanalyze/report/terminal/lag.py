@@ -15,9 +15,25 @@ def render(made: Forecast, settings: Settings) -> Iterator[object]:
     yield text(first, "bold green" if made.peak_lag_seconds <= made.max_lag_seconds else "bold red")
     yield from map(text, rest)
     step = -(-len(made.lag) // _ROWS) or 1
-    peaks = [(made.lag[at].time, max(point.lag_seconds for point in made.lag[at : at + step])) for at in range(0, len(made.lag), step)]
-    rows = [(say.moment(time), say.duration(lag), bar(lag / made.peak_lag_seconds, _BAR, "cyan" if lag <= made.max_lag_seconds else "red")) for time, lag in peaks]
+    peaks = [
+        (made.lag[at].time, max(point.lag_seconds for point in made.lag[at : at + step]))
+        for at in range(0, len(made.lag), step)
+    ]
+    rows = [
+        (
+            say.moment(time),
+            say.duration(lag),
+            bar(lag / made.peak_lag_seconds, _BAR, "cyan" if lag <= made.max_lag_seconds else "red"),
+        )
+        for time, lag in peaks
+    ]
     yield from ("", table(("from", ">lag", ""), rows), "")
     counts = sorted({made.workers, *(count for count in DEFAULT_WORKERS if count <= MEASURED_WORKERS)})
-    yield table(("workers", *(f">{count}" for count in counts)), [("peak lag", *(say.duration(made.peak_lag_by_workers[count]) for count in counts))])
-    yield from ("", text(f"Estimates for stream {made.stream}: {say.modelled(settings)}. Network delay is not included.", "dim"))
+    yield table(
+        ("workers", *(f">{count}" for count in counts)),
+        [("peak lag", *(say.duration(made.peak_lag_by_workers[count]) for count in counts))],
+    )
+    yield from (
+        "",
+        text(f"Estimates for stream {made.stream}: {say.modelled(settings)}. Network delay is not included.", "dim"),
+    )

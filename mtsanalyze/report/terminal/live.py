@@ -32,7 +32,7 @@ def line(now: Snapshot) -> str:
         say.counted(now.transactions, "transaction"),
         f"{say.number(now.transactions_per_second)}/s",
         f"parallelism {say.times(now.speedup)} at {now.workers} workers",
-        now.top_cause and f"top cause: {say.cause(now.top_cause)} ({now.top_cause.cause})",
+        f"top cause: {say.cause(now.top_cause)} ({now.top_cause.cause})" if now.top_cause else None,
         now.warning,
     ]
     return plain("  ".join(filter(None, parts)))
@@ -43,14 +43,25 @@ def _screen(history: Sequence[Snapshot]) -> Group:
     rates, speedups = [each.transactions_per_second for each in history], [each.speedup or 0 for each in history]
     rows = [
         ("Parallelism", f"{say.times(now.speedup)} at {now.workers} workers", sparkline(speedups, now.workers)),
-        ("Write rate", f"{say.number(now.transactions_per_second)}/s, {say.size(now.bytes_per_second)}/s", sparkline(rates)),
+        (
+            "Write rate",
+            f"{say.number(now.transactions_per_second)}/s, {say.size(now.bytes_per_second)}/s",
+            sparkline(rates),
+        ),
         ("Workers to run", say.number(now.recommended_workers), ""),
         ("Serial", f"{say.share(now.serialization_share)} of transactions", ""),
     ]
     cause = now.top_cause
     return Group(
-        heading(f"{now.file}:{now.position}" if now.file else "No transactions yet") + text(f"  {now.transactions:,} transactions seen", "not bold dim"),
+        heading(f"{now.file}:{now.position}" if now.file else "No transactions yet")
+        + text(f"  {now.transactions:,} transactions seen", "not bold dim"),
         table(("", "", ""), rows, header=False),  # type: ignore[arg-type]
-        text(f"  Top cause: {say.cause(cause)}; fixed, {say.times(cause.speedup_if_fixed)}" if cause else "  No cause costs 2% of the time."),
-        text(now.warning, "yellow") if now.warning else text(f"  Estimated from the last {now.window_transactions:,} transactions. Ctrl-C ends.", "dim"),
+        text(
+            f"  Top cause: {say.cause(cause)}; fixed, {say.times(cause.speedup_if_fixed)}"
+            if cause
+            else "  No cause costs 2% of the time."
+        ),
+        text(now.warning, "yellow")
+        if now.warning
+        else text(f"  Estimated from the last {now.window_transactions:,} transactions. Ctrl-C ends.", "dim"),
     )

@@ -13,7 +13,10 @@ _GROUPS = {"logged": "", "policy": "source", "history": "source", "replica": "re
 def render(summary: Summary) -> Iterator[object]:
     for stream in by_need(summary.streams):
         yield from _stream(stream, summary)
-    yield text(f"Speedup over one worker, estimated for {say.modelled(summary.settings)}. old-commit-order is an upper bound.", "dim")
+    yield text(
+        f"Speedup over one worker, estimated for {say.modelled(summary.settings)}. old-commit-order is an upper bound.",
+        "dim",
+    )
     yield from (text(f"Note: {note}", "yellow") for note in summary.notes)
 
 
@@ -24,14 +27,28 @@ def _stream(stream: StreamFigures, summary: Summary) -> Iterator[object]:
         return
     logged, best = stream.scenarios[0], max(stream.scenarios, key=lambda scenario: scenario.speedups[most])
     if best.speedups[most] > 1.02 * logged.speedups[most]:
-        yield text(f"{prefix}The most is gained by \"{best.name}\": {most} workers go from {say.times(logged.speedups[most])} to {say.times(best.speedups[most])}.", "bold green")
+        yield text(
+            (
+                f'{prefix}The most is gained by "{best.name}": '
+                f"{most} workers go from {say.times(logged.speedups[most])} to {say.times(best.speedups[most])}."
+            ),
+            "bold green",
+        )
     else:
-        yield text(f"{prefix}None of these changes improves on {say.times(logged.speedups[most])} at {most} workers.", "bold green")
+        yield text(
+            f"{prefix}None of these changes improves on {say.times(logged.speedups[most])} at {most} workers.",
+            "bold green",
+        )
     counts = list(logged.speedups)
     if tuple(summary.settings.workers) == DEFAULT_WORKERS:
         counts = [count for count in counts if 1 < count <= MEASURED_WORKERS or count == most]
     rows: list[tuple[Cell, ...]] = [
-        (text(_GROUPS[each.group], "dim"), each.name, *(say.times(each.speedups[count]) for count in counts), bar(each.speedups[most] / best.speedups[most], 12))
+        (
+            text(_GROUPS[each.group], "dim"),
+            each.name,
+            *(say.times(each.speedups[count]) for count in counts),
+            bar(each.speedups[most] / best.speedups[most], 12),
+        )
         for each in stream.scenarios
     ]
     yield from ("", table(("", "workers", *(f">{count}" for count in counts), ""), rows), "")

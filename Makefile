@@ -1,0 +1,56 @@
+PYTHON ?= python3
+BIN := .venv/bin
+MTSANALYZE := $(BIN)/mtsanalyze
+CONDA := $(firstword $(foreach client,micromamba mamba conda,$(shell command -v $(client) 2>/dev/null)))
+
+.PHONY: demo test test-all lint gate reports benchmark java services
+
+demo: .venv/installed java
+	@echo "The first run compiles the scanner, which takes about a minute."
+	$(MTSANALYZE) analyze sample_logs/after --out demo-analysis --html demo-report.html
+
+test: .venv/installed-test java
+	$(BIN)/pytest -q
+
+test-all: test services
+	$(BIN)/pytest -q -m services
+
+lint: .venv/installed-test
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+# The healthy sample must pass, and the hurt one must fail with exit 1.
+gate: .venv/installed java
+	$(MTSANALYZE) gate sample_logs/before --baseline reports/baseline.json
+	GITHUB_ACTIONS= GITHUB_STEP_SUMMARY= $(MTSANALYZE) gate sample_logs/after --baseline reports/baseline.json; test $$? -eq 1
+
+reports: .venv/installed-test java
+	$(MTSANALYZE) gate sample_logs/before --baseline reports/baseline.json --update-baseline
+	$(MTSANALYZE) analyze sample_logs/after --out demo-analysis --html reports/report.html
+	$(MTSANALYZE) compare reports/baseline.json demo-analysis --html reports/comparison.html
+	$(BIN)/python -m reports.picture
+
+benchmark: .venv/installed-test java services
+	$(BIN)/python -m benchmarks.speed
+
+services: .venv/installed-test
+	$(BIN)/python -m benchmarks.tools
+
+java: .venv/installed
+	@$(BIN)/python -c "from mtsanalyze.pipeline.java import find_java; find_java()" 2>/dev/null || \
+	if [ -n "$(CONDA)" ]; then $(CONDA) create -q -y -p "$(CURDIR)/.venv/java" --override-channels -c conda-forge openjdk=17; \
+	elif command -v brew >/dev/null; then echo "Java 17 is missing. Run: brew install --cask temurin@17"; exit 2; \
+	elif command -v dnf >/dev/null; then echo "Java 17 is missing. Run: sudo dnf install java-17-openjdk-headless"; exit 2; \
+	else echo "Java 17 is missing. Run: sudo apt-get install default-jre-headless"; exit 2; fi
+
+.venv/installed: pyproject.toml
+	@$(PYTHON) -c "import sys; sys.exit('Python 3.11 or later is needed: make PYTHON=python3.11' if sys.version_info < (3, 11) else 0)"
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install -q --disable-pip-version-check -e .
+	$(BIN)/python -m compileall -q mtsanalyze
+	touch $@
+
+.venv/installed-test: .venv/installed
+	$(BIN)/pip install -q --disable-pip-version-check -e '.[test]'
+	touch $@
