@@ -119,6 +119,7 @@ class Cause:
     time_lost_share: float
     waits: int
     first: Position | None
+    hidden: bool = False  # fixing it alone gains little, so its share is of the time that it loses with others
     index: str | None = None
     index_share: float | None = None  # of the conflicts
     row_share: float | None = None  # of those, on the hottest single value

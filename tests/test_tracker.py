@@ -96,6 +96,7 @@ def test_bounds_say_so(corpus):
     [
         ("formats/8.0-commit-order", "commit-order"),
         ("formats/8.0-xa", "commit-order"),
+        ("formats/8.0-circular/b", "commit-order"),
         ("formats/8.0-minimal-image", "writeset"),
         ("formats/8.0-writeset-session", "writeset-session"),
         ("twins/sessions/writeset", "writeset"),

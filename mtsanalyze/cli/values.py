@@ -31,7 +31,8 @@ def wholes(text: str) -> list[int]:
 
 
 def percent(text: str) -> float:
-    return _number(text, "%?", "a percentage, such as 10 or 10%")[0]
+    """setuptools refuses a lone % in setup.cfg, so people double it there."""
+    return _number(text, "%{0,2}", "a percentage, such as 10 or 10%")[0]
 
 
 def factor(text: str) -> float:

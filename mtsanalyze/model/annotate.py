@@ -61,7 +61,7 @@ class Annotator:
         parent, number, domain = ints("last_committed"), ints("sequence_number"), ints("domain_id")
         epoch, place = self._epochs.assign(ints("series"), arrays.flags_of(batch["starts_epoch"]), number)
         given = np.where(number == ABSENT, place, number) if self._as_if else number
-        previous = self.sessions.previous(ints("connection"), given, epoch)
+        previous = self.sessions.previous(ints("server_id"), ints("connection"), given, epoch)
         columns = {"epoch": arrays.to_arrow(epoch), "session_parent": arrays.to_arrow(previous[1], previous[1] > 0)}
         if self._conflicts:
             pairs, ends = arrays.items_of(batch["write_set"])

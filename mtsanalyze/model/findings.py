@@ -24,7 +24,8 @@ class Findings:
         shared = dict.fromkeys(alone, 0.0)
         for key in sorted(alone, key=lambda key: -tally.causes[key].waits)[:200]:
             shared[key] = float(fixes.fair_share(self._terms, key)[self._at])
-        self._lost = {key: max(alone[key], shared[key]) for key in alone}
+        self._hidden = {key for key in alone if alone[key] < LEAST_SHARE * self._time <= shared[key]}
+        self._lost = {key: shared[key] if key in self._hidden else alone[key] for key in alone}
         significant = [key for key in alone if self._lost[key] >= LEAST_SHARE * self._time]
         self._ranked = sorted(significant, key=lambda key: (-rounded(alone[key], 9), -shared[key]))[:_MOST_CAUSES]
 
@@ -115,6 +116,7 @@ class Findings:
             certain=2 * counted.certain > counted.waits,
             speedup_if_fixed=self._speedup(self._saved({key})),
             time_lost_share=rounded(self._lost[key] / self._time, 4),
+            hidden=key in self._hidden,
             waits=counted.waits,
             first=counted.first,
             index=index,

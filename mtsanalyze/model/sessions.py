@@ -8,6 +8,7 @@ from mtsanalyze.compiled import Ints, kernel
 
 # Connection ids are handed out in turn, so one forgets another only 65,536 connections later.
 _SLOTS = 1 << 16
+_PER_SERVER = 1_000_003_001  # a replicated transaction keeps the connection id that it had on its origin
 _CONNECTION, _NUMBER, _EPOCH = range(3)
 
 Remembered = Sequence[tuple[int, int]]  # connection and sequence_number
@@ -19,9 +20,10 @@ class Sessions:
         for connection, number in earlier:
             self._slots[connection % _SLOTS] = connection, number, -1
 
-    def previous(self, connection: Ints, sequence_number: Ints, epoch: Ints) -> tuple[Ints, Ints]:
+    def previous(self, server_id: Ints, connection: Ints, sequence_number: Ints, epoch: Ints) -> tuple[Ints, Ints]:
         """Its sequence_number in any epoch, and in this one; 0 for none."""
         anywhere, here = np.zeros_like(epoch), np.zeros_like(epoch)
+        connection = np.where(connection < 0, -1, connection + np.maximum(server_id, 0) * _PER_SERVER)
         _previous(connection, sequence_number, epoch, self._slots, anywhere, here)
         return anywhere, here
 

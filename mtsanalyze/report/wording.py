@@ -97,7 +97,7 @@ def cause(found: Cause | Fix | Reason) -> str:
 
 
 def cause_detail(found: Cause) -> str:
-    details = [] if found.certain else ["inferred"]
+    details = ["inferred"] * (not found.certain) + ["hidden behind another limit"] * found.hidden
     if found.index:
         value = "" if found.value is None else f" ({found.value})"
         details.append(

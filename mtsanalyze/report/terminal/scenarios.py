@@ -53,4 +53,4 @@ def _stream(stream: StreamFigures, summary: Summary) -> Iterator[object]:
     ]
     yield from ("", table(("", "workers", *(f">{count}" for count in counts), ""), rows), "")
     if tracking := say.tracking(stream):
-        yield text(f"Logged under {tracking}.", "dim")
+        yield text(f"As logged: {tracking}.", "dim")
