@@ -29,6 +29,7 @@ class Explanation:
     replica_parallelism: int | None  # how many it can overlap on a real replica
     replica_difference: str | None
     reason: Reason | None
+    set_by_reason: Reason | None  # why that one waits, where it is another
     notes: list[str]
     warnings: list[str]
 

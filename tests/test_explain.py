@@ -122,3 +122,9 @@ def test_seeking_gives_the_same_answer(tmp_path, monkeypatch):
     monkeypatch.setattr(search, "_STRIDE", 1 << 19)
     path.write_bytes(log.data[:5000] + bytes(100) + log.data[5100:])  # only a reader that seeks gets past this
     assert [mtsanalyze.explain(path, **place) for place in places] == [whole] * 4
+
+
+def test_it_says_why_the_one_that_sets_z_waits():
+    found = cli("explain", SAMPLES / "after", "--position", "binlog.000002:52235", "--format", "json").json
+    assert (found["reason"]["cause"], found["reason"]["table"]) == ("hot-row", "shop.invoice_numbers")
+    assert (found["set_by_reason"]["cause"], found["set_by_reason"]["table"]) == ("no-primary-key", "shop.audit")

@@ -11,7 +11,7 @@ import pytest
 
 from benchmarks.tools import wait_until
 from tests.binlogs import independent, log_of
-from tests.conftest import SAMPLES, cli
+from tests.conftest import SAMPLES, Ran, cli
 
 COMMAND = [sys.executable, "-m", "mtsanalyze"]
 
@@ -49,6 +49,16 @@ def test_a_signal_leaves_no_jvm_and_the_earlier_analysis(tmp_path, number):
     assert json.loads((tmp_path / "out/summary.json").read_text()) == earlier
     assert cli("analyze", "logs", "--out", "out", "--temp-dir", ".", "--format", "json").json["files"] == 2
     assert not list(tmp_path.glob(".out*"))
+
+
+def test_a_jvm_that_dies_is_one_line(tmp_path):
+    log_of(independent(3000)).write(tmp_path / "logs/binlog.000001")
+    arguments = ["analyze", "logs", "--max-read-rate", "20k"]
+    process = subprocess.Popen([*COMMAND, *arguments], stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
+    wait_until(lambda: len(psutil.Process(process.pid).children(recursive=True)) >= 3, "a worker")
+    psutil.Process(process.pid).children()[0].kill()
+    out, err = process.communicate()
+    Ran(process.returncode, out, err).refused("Java ended")
 
 
 def test_java_missing_or_too_old(tmp_path, saved):

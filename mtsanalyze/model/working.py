@@ -8,7 +8,7 @@ import pyarrow as pa
 from mtsanalyze import arrays
 from mtsanalyze.column_names import COLUMNS
 from mtsanalyze.model import causes, remedies
-from mtsanalyze.model.causes import KnownSource
+from mtsanalyze.model.causes import Attribution, KnownSource
 from mtsanalyze.model.piece import NOTHING, Piece
 from mtsanalyze.model.simulation import awaited_rows
 from mtsanalyze.results import Explanation, Reason
@@ -58,6 +58,8 @@ def explanation(
         own["max_parallelism"], piece.value("barrier_reason", row), since_barrier, checkpoint_group
     )
     setter = own if own["waits_for"] == x else records(set_by)[0] if set_by is not None else None
+    found = causes.attribute(piece, awaited_rows(piece), source) if own["waits_for"] is not None else None
+    holding = between[:-1][numbers[between[:-1]] == (setter or own)["sequence_number"]]
     return Explanation(
         transaction=own,
         between=records(piece.table.slice(first, row + 1 - first)),
@@ -67,7 +69,8 @@ def explanation(
         follows_barrier=since_barrier == 0,
         replica_parallelism=_in_commit_group(piece, row) if own["commit_id"] and x is None else possible,
         replica_difference=difference,
-        reason=_reason(piece, row, source, server_version) if own["waits_for"] is not None else None,
+        reason=_reason(piece, row, found, server_version) if found else None,
+        set_by_reason=_reason(piece, holding[0], found, server_version) if found and len(holding) else None,
         notes=[],
         warnings=[],
     )
@@ -96,8 +99,7 @@ def _in_commit_group(piece: Piece, row: int) -> int:
     return int(np.logical_and(*same).sum())
 
 
-def _reason(piece: Piece, row: int, source: KnownSource, server_version: str) -> Reason | None:
-    found = causes.attribute(piece, awaited_rows(piece), source)
+def _reason(piece: Piece, row: int, found: Attribution, server_version: str) -> Reason | None:
     if found.logged.blame[row] == NOTHING:
         return None
     cause, table = causes.cause_and_table(found.logged.blame[row], piece.tables[2])

@@ -3,6 +3,7 @@
 import atexit
 import contextlib
 import importlib.util
+import logging
 import os
 import shutil
 import signal
@@ -130,6 +131,7 @@ def session() -> Any:
         from pyspark.java_gateway import launch_gateway
         from pyspark.sql import SparkSession
 
+        logging.getLogger().addFilter(_is_not_from_py4j)
         port, secret = _gateway(_running)
         is_local = _running.wanted[0].startswith("local")
         python = sys.executable if is_local else os.environ.get("PYSPARK_PYTHON", sys.executable)
@@ -139,6 +141,20 @@ def session() -> Any:
             if threading.current_thread() is threading.main_thread():
                 signal.signal(signal.SIGINT, handler)  # PySpark's own would talk to the JVM in mid-call
     return _running.session
+
+
+def _is_not_from_py4j(record: logging.LogRecord) -> bool:
+    """It reports a JVM that has gone with a traceback, on the root logger, and from a thread of its own too."""
+    return Path(record.pathname).parent.name != "py4j"
+
+
+def ended_early() -> MtsError | None:
+    with contextlib.suppress(subprocess.TimeoutExpired):
+        if _running and (code := _running.process.wait(0.2)):
+            return MtsError(
+                f"Spark's Java ended in mid-run, with status {code}. Check the free memory; --verbose shows its log."
+            )
+    return None
 
 
 def note_finished_job() -> None:
@@ -174,8 +190,6 @@ def stop() -> None:
 
 
 def _forget_pyspark_state() -> None:
-    import logging
-
     from pyspark import SparkContext
     from pyspark.sql import SparkSession
 

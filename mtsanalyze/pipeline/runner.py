@@ -119,7 +119,7 @@ def _collected(session: Any, blobs: list[bytes]) -> list[Any]:
             packs.mapInArrow(shipping.task(blobs), StructType([StructField("results", BinaryType())])).collect()
         )
     except Exception as problem:
-        raise _explained(str(problem)) from problem
+        raise jvm.ended_early() or _explained(str(problem)) from problem
 
 
 def _explained(report: str) -> Exception:

@@ -5,7 +5,7 @@ from typing import Any
 
 from mtsanalyze.report import wording as say
 from mtsanalyze.report.terminal.pieces import Cell, heading, table, text
-from mtsanalyze.results import Explanation
+from mtsanalyze.results import Explanation, Reason
 
 _MOST_ROWS = 10
 
@@ -35,17 +35,29 @@ def render(found: Explanation) -> Iterator[object]:
         )
     if found.replica_difference:
         yield from ("", heading("On a real replica"), table(("",), [(found.replica_difference,)], header=False))
-    if reason := found.reason:
-        key = f", on index {reason.index}" * bool(reason.index) + f" = {reason.value}" * (reason.value is not None)
-        parent = f"It waits for number {own['last_committed']}" + (
-            f" at {_place(found.waited_for)}" if found.waited_for else ""
-        )
-        said = (
-            f"{parent if own['last_committed'] else 'It waits'} because of "
-            f"{say.cause(reason)}{key}{'' if reason.certain else ' (inferred)'}."
-        )
-        yield from ("", heading("Why"), table(("",), [(said,), (text(reason.remedy, "dim"),)], header=False))
+    if lines := list(_why(found)):
+        yield from ("", heading("Why"), table(("",), [(line,) for line in lines], header=False))
     yield from (text(f"Note: {note}", "yellow") for note in found.notes)
+
+
+def _why(found: Explanation) -> Iterator[Cell]:
+    x, setter, remedy = found.transaction["last_committed"], found.set_by, None
+    if found.reason:
+        parent = f" for number {x}" * bool(x) + (f" at {_place(found.waited_for)}" if found.waited_for else "")
+        yield f"It waits{parent} because of {_because(found.reason)}."
+        yield text(remedy := found.reason.remedy, "dim")
+    if setter and found.set_by_reason:
+        yield (
+            f"It cannot be handed out before number {setter['sequence_number']}, which waits for number "
+            f"{setter['last_committed']} because of {_because(found.set_by_reason)}."
+        )
+        if found.set_by_reason.remedy != remedy:
+            yield text(found.set_by_reason.remedy, "dim")
+
+
+def _because(reason: Reason) -> str:
+    key = f", on index {reason.index}" * bool(reason.index) + f" = {reason.value}" * (reason.value is not None)
+    return f"{say.cause(reason)}{key}{'' if reason.certain else ' (inferred)'}"
 
 
 def _place(row: dict[str, Any]) -> str:
