@@ -12,6 +12,7 @@ from pyspark import cloudpickle
 import mtsanalyze
 from benchmarks import services, tools
 from mtsanalyze.pipeline import shipping
+from tests import manual
 from tests.conftest import SAMPLES, cli
 
 COMMAND = [sys.executable, "-m", "mtsanalyze"]
@@ -39,6 +40,7 @@ def local(archive):
 def test_a_standalone_cluster_even_with_a_worker_killed(archive, local, tmp_path):
     with services.standalone_cluster() as (url, workers):
         spark_submit = [services.SPARK_HOME / "bin/spark-submit", "--master", url, "--conf", "spark.ui.enabled=false"]
+        manual.run_commands_for("spark://", {"spark://master:7077": url}, **services.SPARK_ENVIRONMENT)
         script = Path(mtsanalyze.__file__).with_name("__main__.py")
         assert output(*spark_submit, script, "analyze", archive, env=os.environ | services.SPARK_ENVIRONMENT) == local
         options = [
@@ -79,6 +81,7 @@ def reads_a_log(worker):
 def test_spark_connect(archive, local, tmp_path):
     with services.connect_server() as url:
         assert output(*COMMAND, "analyze", archive, "--remote", url, "--out", "out") == local
+        manual.run_commands_for("sc://", {"sc://connect:15002": url})
         with open(SAMPLES / "after/binlog.000003", "rb") as log:
             assert '"transactions": 678' in output(*COMMAND, "analyze", "-", "--remote", url, stdin=log)
         (tmp_path / "binlog.000001").write_bytes(

@@ -10,6 +10,7 @@ import pandas
 import pytest
 
 from benchmarks import services, tools
+from tests import manual
 from tests.binlogs import START, independent, log_of
 from tests.conftest import SAMPLES, Ran
 from tests.services.conftest import Proxy
@@ -40,19 +41,27 @@ def store(port):
     return store
 
 
-def run(port, *arguments, user="owner"):
-    credentials = {
+def credentials(port, user="owner"):
+    return {
         "AWS_ACCESS_KEY_ID": user,
         "AWS_SECRET_ACCESS_KEY": f"{user}-secret",
         "AWS_ENDPOINT_URL": f"http://127.0.0.1:{port}",
     }
+
+
+def run(port, *arguments, user="owner"):
     ran = subprocess.run(
         [sys.executable, "-m", "mtsanalyze", *map(str, arguments)],
         capture_output=True,
         text=True,
-        env=os.environ | credentials,
+        env=os.environ | credentials(port, user),
     )
     return Ran(ran.returncode, ran.stdout, ran.stderr)
+
+
+def test_the_manuals_commands(port, store):
+    manual.run_commands_for("s3://", {}, **credentials(port))
+    assert store.exists("logs/analysis/summary.json")
 
 
 def test_logs_and_out_in_a_bucket(port, store, saved):

@@ -2,13 +2,15 @@
 
 import itertools
 import time
+from datetime import UTC, datetime
 
 import pytest
 
 import mtsanalyze
 from benchmarks import tools
 from benchmarks.servers import Server
-from tests.conftest import cli, rows_of, summary_of, without
+from tests import manual
+from tests.conftest import ROOT, cli, rows_of, summary_of, without
 from tests.services.test_live import url, write
 
 
@@ -50,6 +52,44 @@ def test_watching_does_not_displace_the_replica(pair):
     list(itertools.islice(mtsanalyze.watch(url(source), interval=0.1), 5))
     rows_of(url(source))
     assert source.run(dumps) == before
+
+
+def test_the_manuals_commands(pair):
+    source, replica = pair
+    source.run(*statements("live"))
+    replica.catch_up(source)
+    replica.run("STOP REPLICA SQL_THREAD")
+    began = datetime.now(UTC).isoformat()
+    write(source, 800, 5000)
+    cli("gate", url(source), "--start-datetime", began, "--baseline", "replication-baseline.json", "--update-baseline")
+    stand_ins = {
+        **dict.fromkeys(("mysql://dba@source", "mysql://root@127.0.0.1", "mysql://root@mysql"), url(source, "dba")),
+        "mysql://dba@replica": url(replica, "dba"),
+        "-h replica": f"--no-defaults -h 127.0.0.1 -P {replica.port}",
+    }
+    programs = str(tools.mysql_prefix(source.version) / "bin")
+    try:
+        manual.run_commands_for("mysql://", stand_ins, MYSQL_PWD="choose one", BEGAN=began, PATH=programs)
+        manual.run_commands_for("mysqlbinlog ", {}, PATH=programs)
+    finally:
+        replica.run("START REPLICA SQL_THREAD")
+        replica.catch_up(source)
+
+
+def test_the_manuals_rate_query(pair):
+    source, replica = pair
+    first, _, second = statements("prediction")
+    with replica.connect() as connection, connection.cursor() as cursor:
+        cursor.execute(first)
+        source.run(*(f"INSERT INTO app.items VALUES ({9000 + n}, 'x')" for n in range(200)))
+        replica.catch_up(source)
+        cursor.execute(second)
+        assert float(cursor.fetchone()[0]) == pytest.approx(200 / 5, rel=0.02)
+
+
+def statements(page):
+    (block,) = manual.blocks(ROOT / f"docs/{page}.md", "sql")
+    return block.split(";")[:-1]
 
 
 def test_from_a_lagging_replica_to_its_catch_up_time(pair):
