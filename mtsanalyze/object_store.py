@@ -18,6 +18,8 @@ def is_url(path: str) -> bool:
 def file_system(url: str) -> Any:
     """Its methods take the whole URL. Credentials come from the store's usual chain."""
     protocol = url.partition("://")[0].replace("s3a", "s3")
+    if protocol.lower() == "mysql":
+        raise MtsError("a server is no place for a saved analysis. Give a folder that `analyze --out` has written.")
     try:
         import fsspec
 

@@ -66,10 +66,10 @@ class Login:
     password: str | None = field(default=None, repr=False)
     defaults_file: PathLike | None = None
     ssl_mode: str | None = None
-    ssl_ca: str | None = None
-    ssl_capath: str | None = None
-    ssl_cert: str | None = None
-    ssl_key: str | None = None
+    ssl_ca: PathLike | None = None
+    ssl_capath: PathLike | None = None
+    ssl_cert: PathLike | None = None
+    ssl_key: PathLike | None = None
     timeout: float = 30
 
     def __post_init__(self) -> None:

@@ -36,7 +36,8 @@ def test_commands_run_and_print_what_is_shown(page, monkeypatch):
             ran = cli(*arguments)
             assert (program, ran.code) == ("mtsanalyze", int("REGRESSION" in (shown or ""))), (command, ran.err)
             pattern = "".join(
-                "(?:.*\n)*?" if line == "..." else re.escape(line) + " *\n" for line in (shown or "...").splitlines()
+                "(?:.*\n)*?" if line == "..." else re.escape(line).replace(r"\.\.\.", ".*") + " *\n"
+                for line in (shown or "...").splitlines()
             )
             assert shown is None or re.fullmatch(pattern, ran.out), ran.out
 

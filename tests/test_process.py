@@ -87,6 +87,8 @@ def test_quick_commands_import_neither_spark_nor_pandas():
 def test_usage_version_and_completion():
     cli("analyze").refused("PATH")
     cli("analyze", SAMPLES, "--wrkers", 4).refused("--wrkers")
+    assert "hunter2" not in cli("inspect", "mysql://dba@127.0.0.1:1", "--password", "hunter2").err
+    cli("report", "mysql://dba@127.0.0.1:1", "--html", "r.html").refused("analyze --out")
     assert cli("--version").out.startswith("mtsanalyze 0.")
     assert (
         "--workers"

@@ -4,6 +4,7 @@ import dataclasses
 import json
 import os
 import shutil
+from pathlib import Path
 
 import pandas
 import pytest
@@ -93,7 +94,42 @@ def test_keep_history(logs, tmp_path):
     cli("analyze", logs, "--out", "out", "--keep-history", "--as-if", "writeset").refused(
         "binlog.000001", "purged", "--as-if"
     )
+    cli("analyze", "out", "--out", "out", "--stop-datetime", "2000-01-01").refused("would lose", "another --out")
     assert contents(tmp_path / "out") == before
+    assert "purged logs (3) were let go" in cli("analyze", logs, "--out", "out").err
+    assert_as_fresh(mtsanalyze.load("out"), logs)
+
+
+def kept_streams(logs):
+    summary = mtsanalyze.analyze(logs, out="out", keep_history=True).summary
+    return {stream.name: stream.transactions for stream in summary.streams}
+
+
+def test_history_outlives_resets(logs):
+    kept_streams(logs)
+    for count in 10, 20:
+        shutil.rmtree(logs)
+        log_of(independent(count), created=START + 1000 * count).write(logs / "binlog.000001")
+        streams = kept_streams(logs)
+    assert (streams.pop("binlog"), sorted(streams.values())) == (20, [10, 240])
+
+
+def test_history_follows_a_stream_that_is_renamed(tmp_path):
+    write_log(tmp_path / "fleet/db1", 1)
+    kept_streams("fleet")
+    (tmp_path / "fleet/db1/binlog.000001").unlink()
+    write_log(tmp_path / "fleet/db1", 2)
+    log_of(independent(7), server_id=2).write(tmp_path / "fleet/db2/binlog.000001")
+    assert kept_streams("fleet") == {"db1/binlog": 80, "db2/binlog": 7}
+
+
+def test_history_of_relay_logs(corpus):
+    relay = shutil.copytree(corpus / "formats/8.4-relay", Path("relay"))
+    whole = mtsanalyze.analyze(relay, out="out", keep_history=True).to_pandas()
+    for log in sorted(relay.glob("relay.0*"))[:7]:
+        log.unlink()
+        kept = mtsanalyze.analyze(relay, out="out", keep_history=True).to_pandas()
+        assert list(kept["gtid"]) == list(whole["gtid"])
 
 
 def test_a_run_that_follows_ddl_is_incremental_too(corpus, tmp_path):
@@ -164,6 +200,7 @@ def test_a_callers_own_session(saved):
     analysis = mtsanalyze.analyze(SAMPLES / "after", spark=spark, cluster=Cluster())
     assert analysis.summary == mtsanalyze.load(saved / "after").summary
     assert analysis.to_spark(spark).count() == len(analysis.to_pandas()) == 3000
+    assert mtsanalyze.analyze(SAMPLES / "after").to_spark().count() == 3000
     assert list(analysis.curve()["workers"])[:2] == [1, 2]
 
 

@@ -1,6 +1,11 @@
 import itertools
 
 import mtsanalyze
+from mtsanalyze import Input, Replica, Source
+from mtsanalyze.logs.catalogue import catalogue
+from mtsanalyze.model.causes import KnownSource
+from mtsanalyze.model.window import Window
+from mtsanalyze.pipeline.rows import Remarks, Scan, in_order
 from tests.conftest import SAMPLES, cli, rows_of
 
 
@@ -26,3 +31,15 @@ def test_a_growing_folder_is_followed_through_a_rotation(tmp_path):
 def test_output_that_is_no_terminal_gets_lines():
     assert len(cli("watch", SAMPLES / "after", "--count", 2, "--interval", "50ms").out.splitlines()) == 2
     cli("watch", SAMPLES).refused("--stream")
+
+
+def test_catching_up_is_not_taken_for_the_write_rate():
+    scan = Scan.of(Input(), Source())
+    with catalogue(SAMPLES / "after/binlog.000002", scan.reading) as found:
+        (batch,) = in_order("binlog", found.streams[0].series(), scan, Remarks([]))
+    window = Window(Replica(), KnownSource(), "8.4.2")
+    for second, start in enumerate((0, 1000)):
+        window.add(batch.slice(start, 1000))
+        rate = window.snapshot(second, None).transactions_per_second
+        assert 10 < rate < 70  # the shop's slowest and fastest seconds
+    assert window.snapshot(2, None).transactions_per_second == 0

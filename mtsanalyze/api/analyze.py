@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from pyspark.sql import DataFrame, SparkSession
 
 _LARGER_HISTORIES = (250_000, 1_000_000)
+_READ_BY_SPARK: list[object] = []  # temporary folders that stay until exit, since DataFrames are lazy
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,7 @@ class Analysis:
     folder: str | None = None  # where its transactions are
     log_paths: dict[tuple[str, str], str] = field(default_factory=dict, repr=False)  # by stream and file name
     logs_read: int = 0
+    history_let_go: int = 0  # purged logs that an earlier run had kept
     _temporary: object = field(default=None, repr=False)
 
     def to_json(self) -> str:
@@ -47,6 +49,7 @@ class Analysis:
         from mtsanalyze.pipeline.session import Spark
 
         path = self._transactions()
+        _READ_BY_SPARK.append(self._temporary)
         escaped = "".join(f"\\{letter}" if letter in "\\{}[]*?" else letter for letter in path)
         return Spark(Cluster(), spark).session().read.parquet(escaped.replace("s3://", "s3a://", 1))
 
@@ -104,7 +107,9 @@ def analyze(
         with_live_replica(request, live_replica, progress) if live_replica else request, session, progress
     )
     folder = folder if folder is None or object_store.is_url(folder) else os.path.abspath(folder)
-    result = Analysis(outcome.summary, folder, _log_paths(outcome.state), outcome.logs_read, temporary)
+    result = Analysis(
+        outcome.summary, folder, _log_paths(outcome.state), outcome.logs_read, outcome.history_let_go, temporary
+    )
     if save_calibration and result.summary.calibration:
         files.write_whole(save_calibration, documents.to_json(result.summary.calibration))
     if html:
@@ -139,10 +144,4 @@ def whatif(
 
 
 def _log_paths(state: State) -> dict[tuple[str, str], str]:
-    return {
-        (stream.name, file.name): file.path
-        for stream in state.streams
-        for unit in stream.units
-        for series in unit.series
-        for file in series.files
-    }
+    return {(stream, file.name): file.path for stream, file in state.files()}

@@ -39,6 +39,8 @@ def analyze(paths: list[str], given: "Given") -> None:
     with output.progress(hidden=given["verbose"]) as progress:
         result = analyze(paths, **options, keep_transactions=False, progress=progress)
     output.warn(result.summary.warnings)
+    if result.history_let_go:
+        output.warn([f"without --keep-history, the figures of purged logs ({result.history_let_go:,}) were let go."])
     if given["format"] == "json":
         output.show_json(result.summary)
     else:

@@ -2,6 +2,8 @@
 
 import atexit
 import contextlib
+import gc
+import itertools
 import os
 import signal
 import sys
@@ -44,6 +46,7 @@ def run(arguments: list[str]) -> int:
     completing = any(name.endswith("_COMPLETE") and "MTSANALYZE" in name for name in os.environ)
     register_commands(None if completing else next((word for word in arguments if not word.startswith("-")), ""))
     try:
+        _refuse_typed_password(arguments)
         code = typer.main.get_command(app).main(arguments or ["--help"], "mtsanalyze", standalone_mode=False)
         sys.stdout.flush()
         return int(code or ExitCode.OK) if arguments else ExitCode.BAD_INPUT
@@ -71,6 +74,13 @@ def run(arguments: list[str]) -> int:
         )
 
 
+def _refuse_typed_password(arguments: list[str]) -> None:
+    """It would be taken for a path, and the message about that path would show it."""
+    for option, word in itertools.pairwise(arguments):
+        if option == "--password" and not (word.startswith("-") or "://" in word or os.path.exists(word)):
+            raise MtsError("--password takes no value, but asks for one. For a script, set MYSQL_PWD.")
+
+
 def _failed(message: str, code: ExitCode) -> int:
     with contextlib.suppress(OSError):
         sys.stdout.flush()
@@ -87,6 +97,7 @@ def _interrupt(*_: object) -> None:
 
 
 def main() -> NoReturn:
+    gc.set_threshold(100_000)  # or a catalogue of many logs is searched for cycles over and over
     signal.signal(signal.SIGINT, _interrupt)
     for number in signal.SIGTERM, signal.SIGHUP:
         if signal.getsignal(number) == signal.SIG_DFL:

@@ -24,9 +24,11 @@ class Window:
         self._source, self._version = source, server_version
         self._batches: list[pa.RecordBatch] = []
         self._totals, self._shown = (0, 0), (0, 0)  # transactions and bytes
-        self._shown_at: float | None = None
+        self._shown_at, self._first_added = 0.0, 0
 
     def add(self, batch: pa.RecordBatch) -> None:
+        if self._totals == self._shown:
+            self._first_added = int(arrays.ints_of(batch["commit_time"])[0])
         self._totals = self._totals[0] + len(batch), self._totals[1] + int(arrays.ints_of(batch["bytes"]).sum())
         self._batches.append(batch)
         if len(self._batches) > _MOST_BATCHES or sum(map(len, self._batches)) > 2 * MOST_ROWS:
@@ -36,16 +38,15 @@ class Window:
     def snapshot(self, now: float, warning: str | None) -> Snapshot:
         workers = self._model.replica.max_workers
         if not self._batches:
-            self._shown_at = None
             return Snapshot(None, None, 0, 0, 0, 0, workers, None, None, None, None, None, warning)
         piece = self._latest()
         tally = measure(piece, self._model, self._source)
         found = figures.shared_figures(tally, self._model, Findings(tally, self._model, self._version))
-        if self._shown_at is None:  # what was there before we began says more than how fast we have read it
+        added, seconds = (self._totals[0] - self._shown[0], self._totals[1] - self._shown[1]), now - self._shown_at
+        # While we catch up, the commit times give the write rate; our own pace does not.
+        if not self._shown[0] or (added[0] and (tally.last_time or 0) - self._first_added > (seconds + 1) * 1e6):
             added = len(piece), int(piece.ints("bytes", 0).sum())
             seconds = max(1, ((tally.last_time or 0) - (tally.first_time or 0)) / 1e6)
-        else:
-            added, seconds = (self._totals[0] - self._shown[0], self._totals[1] - self._shown[1]), now - self._shown_at
         self._shown, self._shown_at, last = self._totals, now, len(piece) - 1
         return Snapshot(
             file=piece.value("file", last),

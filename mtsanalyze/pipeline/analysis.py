@@ -51,6 +51,7 @@ class Outcome:
     summary: Summary
     state: State
     logs_read: int
+    history_let_go: int
 
 
 def is_saved(paths: Sequence[str]) -> bool:
@@ -79,7 +80,7 @@ class _Run:
         self._destination = Destination(request.out) if request.out else None
         self._homes = [os.path.join(self._destination.path, TRANSACTIONS)] if self._destination else []
         self._range, self._has_schema = self._bounds.described, request.input.schema is not None
-        self._verified = request.input.verify_checksums
+        self._verified, self._history_let_go = request.input.verify_checksums, 0
         if request.keep_history and not request.out:
             raise MtsError("--keep-history needs a saved analysis to keep it in. Add --out DIR.")
 
@@ -120,7 +121,7 @@ class _Run:
         summary = request.finish(summary)
         if self._destination:
             self._destination.commit(summary, state)
-        return Outcome(summary, state, logs_read + job.logs_read)
+        return Outcome(summary, state, logs_read + job.logs_read, self._history_let_go)
 
     def _plan_logs(self) -> tuple[list[StreamPlan], State]:
         request, reading, read = self._request, self._scan.reading, 0
@@ -154,13 +155,18 @@ class _Run:
         plans = planning.plan_logs(found.streams, bounds, reading.follows_ddl, scan_key, earlier, request.keep_history)
         if any(segment.series for plan in plans for segment in plan.segments):
             self._spark.prepare()
-        return plans, State(scan_key, [], [*found.warnings, *planning.gaps_in_history(plans)])
+        if previous and not request.keep_history:
+            self._history_let_go = planning.history_let_go(previous, plans)
+        return plans, State(scan_key, [], [*found.warnings, *planning.gaps_in_history(plans)], request.keep_history)
 
     def _plan_saved(self) -> tuple[list[StreamPlan], State]:
         request = self._request
         folder = request.paths[0] if "://" in request.paths[0] else os.path.realpath(request.paths[0])
         if self._destination:
-            self._resources.enter_context(self._destination.opened(must_keep=False))
+            replaced = self._resources.enter_context(self._destination.opened(must_keep=False))
+            in_place = self._destination.path == folder.rstrip("/")
+            if (in_place and self._range) or (not in_place and replaced and replaced.keeps_history):
+                raise MtsError(f"that would lose figures that {request.out} keeps. Give another --out.")
         saved, state = documents.load_summary(folder), load_state(folder)
         if (
             request.variants

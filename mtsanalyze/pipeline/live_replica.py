@@ -61,6 +61,11 @@ class _Pace:
 
     def finish(self, summary: Summary) -> Summary:
         facts, backlog = self._facts, summary.transactions - self._applied
+        if facts.source_server_id not in (0, written_by := summary.streams[0].server_id):
+            raise MtsError(
+                f"the replica follows server_id {facts.source_server_id}, but server_id {written_by} wrote these logs. "
+                "Give its own source's."
+            )
         alone = (summary.curve[0].seconds or 0) * summary.curve[0].speedup / max(1, summary.transactions)
         counts = sorted({summary.recommended_workers, *(point.workers for point in summary.curve)})
         each = {workers: alone / summary.speedup_by_workers[workers] for workers in counts if alone}

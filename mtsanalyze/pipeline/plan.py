@@ -6,13 +6,13 @@ Units depend only on the logs, never on the cores or on what was stored, so ever
 import itertools
 import os
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import msgspec
 
 from mtsanalyze.errors import MtsError
 from mtsanalyze.logs.catalogue import check_stream
-from mtsanalyze.logs.log_file import printable
+from mtsanalyze.logs.log_file import printable, split_name
 from mtsanalyze.logs.series import Series
 from mtsanalyze.logs.streams import Stream, missing_between, natural
 from mtsanalyze.model.selection import Selection
@@ -95,6 +95,12 @@ def gaps_in_history(plans: Sequence[StreamPlan]) -> Iterator[str]:
                 yield from missing_between(before.record.files[-1].name, after.record.files[0].name, plan.name)
 
 
+def history_let_go(earlier: State, plans: Sequence[StreamPlan]) -> int:
+    """The purged logs that an earlier run kept, and that this one does not."""
+    kept = {file.beginning for plan in plans for segment in plan.segments for file in segment.record.files}
+    return sum(file.beginning not in kept for _, file in earlier.files()) if earlier.keeps_history else 0
+
+
 def divided(segments: Sequence[Segment], singly: bool) -> Iterator[tuple[Segment, ...]]:
     if singly:
         yield from ((segment,) for segment in segments)
@@ -150,16 +156,14 @@ def _use_earlier(plans: list[StreamPlan], earlier: Earlier, scan_key: dict[str, 
                     _relocated(old.record, new.record), None, old.stored, old.stored_in
                 )
             elif keep_history and (purged := [file.name for file in old.record.files if file.name not in present]):
-                if not usable or new or len(purged) < len(old.record.files):
+                oldest = old.record.files[: len(purged)]  # a chain of relay logs loses these first
+                if not usable or new or [file.name for file in oldest] != purged:
                     raise _history_at_stake(purged[0], changed, earlier.folder)
-                current[old.record.number] = old
+                current[old.record.number] = replace(old, record=msgspec.structs.replace(old.record, files=oldest))
         if current and plan is None:
-            taken = any(other.name == stream.name for other in plans)
-            plans.append(
-                plan := StreamPlan(
-                    f"{stream.name} (purged)" if taken else stream.name, stream.server_id, Selection(), []
-                )
-            )
+            names = itertools.chain([stream.name], (f"{stream.name} (purged {n})" for n in itertools.count(1)))
+            name = next(name for name in names if all(name != other.name for other in plans))
+            plans.append(plan := StreamPlan(name, stream.server_id, Selection(), []))
         if plan:
             plan.segments = [current[number] for number in sorted(current)]
     plans.sort(key=lambda plan: natural(plan.name))
@@ -168,11 +172,20 @@ def _use_earlier(plans: list[StreamPlan], earlier: Earlier, scan_key: dict[str, 
 def _successor(
     stream: StreamRecord, segments: list[Segment], plans: list[StreamPlan], holders: dict[str, StreamPlan]
 ) -> StreamPlan | None:
-    """A stream's name changes when another with the same base name comes or goes."""
-    same_server = [plan for plan in plans if plan.server_id == stream.server_id]
-    by_name = (plan for plan in same_server if plan.name == stream.name)
-    by_log = (holders.get(file.beginning) for segment in segments for file in segment.record.files)
-    return next(itertools.chain(by_name, filter(None, by_log)), None)
+    """A stream's name changes when another with the same base name comes or goes. A reset begins a new stream."""
+    same_server = [plan for plan in plans if plan.server_id == stream.server_id and plan.readable]
+    held = (holders.get(file.beginning) for segment in segments for file in segment.record.files)
+    if by_log := list(filter(None, held)):
+        return next((plan for plan in by_log if plan.name == stream.name), by_log[0])
+    last = segments[-1].record
+    later = [plan for plan in same_server if min(plan.readable) > last.number]
+    by_name = (plan for plan in later if plan.name == stream.name)
+    by_path = (plan for plan in later if _stem(plan.segments[0].record) == _stem(last))
+    return next(itertools.chain(by_name, by_path), None)
+
+
+def _stem(record: SeriesRecord) -> tuple[str, str]:
+    return os.path.dirname(record.files[0].path), split_name(record.files[0].name)[0]
 
 
 def _identities(segment: Segment) -> list[str]:

@@ -62,7 +62,9 @@ class Bounds:
         selection = self._selection
         start, stop = (None if time is None else time / 1e6 for time in (selection.start_time, selection.stop_time))
         first, last = (ends[0][0] if ends else None for ends in (self._starts, self._stops))
-        return Wanted(first, last, start, stop, selection.exclude_gtids)
+        # A position refers to a log that has to be read, whatever the rest of the range leaves out.
+        start, executed = (None, None) if self._starts else (start, selection.exclude_gtids)
+        return Wanted(first, last, start, None if self._stops else stop, executed)
 
     def selection(self, files: Sequence[str]) -> Selection | None:
         """For a stream with these files, in order. None if it lacks a file that the range names."""

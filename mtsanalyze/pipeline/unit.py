@@ -140,8 +140,11 @@ class Work:
 
 def _stored(stream: str, segments: list[Segment]) -> Iterator[pa.RecordBatch]:
     numbers = [segment.record.number for segment in segments]
+    files = {file.name for segment in segments for file in segment.record.files}
     for batch in parts.read_part(segments[0].stored_in) if segments[0].stored_in else ():
         kept = np.isin(arrays.ints_of(batch["epoch"]) // EPOCHS_PER_SERIES, numbers)
+        codes, names = arrays.codes_of(batch["file"])
+        kept &= np.array([name in files for name in names])[codes]
         named = arrays.with_columns(batch, stream=arrays.labels(np.zeros(len(batch)), [stream]))
         yield named if kept.all() else named.filter(arrays.to_arrow(kept))
 

@@ -224,7 +224,7 @@ def live_replica(replica: LiveReplica, recommended: int) -> str:
     elif replica.lag_seconds:
         state += f" ({duration(replica.lag_seconds)}), applying {number(replica.transactions_per_second)} a second"
     if not replica.catch_up_seconds:
-        return f"{state}. Its pace can be timed only while it runs and lags; give --measured for a catch-up time."
+        return f"{state}. It was not seen working off a backlog, so a catch-up time needs --measured."
 
     def outlook(workers: int) -> str:
         seconds = replica.catch_up_seconds.get(workers)

@@ -1,6 +1,7 @@
 """`state.json`: which logs each Parquet file came from, and its tally, so that they are read only once."""
 
 import os
+from collections.abc import Iterator
 
 import msgspec
 import zstandard
@@ -53,7 +54,13 @@ class State(msgspec.Struct):
     scan_key: dict[str, str]  # the settings that decide what is read, by option
     streams: list[StreamRecord]
     warnings: list[str]
+    keeps_history: bool = False
     format_version: int = FORMAT_VERSION
+
+    def files(self) -> Iterator[tuple[str, FileRecord]]:
+        """Each with its stream's name."""
+        for stream in self.streams:
+            yield from ((stream.name, file) for unit in stream.units for each in unit.series for file in each.files)
 
     @property
     def parts(self) -> list[str]:

@@ -2,7 +2,9 @@
 
 import itertools
 import random
+from dataclasses import replace
 from datetime import datetime
+from pathlib import Path
 
 import pytest
 
@@ -75,6 +77,8 @@ def test_ranges(server):
     ranges.append(Range(start_datetime=datetime.fromisoformat(rows[-5]["commit_time"])))
     source, _, number = middle["gtid"].rpartition("-" if server.version == MARIADB else ":")
     ranges.append(Range(exclude_gtids=f"{source}{'-' if server.version == MARIADB else ':'}1-{number}"))
+    ranges.append(replace(ranges[-1], start_position=middle["end_pos"] * 2))
+    ranges.append(Range(stop_datetime=datetime.fromisoformat(rows[-5]["commit_time"]), stop_position=1000))
     for given in ranges:
         assert rows_of(url(server), range=given) == rows_of(server.data, range=given) != []
     assert mtsanalyze.explain(url(server), gtid=middle["gtid"]).transaction == middle
@@ -95,6 +99,8 @@ def test_passwords_and_refusals(server, tmp_path, monkeypatch):
     cli("inspect", url(server, "reader")).refused("refuses the login", "MYSQL_PWD")
     (tmp_path / "my.cnf").write_text(f'[mysqld]\nskip-networking\n[client]\r\nuser = reader\npassword = "{PASSWORD}"\n')
     assert cli("inspect", f"mysql://127.0.0.1:{server.port}", "--defaults-file", "my.cnf").code == 0
+    (tmp_path / "outer.cnf").write_text(f"!include {tmp_path / 'my.cnf'}\n")
+    assert cli("inspect", f"mysql://127.0.0.1:{server.port}", "--defaults-file", "outer.cnf").code == 0
     monkeypatch.setenv("MYSQL_PWD", PASSWORD)
     ran = cli("analyze", url(server, "reader"), "--out", "out", "--html", "r.html")
     assert ran.code == 0
@@ -117,6 +123,10 @@ def test_tls_and_the_servers_own_schema(server):
         return
     assert cli("inspect", url(server), "--ssl-mode", "VERIFY_CA", "--ssl-ca", server.data / "ca.pem").code == 0
     cli("inspect", url(server), "--ssl-mode", "VERIFY_IDENTITY", "--ssl-ca", server.data / "ca.pem").refused("--ssl-ca")
+    Path("my.cnf").write_text("[client]\nssl-verify-server-cert\n")
+    cli("inspect", url(server), "--defaults-file", "my.cnf").refused("--ssl-ca")
+    with pytest.raises(mtsanalyze.MtsError, match="--ssl-ca"):
+        mtsanalyze.inspect(url(server), input=Input(login=Login(ssl_ca=server.data / "client-cert.pem")))
     summary = summary_of(
         url(server), range=Range(start_position="binlog.000004:4"), input=Input(login=Login(ssl_mode="DISABLED"))
     )

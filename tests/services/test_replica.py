@@ -111,3 +111,5 @@ def test_from_a_lagging_replica_to_its_catch_up_time(pair):
     )
     assert found["catch_up_seconds"][str(summary["recommended_workers"])] < found["catch_up_seconds"]["1"] / 2
     cli("analyze", url(source), "--replica", url(source)).refused("is no replica")
+    replica.run("STOP REPLICA SQL_THREAD", *["FLUSH BINARY LOGS"] * len(source.run("SHOW BINARY LOGS")))
+    cli("analyze", url(replica), "--replica", url(replica)).refused("follows server_id 1")

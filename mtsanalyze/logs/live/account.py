@@ -1,7 +1,10 @@
 """Who logs in where, and with what TLS: from the URL, the options, an option file and the environment."""
 
+import glob
 import os
+import re
 import ssl
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from urllib.parse import unquote, urlsplit
 
@@ -11,6 +14,9 @@ from mtsanalyze.settings import SSL_MODES, Login, check_choice
 
 SCHEME = "mysql://"
 _GROUPS = ("client", "mtsanalyze")
+_MOST_INCLUDES = 3  # deep
+_AUTHORITIES = {"ssl_ca", "ssl_capath"}
+_OLD_SSL_OPTIONS = {"ssl_verify_server_cert": "VERIFY_IDENTITY", "skip_ssl": "DISABLED", "ssl": "REQUIRED"}
 _ESCAPES = {"\\n": "\n", "\\t": "\t", "\\s": " ", "\\\\": "\\", '\\"': '"', "\\'": "'"}
 
 
@@ -29,9 +35,7 @@ class Account:
 
     @property
     def ssl_mode(self) -> str:
-        return self.tls.get(
-            "ssl_mode", "VERIFY_CA" if self.tls.keys() & {"ssl_ca", "ssl_capath"} else "PREFERRED"
-        ).upper()
+        return self.tls.get("ssl_mode", "VERIFY_CA" if self.tls.keys() & _AUTHORITIES else "PREFERRED").upper()
 
     def ssl_context(self) -> ssl.SSLContext:
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
@@ -39,7 +43,7 @@ class Account:
         try:
             if not self.ssl_mode.startswith("VERIFY"):
                 context.verify_mode = ssl.CERT_NONE
-            elif self.tls.keys() & {"ssl_ca", "ssl_capath"}:
+            elif self.tls.keys() & _AUTHORITIES:
                 context.load_verify_locations(self.tls.get("ssl_ca"), self.tls.get("ssl_capath"))
             else:
                 context.load_default_certs()
@@ -70,7 +74,7 @@ def account_of(url: str, login: Login) -> Account:
         port = parts.port or int(options.get("port", 3306))
     except ValueError:
         raise MtsError("a server's address cannot be read. Give it as mysql://user@host:port.") from None
-    options |= {name: value for name, value in vars(login).items() if isinstance(value, str)}
+    options |= {name: str(value) for name, value in vars(login).items() if value is not None}
     user = unquote(parts.username or "") or options.get("user") or os.environ.get("USER", "root")
     tls = {name: value for name, value in options.items() if name.startswith("ssl_")}
     account = Account(
@@ -84,14 +88,24 @@ def _option_file(login: Login) -> dict[str, str]:
     path = login.defaults_file or os.path.expanduser("~/.my.cnf")
     if not login.defaults_file and not os.path.isfile(path):
         return {}
-    options, group = {}, ""
+    options = dict(_options(os.fspath(path), _MOST_INCLUDES))
+    for name, mode in _OLD_SSL_OPTIONS.items():
+        if name in options and (options[name] or "on").lower() in ("on", "true", "1"):
+            options.setdefault("ssl_mode", "VERIFY_CA" if name == "ssl" and options.keys() & _AUTHORITIES else mode)
+    return {name: value for name, value in options.items() if value is not None}
+
+
+def _options(path: str, depth: int) -> Iterator[tuple[str, str | None]]:
+    group = ""
     for line in map(str.strip, files.to_text(files.read_small(path, "the option file", 1 << 20)).split("\n")):
         name, equals, value = map(str.strip, line.partition("="))
         if line.startswith("["):
             group = line[1:].partition("]")[0].strip().lower()
-        elif equals and group in _GROUPS and not line.startswith(("#", ";")):
-            options[name.lower().replace("-", "_").removeprefix("loose_")] = _unquoted(value)
-    return options
+        elif depth and (included := re.match(r"!include(dir)?\s+(.+)", line)):
+            for other in sorted(glob.glob(glob.escape(included[2]) + "/*.cnf" * bool(included[1]))):
+                yield from _options(other, depth - 1) if os.access(other, os.R_OK) else ()
+        elif group in _GROUPS and not line.startswith(("#", ";")):
+            yield name.lower().replace("-", "_").removeprefix("loose_"), _unquoted(value) if equals else None
 
 
 def _unquoted(value: str) -> str:

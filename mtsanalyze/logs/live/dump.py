@@ -1,6 +1,7 @@
 """A server's logs as streams with the bytes of its files. After a lost connection they go on at the very byte."""
 
 import secrets
+import select
 import socket
 import struct
 import time
@@ -27,7 +28,15 @@ _LARGEST_NOTICE = 1 << 16
 
 class _Receiver:
     def __init__(self, connection: socket.socket) -> None:
-        self.readinto = connection.recv_into
+        self._connection, self._poll = connection, select.poll()
+        self._poll.register(connection, select.POLLIN)
+
+    def readinto(self, buffer: memoryview, /) -> int:
+        """All that has arrived: over TLS, one call gives only one record."""
+        count = more = self._connection.recv_into(buffer)
+        while more and count < len(buffer) and self._poll.poll(0):
+            count += (more := self._connection.recv_into(buffer[count:]))
+        return count
 
 
 class Dump:

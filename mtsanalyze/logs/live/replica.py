@@ -19,6 +19,7 @@ class ReplicaFacts:
     applied: list[tuple[str, int]]  # positions in the source's logs, before and after the sample
     received: list[tuple[str, int]]
     sample_seconds: float
+    source_server_id: int  # 0 until it has connected
     lag_seconds: int | None
     running: bool
     workers: int
@@ -43,6 +44,7 @@ def observe(account: Account, seconds: float) -> ReplicaFacts:
         applied=[(status["relay_source_log_file"], int(status["exec_source_log_pos"])) for status in (before, after)],
         received=[(status["source_log_file"], int(status["read_source_log_pos"])) for status in (before, after)],
         sample_seconds=max(elapsed, 1e-3),
+        source_server_id=int(after["source_server_id"]),
         lag_seconds=after["seconds_behind_source"],
         running=running,
         workers=max(1, int(setting.get("parallel_threads" if mariadb else "parallel_workers", 0))),
