@@ -16,7 +16,8 @@ SAVED_COLUMNS = (
     *COLUMNS,
     *("epoch", "barrier_reason", "events", "largest_event", "statements", "duration", "exec_time", "connection"),
     *("databases", "over_max_databases", "session_parent"),
-    *("keys", "distinct_keys", "key_doubt", "keyless_table", "parent_table", "parent_certain", "main_table"),
+    *("keys", "distinct_keys", "key_doubt", "keyless_table", "parent_table", "parent_certain"),
+    *("main_table", "main_table_rows"),
     *("conflict", "conflict_cause", "conflict_table", "conflict_index", "conflict_row", "conflict_value"),
     *("next_conflict", "next_conflict_cause", "next_conflict_table"),
 )

@@ -47,7 +47,7 @@ class InspectedFile:
     stream: str
     file: str
     path: str
-    format: str  # binlog, relay-log or text
+    format: str  # binlog, relay-log or text; locked if it is encrypted, and no keyring was given
     server_id: int | None
     server_version: str | None
     binlog_version: int | None

@@ -9,6 +9,14 @@ FORMAT_VERSION = 1
 MODEL_VERSION = 1  # rises whenever the same logs and settings would give another curve
 DETAILED_STREAMS = 8  # a fleet's other streams keep their figures and their trend, but not their charts
 
+_REPLICA_OPTIONS = {
+    "scheduler": "--scheduler",
+    "preserve_commit_order": "--preserve-commit-order",
+    "checkpoint_group": "--checkpoint-group",
+    "pending_jobs_size_max": "--pending-jobs-size-max",
+    "replica_cores": "--replica-cores",
+    "filters": "--replicate-* filters",
+}
 _EPOCH = datetime.fromtimestamp(0, UTC)
 
 
@@ -79,6 +87,19 @@ class Settings:
 
     def for_replica(self, replica: Replica) -> "Settings":
         return self.of(replica, self.source, self.schema, self.verify_checksums, self.range)
+
+    def differences(self, other: "Settings") -> list[str]:
+        """The replica's options in which they differ."""
+        return [option for name, option in _REPLICA_OPTIONS.items() if getattr(self, name) != getattr(other, name)]
+
+    def not_repeated(self, replica: Replica) -> list[str]:
+        """A warning, if these had options that `replica` leaves at their defaults."""
+        default = self.for_replica(Replica())
+        lost = [
+            name for name in default.differences(self) if name not in default.differences(self.for_replica(replica))
+        ]
+        said = f"the saved calibration was fitted with other {', '.join(lost)}. Repeat those to model the same replica."
+        return [said] * bool(lost)
 
 
 @dataclass(frozen=True)
@@ -268,6 +289,7 @@ class Figures:
     max_parallelism: Distribution
     serialization_points: int
     barriers: int
+    filtered_out: int  # transactions of which the replica's filters leave nothing
     curve: list[CurvePoint]
     recommended_workers: int
     recommended_speedup: float

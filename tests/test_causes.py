@@ -5,7 +5,7 @@ import json
 import pytest
 
 from mtsanalyze import Input
-from tests.binlogs import Log, independent, log_of
+from tests.binlogs import TABLE_MAP, WRITE_ROWS, Log, independent, log_of
 from tests.conftest import DATA, SAMPLES, cli, summary_of
 
 PLANTED = sorted(path.name for path in (DATA / "causes").iterdir() if path.name != "clean")
@@ -92,3 +92,13 @@ def test_remedies_are_for_the_servers_version(corpus):
     old, new = (summary_of(corpus / "formats" / case).causes[0] for case in ("5.7-multi-schema", "8.0-commit-order"))
     assert "5.7.22" in old.remedy
     assert "binlog_transaction_dependency_tracking = WRITESET" in new.remedy
+
+
+def test_a_table_whose_columns_all_take_null_has_no_primary_key(tmp_path):
+    log = Log()
+    for number in range(1, 400):
+        log.gtid(number - 1, number).query("BEGIN").rows([number], "shop.orders")
+        log.event(TABLE_MAP, b"\2\0\0\0\0\0\1\0\4shop\0\5audit\0\1\3\0\1")
+        log.event(WRITE_ROWS, b"\2\0\0\0\0\0\1\0\2\0\1\1" + bytes(5)).xid()
+    top = summary_of(log.write(tmp_path / "binlog.000001")).causes[0]
+    assert (top.cause, top.table, top.certain) == ("no-primary-key", "shop.audit", True)

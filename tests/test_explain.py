@@ -6,7 +6,7 @@ import pytest
 import mtsanalyze
 from mtsanalyze.pipeline import search
 from mtsanalyze.report.wording import parsed
-from tests.binlogs import START, Log, log_of
+from tests.binlogs import START, Log, independent, log_of
 from tests.conftest import SAMPLES, cli, rows_of
 
 LOGS = SAMPLES / "after"
@@ -128,3 +128,14 @@ def test_it_says_why_the_one_that_sets_z_waits():
     found = cli("explain", SAMPLES / "after", "--position", "binlog.000002:52235", "--format", "json").json
     assert (found["reason"]["cause"], found["reason"]["table"]) == ("hot-row", "shop.invoice_numbers")
     assert (found["set_by_reason"]["cause"], found["set_by_reason"]["table"]) == ("no-primary-key", "shop.audit")
+
+
+def test_a_status_names_its_source_among_logs_with_one_name(tmp_path):
+    for server_id in 1, 2, 3:
+        log_of(independent(10), server_id=server_id).write(tmp_path / f"logs/{server_id}/binlog.000001")
+    offsets = [row["start_pos"] for row in rows_of("logs/1")]
+    channel = "Relay_Source_Log_File: binlog.000001\nExec_Source_Log_Pos: {}\nSource_Server_Id: {}\n"
+    status = channel.format(offsets[2], 9) + channel.format(offsets[6], 2)
+    found = mtsanalyze.explain("logs", replica_status=status).transaction
+    assert (found["server_id"], found["sequence_number"]) == (2, 7)
+    assert [row["server_id"] for row in rows_of("logs", range=mtsanalyze.Range(replica_status=status))] == [2] * 4

@@ -9,7 +9,7 @@ import pytest
 import mtsanalyze
 from mtsanalyze import Replica, Thresholds
 from mtsanalyze.report import verdict as forms
-from tests.binlogs import Log
+from tests.binlogs import Log, independent, log_of
 from tests.conftest import SAMPLES, cli, summary_of
 
 
@@ -43,8 +43,9 @@ def test_a_drop_must_pass_both_threshold_and_noise(saved):
     def verdict(drop, noise):
         curve = [dataclasses.replace(point, noise=noise * point.speedup) for point in before.curve]
         speedups = {workers: speedup * (1 - drop) for workers, speedup in before.speedup_by_workers.items()}
-        after = dataclasses.replace(before, curve=curve, speedup_by_workers=speedups)
-        return mtsanalyze.gate(after, baseline=before, thresholds=Thresholds(workers=8)).verdict
+        noisy = dataclasses.replace(before, curve=curve)
+        after = dataclasses.replace(noisy, speedup_by_workers=speedups)
+        return mtsanalyze.gate(after, baseline=noisy, thresholds=Thresholds(workers=8)).verdict
 
     assert [verdict(0.08, 0), verdict(0.15, 0), verdict(0.15, 0.1), verdict(0.4, 0.1)] == [
         "pass",
@@ -139,3 +140,21 @@ def test_compare_knows_a_hop(corpus):
     one, other = (summary_of(corpus / "formats/8.0-circular" / name) for name in "ab")
     assert mtsanalyze.compare(one, other).hop
     assert not mtsanalyze.compare(one, one).hop
+
+
+def test_a_new_burst_of_serial_work_is_not_taken_for_noise(tmp_path):
+    healthy = independent(2000)
+    hurt = [(number - 1 if 900 < number <= 1000 else parent, number) for parent, number in healthy]
+    before, after = (summary_of(log_of(clocks).write(tmp_path / "binlog.000001")) for clocks in (healthy, hurt))
+    assert mtsanalyze.gate(after, baseline=before, thresholds=Thresholds(16)).verdict == "regression"
+
+
+def test_what_a_summary_or_a_filter_cannot_give_is_no_verdict(saved):
+    cli("gate", saved / "after", "--min-speedup", 1, "--as-if", "writeset").refused("Give the logs")
+    cli("gate", SAMPLES / "after", "--min-speedup", 1, "--replicate-do-db", "SHOP").refused("0 transactions that the")
+
+
+def test_one_measurement_leaves_runs_comparable():
+    options = ("--baseline", "baseline.json", "--measured", "8=5000/s", "--max-lag", 10)
+    assert cli("gate", SAMPLES / "before", *options, "--update-baseline").code == 0
+    assert cli("gate", SAMPLES / "after", *options).code == 1

@@ -105,3 +105,30 @@ def test_the_read_rate_is_held(monkeypatch):
     monkeypatch.setattr("mtsanalyze.logs.host.time", clock)
     rows_of(LOGS[0], input=Input(max_read_rate=100_000))
     assert now[0] == pytest.approx(LOGS[0].stat().st_size / 100_000, rel=0.02)
+
+
+def test_a_date_after_the_number(tmp_path, clean):
+    for log in LOGS:
+        shutil.copy(log, f"{log.name}.20261225")
+    assert without(rows_of(tmp_path), "file") == without(clean, "file")
+
+
+def test_a_gap_between_folders_is_named(tmp_path):
+    for number in 1, 3:
+        log_of(independent(3)).write(tmp_path / f"day{number}/binlog.00000{number}")
+    assert "binlog.000002 is missing between" in mtsanalyze.inspect(tmp_path).warnings[0]
+
+
+def test_a_broken_archive_that_is_no_log_is_passed_over(tmp_path, clean):
+    logs = shutil.copytree(SAMPLES / "after", tmp_path / "logs")
+    (logs / "error.log.1.gz").write_bytes(gzip.compress(b"text")[:10] + b"\xff" * 50)
+    (logs / "binlog.index").write_text("".join(f"./{log.name}\n" for log in LOGS))
+    assert rows_of(logs) == rows_of("logs/*.index") == clean
+
+
+def test_inspect_lists_what_it_cannot_decrypt(corpus):
+    paths = [corpus / "formats/8.4-encrypted", LOGS[0]]
+    assert [file.encrypted for file in mtsanalyze.inspect(paths).files] == [False, True, True, True]
+    ran = cli("inspect", *paths)
+    ran.refused("--keyring", "--read-from-remote-server")
+    assert ran.out.count("the rest needs --keyring") == 3

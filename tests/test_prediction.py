@@ -6,7 +6,7 @@ import pytest
 
 import mtsanalyze
 from benchmarks import accuracy
-from mtsanalyze import Measurement, Replica
+from mtsanalyze import Measurement, Replica, Source
 from tests.binlogs import START, Log
 from tests.conftest import SAMPLES, cli, summary_of
 
@@ -118,3 +118,20 @@ def test_no_forecast_without_times(tmp_path):
     cli("forecast", "clocks.txt", "--workers", 2, "--measured", "1=1").refused("commit times")
     (tmp_path / "c.json").write_text(json.dumps({"format_version": 1, "costs": {"row": -1}}))
     cli("analyze", "clocks.txt", "--calibration", "c.json").refused("costs.row", "c.json")
+
+
+def test_a_measurement_is_of_the_log_as_written(corpus):
+    logs, replica = corpus / "causes/single-client", Replica(workers=[1, 8], measured=[Measurement(8, 20)])
+    as_if = mtsanalyze.analyze(logs, replica=replica, source=Source("writeset"), out="out").summary
+    assert [point.seconds for point in as_if.curve] == pytest.approx([20, 20 / 8], rel=0.05)
+    made = mtsanalyze.forecast(logs, workers=8, replica=replica, source=Source("writeset"))
+    assert made.calibration == as_if.calibration
+    cli("analyze", "out", "--measured", "8=20").refused("as they were written")
+    cli("forecast", "out", "--workers", 8, "--as-if", "writeset-session").refused("Give the logs")
+
+
+def test_settings_that_a_saved_calibration_rests_on_are_missed():
+    cli("analyze", SAMPLES / "after", "--out", "out", "--scheduler", "database", "--measured", "8=20")
+    for command in ("analyze", "out"), ("forecast", "out", "--workers", 8):
+        assert "fitted with other --scheduler" in cli(*command).err
+        assert cli(*command, "--scheduler", "database").err == ""

@@ -165,6 +165,16 @@ def test_rows_durations_cores_and_filters_change_the_cost(tmp_path):
     assert summary_of(path).speedup_at(8) < 1.01
 
 
+def test_filtered_rows_beside_kept_ones_cost_next_to_nothing(tmp_path):
+    log = Log()
+    for parent, number in independent(600):
+        log.gtid(parent, number).query("BEGIN").rows([number])
+        log.rows(range(300 * number, 300 * number + 300), "shop.bulk").xid() if number % 10 == 0 else log.xid()
+    path = log.write(tmp_path / "binlog.000001")
+    assert summary_of(path, replica=Replica(filters=Filters(ignore_table=["shop.bulk"]))).speedup_at(8) > 7.5
+    assert "leave no transaction" in summary_of(path, replica=Replica(filters=Filters(do_db=["SHOP"]))).warnings[0]
+
+
 @pytest.mark.parametrize(
     ("rules", "kept"),
     [

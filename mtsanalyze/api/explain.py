@@ -57,7 +57,7 @@ def explain(
         time=microseconds_of(time) if time else None,
     )
     scan, remarks = Scan.of(input, source), Remarks([])
-    file = places[0][0] if places else None
+    file = places[0].file if places else None
     seconds = target.time and target.time / 1e6
     with catalogue(
         paths, scan.reading, stream, Wanted(file, None if target.or_next else file, seconds, seconds)
@@ -84,19 +84,21 @@ def explain(
     )
 
 
-def _placed(streams: list[Stream], places: list[ranges.Position], target: Target) -> tuple[list[Stream], Target]:
+def _placed(streams: list[Stream], places: list[status_text.Position], target: Target) -> tuple[list[Stream], Target]:
     names = [log.name for each in streams for log in each.logs]
-    for file, offset in places:
-        if file is None and len(names) > 1:
-            raise MtsError(
-                f"there are {len(names)} logs, so an offset is not enough. Give --position as {names[0]}:{offset}."
-            )
-        if (at := 0 if file is None else ranges.place_of(file, names)) is not None:
-            holders = [each for each in streams if any(log.name == names[at] for log in each.logs)]
-            return holders, replace(target, file=names[at], offset=offset)
+    if places[0].file is None and len(names) > 1:
+        raise MtsError(
+            f"there are {len(names)} logs, so an offset is not enough. "
+            f"Give --position as {names[0]}:{places[0].offset}."
+        )
+    found = ranges.places_in(places, list(map(ranges.outline, streams)))
+    if holders := [(stream, place) for stream, place in zip(streams, found, strict=True) if place]:
+        holders = [each for each in holders if not each[0].logs[0].relay] or holders  # the source's own, if both
+        file, offset, _ = holders[0][1]
+        return [stream for stream, _ in holders], replace(target, file=file or names[0], offset=offset)
     if len(names) == 1 and streams[0].logs[0].number is None:  # a renamed log, or mysqlbinlog's text of it
-        return streams, replace(target, file=names[0], offset=places[0][1])
-    raise MtsError(f"{places[0][0]} is not among the logs, which are: {listing(names)}. Give the path that holds it.")
+        return streams, replace(target, file=names[0], offset=places[0].offset)
+    raise MtsError(f"{places[0].file} is not among the logs, which are: {listing(names)}. Give the path that holds it.")
 
 
 def _search(stream: Stream, scan: Scan, target: Target, remarks: Remarks) -> Iterator[Found]:
@@ -110,6 +112,9 @@ def _search(stream: Stream, scan: Scan, target: Target, remarks: Remarks) -> Ite
         series = ranges.needed(series, Selection(start_time=target.time), scan.reading.follows_ddl)
     one_epoch = len(series) == 1 and not (series[0].logs[0].relay or series[0].logs[0].text)
     with contextlib.closing(search.search(stream.name, series, scan, target, remarks)) as matches:
+        if target.file is not None and (series[0].logs[0].text or series[0].logs[0].pipe):
+            yield from list(matches)[:1]  # read to its end, which shows whether it holds several logs
+            return
         yield from itertools.islice(matches, 1 if target.sequence_number is None or one_epoch else 2)
 
 

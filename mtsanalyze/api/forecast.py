@@ -2,7 +2,7 @@
 
 import os
 import tempfile
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from mtsanalyze import files
@@ -65,9 +65,14 @@ def forecast(
         files.check_writable(save_calibration)
     given, is_saved = as_list(paths), analysis.is_saved(as_list(paths))
     calibration = documents.load_calibration(replica.calibration) if replica.calibration else None
-    if not (
-        calibration or replica.measured or (is_saved and (calibration := documents.load_summary(given[0]).calibration))
-    ):
+    warnings = []
+    if is_saved:
+        documents.check_needs_no_logs(saved := documents.load_summary(given[0]), given[0], input, source)
+        if replica.measured and saved.settings.source.as_if:
+            raise analysis.not_as_logged()
+        if not (calibration or replica.measured):
+            calibration, warnings = saved.calibration, saved.settings.not_repeated(replica)
+    if not (calibration or replica.measured):
         raise MtsError(
             "a forecast needs to know the replica's speed. Give --measured W=SECONDS, or --calibration FILE."
         )
@@ -75,10 +80,11 @@ def forecast(
     with tempfile.TemporaryDirectory(prefix="mtsanalyze-", dir=temp_dir) as temporary:
         folder, bounds = given[0], Bounds(range if is_saved else Range())
         if not is_saved:
-            folder, plain = os.path.join(temporary, "analysis"), Replica(workers=[1], max_workers=1)
-            analysis.run(
-                analysis.Request(given, folder, range, input, plain, source), Spark(cluster, spark, temp_dir), progress
-            )
+            folder, session = os.path.join(temporary, "analysis"), Spark(cluster, spark, temp_dir)
+            request = analysis.Request(given, folder, range, input, replica, source)
+            if source.as_if and replica.measured:
+                calibration = analysis.calibrated_as_logged(request, session, progress)
+            analysis.run(replace(request, replica=Replica(workers=[1], max_workers=1)), session, progress)
         saved, stream = documents.load_summary(folder), _only_stream(folder, bounds)
         progress("Calibrating")
         calibration = calibration or replay.calibrate(stream, replica)
@@ -91,7 +97,7 @@ def forecast(
         )
     if save_calibration:
         files.write_whole(save_calibration, documents.to_json(calibration))
-    warnings = [*([] if calibration.fits else [replay.misfit(calibration)]), *saved.warnings]
+    warnings += [*([] if calibration.fits else [replay.misfit(calibration)]), *saved.warnings]
     return StatedForecast(
         **vars(made), settings=saved.settings.for_replica(replica), calibration=calibration, warnings=warnings
     )

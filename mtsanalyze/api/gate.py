@@ -10,7 +10,6 @@ from mtsanalyze.api.report import Given, summary_of
 from mtsanalyze.errors import MtsError
 from mtsanalyze.files import Paths, as_list
 from mtsanalyze.gate import verdict as judging
-from mtsanalyze.gate.comparison import differing_settings
 from mtsanalyze.object_store import is_url
 from mtsanalyze.progress import Progress, silent
 from mtsanalyze.results import NO_VERDICT, PASSED, Verdict
@@ -46,6 +45,7 @@ def gate(
             after = summary_of(candidate)
         elif len(paths := as_list(candidate)) == 1 and documents.is_saved_analysis(paths[0]):
             after = documents.load_summary(paths[0])
+            documents.check_needs_no_logs(after, paths[0], input, source)
             _check_as_saved(after, paths[0], range, replica)
         else:
             if thresholds.max_lag is not None and not (replica.measured or replica.calibration):
@@ -57,9 +57,8 @@ def gate(
         verdict = judging.judge(after, before, thresholds)
         if target and verdict.verdict == PASSED:
             files.write_whole(target, documents.to_json(documents.as_baseline(after)))
-            return replace(
-                verdict, reason=f"the baseline {target} is written, from {after.transactions:,} transactions"
-            )
+            written = f"the baseline {target} is written, from {after.transactions:,} transactions"
+            return replace(verdict, reason=written, notes=[])
         return verdict
     except MtsError as problem:
         return Verdict(NO_VERDICT, str(problem))
@@ -91,7 +90,7 @@ def _loaded_baseline(baseline: Given) -> Summary:
 def _check_as_saved(saved: Summary, path: str, range: Range, replica: Replica) -> None:
     """Options that a summary cannot honour must not be passed over."""
     default, wanted = saved.settings.for_replica(Replica()), saved.settings.for_replica(replica)
-    unmet = set(differing_settings(default, wanted)) & set(differing_settings(saved.settings, wanted))
+    unmet = set(default.differences(wanted)) & set(saved.settings.differences(wanted))
     if (
         unmet
         or range != Range()

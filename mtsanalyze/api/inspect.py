@@ -1,5 +1,6 @@
 """`inspect`."""
 
+import os
 from dataclasses import replace
 
 import numpy as np
@@ -10,9 +11,10 @@ from mtsanalyze.binlog.notes import Notes
 from mtsanalyze.column_names import KINDS
 from mtsanalyze.files import Paths
 from mtsanalyze.logs.catalogue import catalogue
-from mtsanalyze.logs.log_file import LogFile, printable
+from mtsanalyze.logs.log_file import LogFile, printable, split_name
 from mtsanalyze.logs.options import Reading
 from mtsanalyze.logs.series import Reader
+from mtsanalyze.logs.storage import Entry
 from mtsanalyze.pipeline import ranges
 from mtsanalyze.pipeline.ranges import Bounds
 from mtsanalyze.results import InspectedFile, Inspection, SeenOrigin
@@ -21,11 +23,11 @@ from mtsanalyze.summary import iso_time, rounded
 
 
 def inspect(paths: Paths, *, range: Range = Range(), input: Input = Input()) -> Inspection:
-    """What the files are. Damage is listed with its file, not raised. This needs no Java."""
-    reading, bounds, files = replace(Reading.of(input), skip_damaged=True), Bounds(range), []
+    """What the files are. Damage and a missing keyring are listed, not raised. This needs no Java."""
+    reading, bounds, files = replace(Reading.of(input), skip_damaged=True, lists_locked=True), Bounds(range), []
     with catalogue(paths, reading, bounds.stream, bounds.wanted, with_schema=False) as found:
         warnings = list(found.warnings)
-        for stream, selection in bounds.selections(found.streams):
+        for stream, selection in bounds.selections(found.streams) if found.streams else ():
             for series in ranges.needed(stream.series(), selection):
                 described = {log.name: _described(stream.name, log) for log in series.logs}
                 reader = Reader([series], reading)
@@ -38,7 +40,13 @@ def inspect(paths: Paths, *, range: Range = Range(), input: Input = Input()) -> 
                     for log, notes in zip(series.logs, reader.notes[0], strict=True)
                 ]
                 warnings += reader.warnings
-    return Inspection(files, warnings)
+    return Inspection([*files, *map(_locked, found.locked)], warnings)
+
+
+def _locked(entry: Entry) -> InspectedFile:
+    path = printable(entry.path)
+    name = os.path.basename(path)
+    return InspectedFile(split_name(name)[0], name, path, "locked", None, None, None, None, True, None, entry.size)
 
 
 def _described(stream: str, log: LogFile) -> InspectedFile:

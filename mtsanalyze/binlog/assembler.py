@@ -179,7 +179,7 @@ def _add_payload(space: Workspace, payloads: Workspace, index: int) -> None:
     transaction.keyless_table, transaction.parent_table = inner.keyless_table, inner.parent_table
     transaction.traits |= inner.traits & ~w.STARTS_EPOCH
     transaction.rows, transaction.statements, transaction.exec_time = inner.rows, inner.statements, inner.exec_time
-    transaction.connection, transaction.began = inner.connection, inner.began
+    transaction.connection, transaction.began, transaction.lead = inner.connection, inner.began, inner.lead
 
 
 @helper

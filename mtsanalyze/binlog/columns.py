@@ -19,7 +19,7 @@ from mtsanalyze.compiled import Flags, Ints, kernel
 
 _AS_LOGGED = (
     *("start_pos", "end_pos", "server_id", "last_committed", "sequence_number", "bytes", "events", "largest_event"),
-    *("connection", "domain_id", "commit_id"),
+    *("domain_id", "commit_id"),
 )
 _BLOCK_ROWS = 64
 _WORST_DOUBT = np.array([max(0, doubts.bit_length() - 1) for doubts in range(1 << len(DOUBTS))])
@@ -57,6 +57,8 @@ def to_batch(space: Workspace, count: int, files: Sequence[str], labels: Sequenc
 
     columns = {
         **{name: arrays.to_arrow(field[name], field[name] != NULL) for name in _AS_LOGGED},
+        # Several of an applier's workers log one thread id, which says nothing of any session.
+        "connection": arrays.to_arrow(field["connection"], (field["connection"] != NULL) & ~has(w.REPLICATED)),
         "file": arrays.labels(field["file"], files),
         "gtid": _gtids(space.gtids, fields["first_gtid"]),
         "commit_time": arrays.to_arrow(time, time != NULL, pa.timestamp("us", "UTC")),
@@ -76,6 +78,7 @@ def to_batch(space: Workspace, count: int, files: Sequence[str], labels: Sequenc
         "parent_table": one_table("parent_table"),
         "parent_certain": arrays.to_arrow(has(w.KNOWN_PARENT)),
         "main_table": one_table("main_table"),
+        "main_table_rows": arrays.to_arrow((field["rows"] + field["lead"]) // 2, field["main_table"] >= 0),
         **_write_sets(space, fields["first_key"], labels),
         "starts_epoch": arrays.to_arrow(has(w.STARTS_EPOCH)),
         "incident": arrays.to_arrow(has(w.IS_INCIDENT)),

@@ -99,7 +99,8 @@ class Scanner:
         remarks = {
             "abandoned": f"transactions that break off before their end, the first at offset {state['first_abandoned']}"
             ", are left out",
-            "orphans": "transactions whose beginning is in a relay log that was not given are left out",
+            "orphans": "transactions are left out whose beginning is in a relay log that was not given, or that comes "
+            "out of order in an archive made without `tar --sort=name`",
             "resent": "transactions that the source sent a second time count once",
             "incidents": f"incidents, the first at offset {state['first_incident']}, say that the source lost events; "
             "a replica stops there",

@@ -32,7 +32,7 @@ TRANSACTION = record_type(
 
 # Traits of a transaction.
 HAS_ROWS, HAS_STATEMENTS, HAS_DDL, IS_XA, ROWS_UNKNOWN, CONTENT_UNKNOWN = (1 << bit for bit in range(6))
-STARTS_EPOCH, IS_INCIDENT, OVER_MAX_DATABASES, KNOWN_PARENT = (1 << bit for bit in range(6, 10))
+STARTS_EPOCH, IS_INCIDENT, OVER_MAX_DATABASES, KNOWN_PARENT, REPLICATED = (1 << bit for bit in range(6, 11))
 
 STATE = record_type(
     "count",  # of finished transactions; the open one is the next row

@@ -28,6 +28,9 @@ def inspect(paths: list[str], given: "Given") -> None:
     damage = (
         [] if given["skip-damaged"] else [warning for warning in found.warnings if " is damaged at offset " in warning]
     )
-    output.warn([warning for warning in found.warnings if warning not in damage[:1]])
+    locked = [warning for warning in found.warnings if " is encrypted. " in warning]
+    output.warn([warning for warning in found.warnings if warning not in (locked + damage)[:1]])
+    if locked:
+        raise MtsError(locked[0])
     if damage:
         raise MtsError(f"{damage[0]} Copy it again, or pass --skip-damaged to accept that.")

@@ -4,19 +4,12 @@ import math
 
 from mtsanalyze.errors import MtsError
 from mtsanalyze.results import Change, Comparison, CurveChange, TableChange
-from mtsanalyze.summary import Cause, Figures, Settings, Summary, TableFigures, rounded
+from mtsanalyze.summary import Cause, Figures, Summary, TableFigures, rounded
 
 # Two runs of one workload differ by more than so many standard errors about once in a hundred times.
 STANDARD_ERRORS = 2.5
+_MOST_UNSTEADIER = 1.5  # than the baseline, by chance alone
 _LEAST_TIME_CHANGE, _LEAST_SERIAL_CHANGE, _MOST_TABLES = 0.02, 0.005, 8
-_OPTIONS = {
-    "scheduler": "--scheduler",
-    "preserve_commit_order": "--preserve-commit-order",
-    "checkpoint_group": "--checkpoint-group",
-    "pending_jobs_size_max": "--pending-jobs-size-max",
-    "replica_cores": "--replica-cores",
-    "filters": "--replicate-* filters",
-}
 
 
 def compare(before: Summary, after: Summary, workers: int | None = None) -> Comparison:
@@ -49,22 +42,30 @@ def compare(before: Summary, after: Summary, workers: int | None = None) -> Comp
     )
 
 
-def differing_settings(one: Settings, other: Settings) -> list[str]:
-    return [option for name, option in _OPTIONS.items() if getattr(one, name) != getattr(other, name)]
-
-
 def differences(one: Summary, other: Summary) -> list[str]:
     """In what was modelled, as opposed to what was read."""
-    found = differing_settings(one.settings, other.settings)
+    found = one.settings.differences(other.settings)
     sources = [summary.settings.source for summary in (one, other)]
     found += ["--as-if"] * (any(source.as_if for source in sources) and sources[0] != sources[1])
-    costs = [summary.calibration and summary.calibration.costs for summary in (one, other)]
-    return found + ["the calibration"] * (costs[0] != costs[1])
+    return found + ["the calibration, which --save-calibration and --calibration carry over"] * (
+        _shape(one) != _shape(other)
+    )
+
+
+def _shape(summary: Summary) -> list[float] | None:
+    """Of the costs. Their scale moves no speedup."""
+    if not summary.calibration:
+        return None
+    costs = summary.calibration.costs
+    return [rounded(costs.transaction / costs.row, 4), rounded(costs.fsync / costs.row, 4), costs.spread]
 
 
 def curve_change(before: Figures, after: Figures, workers: int) -> CurveChange:
     old, new = before.speedup_by_workers[workers], after.speedup_by_workers[workers]
-    noise = STANDARD_ERRORS * math.hypot(_noise(before, workers) * old, _noise(after, workers) * new) / old
+    # A new burst of serial work makes a log uneven, which must not excuse it.
+    expected = _noise(before, workers) * math.sqrt(before.transactions / max(1, after.transactions))
+    unsteadiness = min(_noise(after, workers), _MOST_UNSTEADIER * expected)
+    noise = STANDARD_ERRORS * math.hypot(_noise(before, workers) * old, unsteadiness * new) / old
     return CurveChange(workers, old, new, rounded(new / old - 1, 4), rounded(noise, 3))
 
 

@@ -38,6 +38,10 @@ def judge(candidate: Summary, baseline: Summary | None, limits: Thresholds) -> V
                 "so only the logs' own timestamps were compared. "
                 "Refresh it with --update-baseline."
             )
+    else:
+        notes.append("Without a baseline, no drop was checked.")
+    if any(check.name.startswith("max-drop") and check.passed and check.value > limits.max_drop for check in checks):
+        notes.append("The drop is past the threshold, but may be noise. Longer runs would tell.")
     failed = [check for check in checks if not check.passed]
     if not failed:
         return Verdict(
@@ -55,9 +59,10 @@ def judge(candidate: Summary, baseline: Summary | None, limits: Thresholds) -> V
 
 def _require_comparable(candidate: Summary, baseline: Summary | None, limits: Thresholds, workers: int) -> None:
     for name, summary in ("the candidate", candidate), ("the baseline", baseline):
-        if summary and summary.transactions < limits.min_transactions:
+        if summary and (count := summary.transactions - summary.filtered_out) < limits.min_transactions:
             raise MtsError(
-                f"{name} has {summary.transactions:,} transactions, fewer than {limits.min_transactions:,}. "
+                f"{name} has {count:,} transactions{' that the filters leave' * bool(summary.filtered_out)}, "
+                f"fewer than {limits.min_transactions:,}. "
                 "Run the load for longer, or lower --min-transactions."
             )
         if summary and workers not in summary.speedup_by_workers:
@@ -101,7 +106,7 @@ def _model_free_check(label: str, before: Figures, after: Figures, workers: int,
         steps = sum(count / min(workers, value + 1) for value, count in figures.histogram.items() if value)
         return figures.transactions / max(1, steps + max(figures.serialization_points, figures.histogram.get(0, 0)))
 
-    noise = comparison.curve_change(after, after, workers).noise
+    noise = comparison.curve_change(before, after, workers).noise
     what = f"parallelism{label} by the timestamps, up to {workers} workers,"
     return _drop_check(f"max-drop{label}", what, allowed(before), allowed(after), noise, max_drop)
 

@@ -13,6 +13,7 @@ from mtsanalyze.logs.live.source import Wanted
 from mtsanalyze.logs.log_file import LogFile, printable
 from mtsanalyze.logs.options import Reading
 from mtsanalyze.logs.series import OnRead, open_log
+from mtsanalyze.logs.storage import Entry
 from mtsanalyze.logs.streams import Stream
 
 
@@ -20,6 +21,7 @@ from mtsanalyze.logs.streams import Stream
 class Catalogue:
     streams: list[Stream]
     warnings: list[str]
+    locked: list[Entry]  # encrypted logs without a keyring, where those are only to be listed
 
 
 @contextlib.contextmanager
@@ -42,7 +44,7 @@ def catalogue(
             check_stream(stream, [each.name for each in grouped])
             grouped = [each for each in grouped if each.name == stream]
             gaps = streams.gaps(grouped[0])
-        yield Catalogue(grouped, [printable(warning) for warning in found.warnings + gaps])
+        yield Catalogue(grouped, [printable(warning) for warning in found.warnings + gaps], found.locked)
 
 
 def check_stream(wanted: str, names: Sequence[str]) -> None:

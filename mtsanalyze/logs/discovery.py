@@ -8,6 +8,7 @@ from dataclasses import replace
 from mtsanalyze.errors import DamagedLogError, MtsError, reason
 from mtsanalyze.logs import compression, index_file, log_file, storage
 from mtsanalyze.logs.compression import BrokenCompression
+from mtsanalyze.logs.encryption import NoKeyring
 from mtsanalyze.logs.host import Throttle
 from mtsanalyze.logs.live import source as live
 from mtsanalyze.logs.live.account import Account, account_of, is_server
@@ -37,6 +38,7 @@ class Discovery:
         self._seen: set[str] = set()
         self._texts_in_folders: list[LogFile] = []
         self.logs: list[LogFile] = []
+        self.locked: list[Entry] = []
         self.warnings: list[str] = []
 
     def find(self, paths: Sequence[str], wanted: Wanted, with_schema: bool) -> None:
@@ -59,7 +61,7 @@ class Discovery:
                 )
             else:
                 self.logs.append(text)
-        if not self.logs:
+        if not (self.logs or self.locked):
             passed_over = f" ({self.warnings[0].rstrip('.')})" if self.warnings else ""
             raise MtsError(
                 f"no binary logs found in {', '.join(paths)}{passed_over}. "
@@ -115,6 +117,7 @@ class Discovery:
             self._on_unreadable(entry.path, problem)
 
     def _open(self, entry: Entry, source: Source, named: bool, keep: contextlib.ExitStack, in_archive: bool) -> None:
+        contents = None
         try:
             contents = keep.enter_context(unwrap(source, entry.path, self._reading.keys))
             if contents.is_binlog or contents.text:
@@ -128,7 +131,15 @@ class Discovery:
         except BrokenCompression as problem:
             if in_archive and not _named_like_log(entry.path):
                 raise
-            self._damaged(DamagedLogError(entry.path, 0, str(problem)))
+            if contents or named or _named_like_log(entry.path):
+                self._damaged(DamagedLogError(entry.path, 0, str(problem)))
+            else:
+                self.warnings.append(f"{entry.path} cannot be unpacked ({problem}), and is left out.")
+        except NoKeyring as problem:
+            if not self._reading.lists_locked:
+                raise
+            self.locked.append(entry)
+            self.warnings += [str(problem)] * (len(self.locked) == 1)
         except DamagedLogError as problem:
             self._damaged(problem)
 
@@ -203,5 +214,5 @@ def _resolve(path: str) -> list[tuple[Entry, bool]]:
     entries = []
     for match in matched:
         with contextlib.suppress(FileNotFoundError):
-            entries.append((storage.look_up(match), False))
+            entries.append((storage.look_up(match), path.endswith(".index")))
     return entries

@@ -19,9 +19,13 @@ ENCRYPTED_MAGIC = b"\xfdbin"
 HEADER_LENGTH = 512
 
 
+class NoKeyring(MtsError):
+    pass
+
+
 def decrypt(source: Source, label: str, keyring: Keyring | None) -> Iterator[bytes]:
     if keyring is None:
-        raise MtsError(
+        raise NoKeyring(
             f"{label} is encrypted. Pass the server's keyring file with --keyring, or fetch a plain copy with "
             "`mysqlbinlog --read-from-remote-server --raw`."
         )

@@ -18,6 +18,7 @@ from mtsanalyze.logs.unwrap import HEAD, Contents
 
 TAIL = 600  # holds a Rotate event
 _BEGINNING = 512
+_PADDED = re.compile(r"(.*)\.(0\d{5})(\D.*)?", re.DOTALL)  # tells the number from a date that follows it
 _NUMBERED = re.compile(r"(.*)\.(\d{6,10})(?!\d)(\D.*)?", re.DOTALL)
 
 
@@ -99,7 +100,7 @@ class LogFile:
 
 def split_name(name: str) -> tuple[str, int | None]:
     """`binlog` and 42, of `binlog.000042` or `binlog.000042.bak`."""
-    found = _NUMBERED.fullmatch(name)
+    found = _PADDED.fullmatch(name) or _NUMBERED.fullmatch(name)
     return (found[1], int(found[2])) if found else (os.path.splitext(name)[0], None)
 
 

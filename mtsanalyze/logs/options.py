@@ -28,6 +28,7 @@ class Reading:
     login: Login = field(default=Login(), repr=False)
     history_sizes: tuple[int, ...] = ()  # of the trackers to be fed; 0 for the server's default
     version: Version | None = None
+    lists_locked: bool = False  # encrypted logs without a keyring are listed, not refused
 
     @classmethod
     def of(cls, given: Input, history_sizes: Sequence[int] = (), version: Version | None = None) -> "Reading":

@@ -2,21 +2,30 @@
 
 import re
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from mtsanalyze.errors import MtsError
 
-Position = tuple[str, int]
+
+class Position(NamedTuple):
+    file: str | None  # None for the first or the last log
+    offset: int
+    server_id: int | None = None  # of the server that wrote the file, if that is known
+
 
 _FIELD = re.compile(r"^[\s>]*(\w+): ?(.*?)\s*$", re.MULTILINE)
-_PAIRS = (("relay_source_log_file", "exec_source_log_pos"), ("relay_log_file", "relay_log_pos"))
+_PLACES = (
+    ("relay_source_log_file", "exec_source_log_pos", "source_server_id"),
+    ("relay_log_file", "relay_log_pos", ""),
+)
 
 
 def positions(text: str) -> list[Position]:
     """Where each channel's applier stands: in the source's logs first, then in its relay logs."""
     rows = list(_vertical(text) if re.search(r"_Log_Pos:", text, re.IGNORECASE) else _tabular(text))
     found = [
-        (re.split(r"[/\\]", row[file])[-1], int(row[offset]))
-        for file, offset in _PAIRS
+        Position(re.split(r"[/\\]", row[file])[-1], int(row[offset]), _number(row.get(writer, "") * bool(writer)))
+        for file, offset, writer in _PLACES
         for row in rows
         if row.get(file) and row.get(offset, "").isdecimal()
     ]
@@ -26,6 +35,10 @@ def positions(text: str) -> list[Position]:
             "Give the whole output of SHOW REPLICA STATUS\\G."
         )
     return found
+
+
+def _number(text: str) -> int | None:
+    return int(text) if text.isdecimal() else None
 
 
 def _key(name: str) -> str:

@@ -36,9 +36,17 @@ def group(logs: Sequence[LogFile], length: Length) -> tuple[list[Stream], list[s
     by_writer: dict[tuple[str, int | None, bool], list[list[LogFile]]] = defaultdict(list)
     for (_, base, server_id, is_text), members in _by_folder(logs).items():
         by_writer[base, server_id, is_text].extend(_split_clashes(members, length))
-    joined = [run for runs in by_writer.values() for run in _join_folders(runs, length)]
+    writers = [_join_folders(runs, length) for runs in by_writer.values()]
+    joined = [run for runs in writers for run in runs]
     streams = sorted(map(Stream, _names(joined), map(tuple, joined)), key=lambda stream: natural(stream.name))
-    return streams, [warning for stream in streams for warning in gaps(stream)]
+    between = [
+        f"{missing} missing between {printable(before[-1].entry.path)} and {printable(after[0].entry.path)}, "
+        "so those are taken for two streams."
+        for runs in writers
+        for before, after in itertools.pairwise(runs)
+        if before[-1].created <= after[0].created and (missing := _missing(before[-1].name, after[0].name))
+    ]
+    return streams, [warning for stream in streams for warning in gaps(stream)] + between
 
 
 def _by_folder(logs: Sequence[LogFile]) -> dict[tuple[str, str, int | None, bool], list[LogFile]]:
@@ -154,11 +162,16 @@ def gaps(stream: Stream) -> list[str]:
 
 
 def missing_between(before: str, after: str, stream: str) -> Iterator[str]:
-    (base, low), (_, high) = split_name(before), split_name(after)
-    if low is not None and high is not None and high > low + 1:
-        first, last = (f"{base}.{number:06}" for number in (low + 1, high - 1))
-        missing = f"{first} is" if first == last else f"{first} to {last} are"
+    if missing := _missing(before, after):
         yield f"{missing} missing from stream {stream}; the figures cover the other files."
+
+
+def _missing(before: str, after: str) -> str | None:
+    (base, low), (_, high) = split_name(before), split_name(after)
+    if low is None or high is None or high <= low + 1:
+        return None
+    first, last = (f"{base}.{number:06}" for number in (low + 1, high - 1))
+    return f"{first} is" if first == last else f"{first} to {last} are"
 
 
 def natural(text: str) -> list[str]:

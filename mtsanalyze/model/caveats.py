@@ -8,7 +8,8 @@ from mtsanalyze.settings import DATABASE, OLD_COMMIT_ORDER, WRITESET, Source
 
 _DOUBTS = {
     "unknown": "change tables whose keys are unknown, so only writes to the very same row were seen. Pass --schema",
-    "primary-key-only": "change tables whose unique and foreign keys are unknown or not in the log. Pass --schema",
+    "primary-key-only": "change tables whose unique and foreign keys are unknown. Pass --schema, which gives all "
+    "but those of functional indexes",
     "minimal-image": "have row images that omit a key's columns. binlog_row_image = FULL logs them",
     "collation": "have keys whose collation was approximated, as all are but for ASCII and binary ones",
 }
@@ -24,8 +25,8 @@ def notes(tally: Tally, model: Model, source: Source, assumed_one_client: bool) 
         yield "MariaDB is modelled in conservative mode, from its commit groups. Optimistic mode can do better."
     if model.replica.filters:
         yield (
-            "A transaction that a filter leaves in part is costed by its share of tables; "
-            "statements are judged by theirs."
+            "Where a filter leaves part of a transaction, the rows of its lesser tables are taken to be even. "
+            "Statements are judged by their tables."
         )
     yield from recomputed_notes(
         Source(WRITESET) if model.whole_curves else source, tally.by_prefix("doubt:"), assumed_one_client
@@ -53,6 +54,8 @@ def recomputed_notes(source: Source, doubts: Mapping[str, int], assumed_one_clie
 
 
 def warnings(tally: Tally) -> Iterator[str]:
+    if tally.count("filtered_out") == tally.count("transactions") > 0:
+        yield "the --replicate-* filters leave no transaction to apply. Check their names; case counts."
     if count := tally.count("barrier:invalid"):
         yield (
             f"{count:,} transactions have a last_committed that is not below their sequence_number. They count as "

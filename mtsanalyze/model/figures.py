@@ -28,6 +28,7 @@ from mtsanalyze.summary import (
 
 ENOUGH = 0.95  # of the speedup at max_workers
 _TIMELINE_PERIODS, _DAYS, _TABLES, _NOISE_BLOCKS = 100, 90, 15, 20
+_COUNTS = ("files", "bytes", "transactions", "serialization_points", "barriers", "filtered_out")
 _BUSY_TRANSACTIONS = 200  # fewer say little about a period's speedup
 
 
@@ -47,7 +48,7 @@ def shared_figures(tally: Tally, model: Model, findings: Findings) -> dict[str, 
     speedups = {workers: _ratio(seconds[1], seconds[workers]) for workers in sorted(seconds)}
     recommended = next(count for count in speedups if speedups[count] >= ENOUGH * speedups[model.replica.max_workers])
     return {
-        **{name: tally.count(name) for name in ("files", "bytes", "transactions", "serialization_points", "barriers")},
+        **{name: tally.count(name) for name in _COUNTS},
         "max_parallelism": _distribution(tally),
         "curve": _curve(tally, model, seconds),
         "recommended_workers": recommended,

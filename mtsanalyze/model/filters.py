@@ -13,12 +13,16 @@ _WILDCARDS = {"%": ".*", "_": "."}
 
 
 def applied_share(piece: Piece, filters: Filters) -> Floats:
-    """By its tables, since rows are not counted per table; or by its databases, if it names no table."""
+    """By its tables, of which only the main one has its rows counted; or by its databases, if it names no table."""
     codes, ends, names = piece.tables
-    by_table = _shares(np.array([keeps_table(name, filters) for name in names], np.float64)[codes], ends)
+    kept, counts = np.array([*(keeps_table(name, filters) for name in names), False], np.float64), np.diff(ends)
+    by_table, main = _shares(kept[codes], ends), piece.codes("main_table", names)
+    lead = piece.ints("main_table_rows", 0) / np.maximum(piece.ints("rows"), 1)
+    others = (np.rint(by_table * counts) - kept[main]) / np.maximum(counts - 1, 1)
+    by_table = np.where((main >= 0) & (counts > 1), lead * kept[main] + (1 - lead) * others, by_table)
     codes, database_ends, names = piece.lists("databases")
     by_database = _shares(np.array([keeps_database(name, filters) for name in names], np.float64)[codes], database_ends)
-    return np.where(np.diff(ends) > 0, by_table, by_database)
+    return np.where(counts > 0, by_table, by_database)
 
 
 def keeps_database(name: str, filters: Filters) -> bool:

@@ -7,6 +7,7 @@ from mtsanalyze.model.annotate import VARIANT
 from mtsanalyze.model.measure import LIMIT, Model
 from mtsanalyze.model.tally import MAIN, SEPARATOR, Tally
 from mtsanalyze.server_versions import default_history_size, mysql_version
+from mtsanalyze.settings import DATABASE
 from mtsanalyze.summary import Cause, Fix, ReplicaLimit, Scenario, TrackingFigures, rounded
 
 LEAST_SHARE = 0.02
@@ -71,6 +72,7 @@ class Findings:
         workers = self._model.fix_workers
         found = [("as logged", "logged", [0.0] * len(workers))]
         for name, saved in self._saved_by_prefix(VARIANT).items():
+            name += ", with LOGICAL_CLOCK" * (self._model.replica.scheduler == DATABASE)
             found.append((name, "history" if "history" in name else "policy", [saved[count] for count in workers]))
         for name, saved in self._saved_by_prefix(LIMIT).items():
             found.append((f"{name} lifted", "replica", [saved[count] for count in workers]))
@@ -109,11 +111,11 @@ class Findings:
     def _cause(self, key: str) -> Cause:
         (cause, table), counted = _parts(key), self._tally.causes[key]
         index = max(sorted(counted.indexes), key=lambda name: counted.indexes[name], default=None)
-        conflicts = sum(counted.indexes.values())
+        conflicts, certain = sum(counted.indexes.values()), 2 * counted.certain > counted.waits
         return Cause(
             cause,
             table,
-            certain=2 * counted.certain > counted.waits,
+            certain=certain,
             speedup_if_fixed=self._speedup(self._saved({key})),
             time_lost_share=rounded(self._lost[key] / self._time, 4),
             hidden=key in self._hidden,
@@ -123,7 +125,7 @@ class Findings:
             index_share=rounded(counted.indexes[index] / conflicts, 4) if index else None,
             row_share=rounded(counted.on_hottest_row / conflicts, 4) if index else None,
             value=max(sorted(counted.values), key=lambda value: counted.values[value], default=None),
-            remedy=remedies.for_cause(cause, table, self._version),
+            remedy=remedies.for_cause(cause, table, self._version, index, certain),
         )
 
 

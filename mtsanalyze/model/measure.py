@@ -39,6 +39,7 @@ def measure(piece: Piece, model: Model, source: KnownSource) -> Tally:
     replica, tally = model.replica, Tally()
     simulation = simulation_of(piece, replica, model.costs)
     _add_counts(tally, piece)
+    tally.counts["filtered_out"] = int(np.count_nonzero(np.less(simulation.effort.fixed, 1)))
     _add_curves(tally, simulation, model)
     _add_limits(tally, piece, simulation, model)
     blames = np.full(len(piece), NOTHING)
@@ -134,7 +135,11 @@ def _add_causes(tally: Tally, piece: Piece, simulation: Simulation, found: Attri
         if is_big := causes.without_table(np.array(one)) == causes.BIG:
             rows = np.flatnonzero(found.big == one)
         first = breakdowns.position_of(piece, rows[0]) if len(rows) else None
-        tally.causes[key] = CauseTally(len(rows), len(rows) if is_big else int(found.certain[rows].sum()), first)
+        # A cause that is wholly hidden has no waits of its own, and is as certain as the keys are.
+        certain = (
+            len(rows) if is_big else found.certain[rows].sum() if len(rows) else not piece.known("key_doubt").any()
+        )
+        tally.causes[key] = CauseTally(len(rows), int(certain), first)
         if key.startswith(("hot-row:", "unique-key:", "foreign-key:")):
             _add_keys(tally.causes[key], piece, rows)
 

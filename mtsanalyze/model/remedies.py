@@ -39,8 +39,19 @@ _LIMITS = {
 }
 
 
-def for_cause(cause: str, table: str | None, server_version: str) -> str:
-    version = mysql_version(server_version)
+def for_cause(cause: str, table: str | None, server_version: str, index: str | None, certain: bool) -> str:
+    remedy = _remedy(cause, table, mysql_version(server_version), index)
+    if not certain and cause in ("no-primary-key", "unique-key", "foreign-key"):
+        return f"{remedy} Confirm it with --schema first: another table of the same transactions may be the one."
+    return remedy
+
+
+def _remedy(cause: str, table: str | None, version: server_versions.Version, index: str | None) -> str:
+    if cause == "foreign-key" and index:
+        return (
+            f"Rows of {table} that refer to one parent row, or to none, conflict. Spread them over more parents, or "
+            f"drop its foreign key {index}. The application must then keep the references right."
+        )
     if cause == "no-primary-key":
         name = (
             ".".join("`" + part.replace("`", "``") + "`" for part in table.split(".", 1))

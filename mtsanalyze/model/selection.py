@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from mtsanalyze import arrays
 from mtsanalyze.compiled import Flags
+from mtsanalyze.errors import MtsError
 from mtsanalyze.gtid_set import GtidSet
 from mtsanalyze.model import gtids
 
@@ -27,12 +28,25 @@ class Selection:
     exclude_server_ids: tuple[int, ...] = ()
 
     def apply(self, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-        for batch in batches:
+        for batch in with_unique_offsets(batches) if self.positions else batches:
+            self._check_is_known(batch)
             kept = self._kept(batch)
             if kept.all():
                 yield batch
             elif kept.any():
                 yield batch.filter(arrays.to_arrow(kept))
+
+    def _check_is_known(self, batch: pa.RecordBatch) -> None:
+        """Grepped text may lack what the range goes by."""
+        needed = {
+            "commit_time": (self.start_time, self.stop_time) != (None, None),
+            "start_pos": self.positions,
+            "gtid": (self.include_gtids, self.exclude_gtids) != (None, None),
+            "server_id": self.server_ids or self.exclude_server_ids,
+        }
+        for name in filter(needed.__getitem__, needed):
+            if (~arrays.known_of(batch[name]) & ~arrays.known_of(batch["kind"])).any():
+                raise MtsError(f"{batch['file'][0]} has no {name}, which the range needs. Give the binary logs.")
 
     def _kept(self, batch: pa.RecordBatch) -> Flags:
         kept = np.ones(len(batch), np.bool_)
@@ -54,3 +68,18 @@ class Selection:
         if self.exclude_server_ids:
             kept &= ~np.isin(arrays.ints_of(batch["server_id"], -1), self.exclude_server_ids)
         return kept
+
+
+def with_unique_offsets(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    """Refuses a file that holds several logs, as mysqlbinlog's text may, since an offset in it names no one place."""
+    last = "", 0
+    for batch in filter(len, batches):
+        (codes, names), offsets = arrays.codes_of(batch["file"]), arrays.ints_of(batch["start_pos"])
+        steps_back = np.diff(offsets, prepend=last[1] * (names[codes[0]] == last[0])) < 0
+        if len(rows := np.flatnonzero(steps_back & (np.diff(codes, prepend=codes[0]) == 0))):
+            raise MtsError(
+                f"{names[codes[rows[0]]]} holds several logs, so an offset in it is ambiguous. "
+                "Give the logs themselves, or a GTID or a time."
+            )
+        last = names[codes[-1]], offsets[-1]
+        yield batch

@@ -8,7 +8,7 @@ from mtsanalyze.compiled import Ints, kernel
 
 # Connection ids are handed out in turn, so one forgets another only 65,536 connections later.
 _SLOTS = 1 << 16
-_PER_SERVER = 1_000_003_001  # a replicated transaction keeps the connection id that it had on its origin
+_PER_SERVER = 1_000_003_001  # two servers hand out the same ids
 _CONNECTION, _NUMBER, _EPOCH = range(3)
 
 Remembered = Sequence[tuple[int, int]]  # connection and sequence_number

@@ -23,7 +23,7 @@ COLUMNS = (
     *("epoch", "last_committed", "sequence_number", "barrier", "serialization_point", "domain_id", "commit_id"),
     *("kind", "rows", "bytes", "statements", "exec_time", "events", "largest_event", "commit_time"),
 )
-COLUMNS_BY_NAME = ("tables", "databases", "over_max_databases")  # for filters, and for DATABASE
+COLUMNS_BY_NAME = ("tables", "main_table", "main_table_rows", "databases", "over_max_databases")  # filters, DATABASE
 
 
 @dataclass(frozen=True)

@@ -105,6 +105,5 @@ def _reason(piece: Piece, row: int, found: Attribution, server_version: str) -> 
     cause, table = causes.cause_and_table(found.logged.blame[row], piece.tables[2])
     on_key = (cause, table) == (piece.value("conflict_cause", row), piece.value("conflict_table", row))
     index, value = (piece.value(name, row) if on_key else None for name in ("conflict_index", "conflict_value"))
-    return Reason(
-        cause, table, bool(found.certain[row]), index, value, remedies.for_cause(cause, table, server_version)
-    )
+    certain = bool(found.certain[row])
+    return Reason(cause, table, certain, index, value, remedies.for_cause(cause, table, server_version, index, certain))

@@ -5,6 +5,7 @@ import os
 import tempfile
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 from mtsanalyze.errors import MtsError
 from mtsanalyze.logs.catalogue import catalogue, listing
@@ -70,6 +71,21 @@ def run(request: Request, spark: Spark, progress: Progress = silent) -> Outcome:
         return _Run(request, spark, progress, resources).outcome()
 
 
+def calibrated_as_logged(request: Request, spark: Spark, progress: Progress) -> Calibration | None:
+    """A real replica applied the timestamps in the log, not those that --as-if computes. This reads the logs."""
+    if request.measure or any(path == "-" or Path(path).is_fifo() for path in request.paths):
+        raise not_as_logged()
+    as_logged = Request(request.paths, None, request.range, request.input, request.replica)
+    return run(as_logged, spark, progress).summary.calibration
+
+
+def not_as_logged() -> MtsError:
+    return MtsError(
+        "a measurement is of the logs as they were written, not of --as-if. "
+        "Run without --as-if and with --save-calibration, then give that --calibration."
+    )
+
+
 class _Run:
     def __init__(self, request: Request, spark: Spark, progress: Progress, resources: contextlib.ExitStack) -> None:
         self._request, self._spark, self._progress, self._resources = request, spark, progress, resources
@@ -81,11 +97,15 @@ class _Run:
         self._homes = [os.path.join(self._destination.path, TRANSACTIONS)] if self._destination else []
         self._range, self._has_schema = self._bounds.described, request.input.schema is not None
         self._verified, self._history_let_go = request.input.verify_checksums, 0
+        self._warnings: list[str] = []
         if request.keep_history and not request.out:
             raise MtsError("--keep-history needs a saved analysis to keep it in. Add --out DIR.")
 
     def outcome(self) -> Outcome:
         request, replica = self._request, self._request.replica
+        if request.source.as_if and (replica.measured or request.measure) and not is_saved(request.paths):
+            self._calibration = calibrated_as_logged(request, self._spark, self._progress)
+            replica = replace(replica, measured=())
         plans, state = self._plan_saved() if is_saved(request.paths) else self._plan_logs()
         calibrates = bool(replica.measured or request.measure)
         if calibrates and len(plans) > 1:
@@ -118,7 +138,7 @@ class _Run:
         )
         if self._calibration:
             summary = self._with_forecasts(summary, self._saved_streams(state, folder), model)
-        summary = request.finish(summary)
+        summary = request.finish(replace(summary, warnings=self._warnings + summary.warnings))
         if self._destination:
             self._destination.commit(summary, state)
         return Outcome(summary, state, logs_read + job.logs_read, self._history_let_go)
@@ -168,14 +188,12 @@ class _Run:
             if (in_place and self._range) or (not in_place and replaced and replaced.keeps_history):
                 raise MtsError(f"that would lose figures that {request.out} keeps. Give another --out.")
         saved, state = documents.load_summary(folder), load_state(folder)
-        if (
-            request.variants
-            or request.input.schema
-            or (request.source.as_if and request.source != saved.settings.source)
-        ):
-            raise MtsError(
-                f"{request.paths[0]} keeps no row images, which --as-if, --schema and whatif need. Give the logs."
-            )
+        for source in request.source, *request.variants.values():
+            documents.check_needs_no_logs(saved, request.paths[0], request.input, source)
+        if request.replica.measured and saved.settings.source.as_if:
+            raise not_as_logged()
+        if saved.calibration and not (request.replica.measured or self._calibration):
+            self._warnings += saved.settings.not_repeated(request.replica)
         source = saved.settings.source if saved.settings.source.as_if or request.source == Source() else request.source
         self._scan, self._calibration = replace(self._scan, source=source), self._calibration or saved.calibration
         self._has_schema, self._verified = saved.settings.schema, saved.settings.verify_checksums

@@ -70,15 +70,15 @@ def plan_logs(
 def plan_saved(state: State, folder: str, bounds: Bounds) -> list[StreamPlan]:
     if bounds.stream is not None:
         check_stream(bounds.stream, [stream.name for stream in state.streams])
-    plans, names = [], []
-    for stream in state.streams:
-        segments = list(stored_segments(stream, folder))
-        names = [file.name for segment in segments for file in segment.record.files]
-        if bounds.stream in (None, stream.name) and (selection := bounds.selection(names)):
-            plans.append(StreamPlan(stream.name, stream.server_id, selection, segments))
-    if not plans:
-        raise bounds.missing_file(names)
-    return plans
+    chosen = [
+        StreamPlan(stream.name, stream.server_id, Selection(), list(stored_segments(stream, folder)))
+        for stream in state.streams
+        if bounds.stream in (None, stream.name)
+    ]
+    found = bounds.for_each(
+        [([file.name for each in plan.segments for file in each.record.files], plan.server_id) for plan in chosen]
+    )
+    return [replace(plan, selection=selection) for plan, selection in zip(chosen, found, strict=True) if selection]
 
 
 def stored_segments(stream: StreamRecord, folder: str) -> Iterator[Segment]:

@@ -10,13 +10,14 @@ from mtsanalyze.logs import compression, replica_status
 from mtsanalyze.logs.catalogue import listing
 from mtsanalyze.logs.live.source import Wanted
 from mtsanalyze.logs.log_file import split_name
+from mtsanalyze.logs.replica_status import Position
 from mtsanalyze.logs.series import Series
 from mtsanalyze.logs.streams import Stream
 from mtsanalyze.model.selection import NO_LIMIT, Selection
 from mtsanalyze.settings import Range
 from mtsanalyze.summary import iso_time, microseconds_of
 
-Position = tuple[str | None, int]
+Outline = tuple[Sequence[str], int | None]  # a stream's files in order, and the server that wrote them
 _CLOCK_SLACK = 3600  # seconds by which a commit time may lie after the next log's creation, as clocks are set back
 
 
@@ -25,7 +26,25 @@ def parse_position(given: int | str, option: str) -> Position:
     digits = offset.strip().replace(",", "").replace("_", "")
     if not digits.isdecimal() or int(digits) >= NO_LIMIT:
         raise MtsError(f"{option} cannot be {given}. Give an offset, or FILE:POS such as binlog.000042:1234.")
-    return compression.without_suffix(os.path.basename(file)) or None, int(digits)
+    return Position(compression.without_suffix(os.path.basename(file)) or None, int(digits))
+
+
+def outline(stream: Stream) -> Outline:
+    return [log.name for log in stream.logs], stream.logs[0].server_id
+
+
+def places_in(places: Sequence[Position], streams: Sequence[Outline]) -> list[Position | None]:
+    """For each stream, the first of the places that it has. Servers name their logs alike, so server_id decides."""
+
+    def first(files: Sequence[str], server_id: int | None) -> Position | None:
+        for place in places:
+            at = place_of(place.file, files) if place.file else 0
+            if at is not None and (server_id is None or place.server_id in (None, server_id)):
+                return place._replace(file=place.file and files[at])
+        return None
+
+    found = [first(*stream) for stream in streams]
+    return found if any(found) else [first(files, None) for files, _ in streams]
 
 
 class Bounds:
@@ -61,40 +80,40 @@ class Bounds:
     def wanted(self) -> Wanted:
         selection = self._selection
         start, stop = (None if time is None else time / 1e6 for time in (selection.start_time, selection.stop_time))
-        first, last = (ends[0][0] if ends else None for ends in (self._starts, self._stops))
+        first, last = (ends[0].file if ends else None for ends in (self._starts, self._stops))
         # A position refers to a log that has to be read, whatever the rest of the range leaves out.
         start, executed = (None, None) if self._starts else (start, selection.exclude_gtids)
         return Wanted(first, last, start, None if self._stops else stop, executed)
 
-    def selection(self, files: Sequence[str]) -> Selection | None:
-        """For a stream with these files, in order. None if it lacks a file that the range names."""
-        ends = []
-        for candidates, default in (self._starts, (0, 0)), (self._stops, (len(files) - 1, NO_LIMIT)):
-            places = ((default[0] if name is None else place_of(name, files), offset) for name, offset in candidates)
-            found = next(((at, offset) for at, offset in places if at is not None), None) if candidates else default
-            if found is None:
-                return None
-            ends.append(found)
-        (first, start), (last, stop) = ends
-        limits = {name: (0, 0) for at, name in enumerate(files) if not first <= at <= last}
-        for at in {first, last} if first <= last and (self._starts or self._stops) else ():
-            limits[files[at]] = start if at == first else 0, stop if at == last else NO_LIMIT
-        return replace(self._selection, positions=limits)
-
     def selections(self, streams: Sequence[Stream]) -> list[tuple[Stream, Selection]]:
         """For the streams that have the files that the range names."""
+        found = self.for_each([outline(stream) for stream in streams])
+        return [(stream, selection) for stream, selection in zip(streams, found, strict=True) if selection]
+
+    def for_each(self, streams: Sequence[Outline]) -> list[Selection | None]:
+        """None for a stream that lacks a file that the range names."""
+        starts = places_in(self._starts or [Position(None, 0)], streams)
+        stops = places_in(self._stops or [Position(None, NO_LIMIT)], streams)
         found = [
-            (stream, selection)
-            for stream in streams
-            if (selection := self.selection([log.name for log in stream.logs]))
+            start and stop and self._between(start, stop, files)
+            for start, stop, (files, _) in zip(starts, stops, streams, strict=True)
         ]
-        if not found:
-            raise self.missing_file([log.name for stream in streams for log in stream.logs])
+        if not any(found):
+            raise self._missing_file([name for files, _ in streams for name in files])
         return found
 
-    def missing_file(self, files: Sequence[str]) -> MtsError:
+    def _between(self, start: Position, stop: Position, files: Sequence[str]) -> Selection:
+        first, last = files.index(start.file or files[0]), files.index(stop.file or files[-1])
+        if (first, start.offset) > (last, stop.offset):
+            raise MtsError("the start position is after --stop-position. Swap them.")
+        limits = {name: (0, 0) for at, name in enumerate(files) if not first <= at <= last}
+        for at in {first, last} if self._starts or self._stops else ():
+            limits[files[at]] = start.offset if at == first else 0, stop.offset if at == last else NO_LIMIT
+        return replace(self._selection, positions=limits)
+
+    def _missing_file(self, files: Sequence[str]) -> MtsError:
         name = next(
-            (name for name, _ in self._starts[:1] + self._stops if name and place_of(name, files) is None),
+            (name for name, *_ in self._starts[:1] + self._stops if name and place_of(name, files) is None),
             "one end of the range",
         )
         return MtsError(f"{name} is not among the logs, which are: {listing(files)}. Give the path that holds it.")
@@ -117,7 +136,7 @@ def _gtid_set(text: str | None, option: str) -> GtidSet | None:
 
 
 def _spelled(position: Position) -> str:
-    return f"{position[0]}:{position[1]}" if position[0] else str(position[1])
+    return f"{position.file}:{position.offset}" if position.file else str(position.offset)
 
 
 def place_of(name: str, files: Sequence[str]) -> int | None:

@@ -16,6 +16,7 @@ from mtsanalyze.logs import seeking
 from mtsanalyze.logs.series import Series
 from mtsanalyze.model import gtids
 from mtsanalyze.model.piece import Piece
+from mtsanalyze.model.selection import with_unique_offsets
 from mtsanalyze.pipeline import rows
 from mtsanalyze.pipeline.rows import Remarks, Scan
 
@@ -79,7 +80,7 @@ def search(
         yield found
         return
     with contextlib.closing(rows.in_order(stream, series, scan, remarks)) as batches:
-        yield from _matches(batches, series, target)
+        yield from _matches(batches if target.file is None else with_unique_offsets(batches), series, target)
 
 
 def _matches(batches: Iterable[pa.RecordBatch], series: Sequence[Series], target: Target) -> Iterator[Found]:

@@ -11,7 +11,7 @@ from mtsanalyze import files, object_store
 from mtsanalyze.errors import MtsError, reason
 from mtsanalyze.files import PathLike
 from mtsanalyze.saved import SUMMARY
-from mtsanalyze.settings import check_between
+from mtsanalyze.settings import Input, Source, check_between
 from mtsanalyze.summary import FORMAT_VERSION, Calibration, Figures, Summary
 
 T = TypeVar("T")
@@ -84,6 +84,11 @@ def load_summary(path: PathLike) -> Summary:
     for figures in summary, *summary.streams:
         _check(figures, path)
     return summary
+
+
+def check_needs_no_logs(saved: Summary, path: str, given: Input, source: Source) -> None:
+    if (given.schema and not saved.settings.schema) or (source.as_if and source != saved.settings.source):
+        raise MtsError(f"{path} keeps no row images, which --as-if, --schema and whatif need. Give the logs.")
 
 
 def load_calibration(path: PathLike) -> Calibration:

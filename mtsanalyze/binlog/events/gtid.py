@@ -13,6 +13,7 @@ MARIADB_GTID (162): sequence 8, domain_id 4, flags 1, and commit_id 8 if it comm
 from mtsanalyze.binlog import names
 from mtsanalyze.binlog.names import Names
 from mtsanalyze.binlog.wire import Malformed, byte, copy, literal, take, uint, varint
+from mtsanalyze.binlog.workspace import REPLICATED
 from mtsanalyze.compiled import Bytes, Record, helper, inlined
 
 UUID_AT, GNO_AT, CLOCK_TYPE_AT, LAST_COMMITTED_AT, SEQUENCE_NUMBER_AT, COMMIT_TIME_AT = 1, 17, 25, 26, 34, 42
@@ -39,9 +40,10 @@ def read_gtid(body: Bytes, anonymous: bool, transaction: Record, gtids: Names) -
     if len(body) > CLOCK_TYPE_AT and byte(body, CLOCK_TYPE_AT) == LOGICAL_TIMESTAMPS:
         transaction.last_committed = uint(body, LAST_COMMITTED_AT, 8)
         transaction.sequence_number = uint(body, SEQUENCE_NUMBER_AT, 8)
-        microseconds = uint(body, COMMIT_TIME_AT, 7) & _TIME_BITS if len(body) >= COMMIT_TIME_AT + 7 else 0
-        if microseconds:
-            transaction.commit_time = microseconds
+        stamp = uint(body, COMMIT_TIME_AT, 7) if len(body) >= COMMIT_TIME_AT + 7 else 0
+        transaction.traits |= REPLICATED if stamp > _TIME_BITS else 0
+        if stamp & _TIME_BITS:
+            transaction.commit_time = stamp & _TIME_BITS
 
 
 @helper

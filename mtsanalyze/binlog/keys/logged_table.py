@@ -22,6 +22,7 @@ class LoggedTable:
     collations: dict[int, int]
     column_names: list[str]  # empty unless binlog_row_metadata is FULL
     primary_key: list[tuple[int, int]]  # column and prefix length
+    all_nullable: bool = False  # so it can have no primary key
 
     def is_text(self, column: int) -> bool:
         return self.types[column] in _TEXT
@@ -80,7 +81,7 @@ def _real_types(kinds: list[int], metadata: bytes) -> list[int]:
 
 
 def _with_optional_fields(name: TableName, kinds: list[int], reader: _Reader) -> LoggedTable:
-    reader.take((len(kinds) + 7) // 8)
+    nullable = int.from_bytes(reader.take((len(kinds) + 7) // 8), "little")
     fields: dict[int, bytes] = {}
     while reader:
         field = reader.take(1)[0]
@@ -105,6 +106,5 @@ def _with_optional_fields(name: TableName, kinds: list[int], reader: _Reader) ->
     )
     if any(column >= len(kinds) or prefix >> 16 for column, prefix in key):
         raise Malformed
-    return LoggedTable(
-        name, kinds, {c for c, sign in zip(numeric, signs, strict=False) if sign}, collations, column_names, key
-    )
+    unsigned = {column for column, sign in zip(numeric, signs, strict=False) if sign}
+    return LoggedTable(name, kinds, unsigned, collations, column_names, key, not ~nullable & (1 << len(kinds)) - 1)

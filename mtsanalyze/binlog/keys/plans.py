@@ -46,7 +46,7 @@ def mismatch(logged: LoggedTable, table: Table) -> str | None:
 
 def from_log(logged: LoggedTable, version: tuple[int, ...]) -> Plan:
     name = ".".join(logged.name)
-    if not logged.column_names:
+    if not (logged.column_names or logged.all_nullable):
         return Plan(hashing.UNKNOWN, (PlannedKey("hot-row", "", name, ()),))
     if not logged.primary_key:
         return Plan(KEYLESS, ())

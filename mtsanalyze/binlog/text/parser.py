@@ -50,6 +50,7 @@ _WRITE, _UPDATE_ROWS, _DELETE_ROWS = map(literal, ("Write_", "Update_", "Delete_
 _INTVAR, _RAND, _USER_VAR, _START = map(literal, ("Intvar", "Rand", "User_var", "Start: "))
 _LAST_COMMITTED, _SEQUENCE_NUMBER, _CID = map(literal, ("last_committed=", "sequence_number=", "cid="))
 _COMMIT_TIME, _LENGTH = literal("immediate_commit_timestamp="), literal("transaction_length=")
+_ORIGINAL_TIME = literal("original_committed_timestamp=")
 _THREAD_ID, _EXEC_TIME = literal("thread_id="), literal("exec_time=")
 
 
@@ -178,7 +179,7 @@ def _on_event(space: Workspace, reading: Record, text: Bytes, ahead: Bytes) -> t
 @helper
 def _on_gtid(space: Workspace, reading: Record, text: Bytes) -> None:
     transaction = _begin(space, reading)
-    reading.gtid_time, reading.length = reading.time, number_after(text, _LENGTH)
+    reading.gtid_time, reading.length = reading.time, number_after(text, _LENGTH) or NULL  # 0 for a 5.7 log
     transaction.last_committed = number_after(text, _LAST_COMMITTED)
     transaction.sequence_number = number_after(text, _SEQUENCE_NUMBER)
     if (transaction.last_committed == NULL) != (transaction.sequence_number == NULL):
@@ -186,6 +187,7 @@ def _on_gtid(space: Workspace, reading: Record, text: Bytes) -> None:
     microseconds, domain_id = number_after(text, _COMMIT_TIME), number(text, len(_GTID))[0]
     if 0 < microseconds < boundaries.LAST_TIME:
         transaction.commit_time = microseconds
+        transaction.traits |= w.REPLICATED if number_after(text, _ORIGINAL_TIME) != microseconds else 0
     if starts(text, 0, _ANONYMOUS_GTID):
         names.add_once(space.gtids, gtid.ANONYMOUS, transaction.first_gtid)
     elif starts(text, 0, _GTID) and domain_id != NULL:  # MariaDB: GTID 0-1-5 cid=9

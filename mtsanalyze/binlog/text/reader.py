@@ -19,6 +19,12 @@ from mtsanalyze.server_versions import mysql_version
 
 class TextReader:
     def __init__(self, style: TextStyle, decoder: Decoder, notes: Notes) -> None:
+        if style.refusal:
+            raise MtsError(f"{notes.file} {style.refusal}, or give the binary log itself.")
+        if style.skips_gtids:
+            notes.remarks.append(
+                f"{notes.file} has no GTID lines, and so no timestamps. Print it without --skip-gtids."
+            )
         self._decoder, self._notes = decoder, notes
         self._reading = np.zeros(1, parser.READING)
         self._reading[["kept", "zone", "relay_server_id", "position"]] = style.kept, style.zone, -1, NULL

@@ -100,12 +100,10 @@ def _obstacles(stream: StreamFigures, summary: Summary) -> Iterator[object]:
     )
     advice = [("first", (stream.causes or stream.replica_limits)[0].remedy)]
     if len(stream.fix_order) > 1:
-        advice.append(
-            (
-                "order",
-                ", then ".join(f"{fix.table or fix.cause} ({say.times(fix.speedup)})" for fix in stream.fix_order[:3]),
-            )
-        )
+        fixes = stream.fix_order[:3]
+        by_table = len({fix.table or fix.cause for fix in fixes}) == len(fixes)
+        steps = (f"{(by_table and fix.table) or say.cause(fix)} ({say.times(fix.speedup)})" for fix in fixes)
+        advice.append(("order", ", then ".join(steps)))
     yield table(("", ""), [(text(f"Fix {label}", "dim"), said) for label, said in advice], header=False)
 
 

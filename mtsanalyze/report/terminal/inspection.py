@@ -14,6 +14,9 @@ def render(found: Inspection) -> Iterator[object]:
 
 
 def _facts(file: InspectedFile) -> Iterator[tuple[str, str]]:
+    if file.format == "locked":
+        yield "Format", f"encrypted, {say.size(file.bytes)}; the rest needs --keyring"
+        return
     form = [
         {"text": "mysqlbinlog's text", "relay-log": "relay log"}.get(file.format, "binary log"),
         file.binlog_version and f"binlog version {file.binlog_version}",
