@@ -3,7 +3,7 @@ BIN := .venv/bin
 MTSANALYZE := $(BIN)/mtsanalyze
 CONDA := $(firstword $(foreach client,micromamba mamba conda,$(shell command -v $(client) 2>/dev/null)))
 
-.PHONY: demo test test-all lint gate reports benchmark java services
+.PHONY: demo test test-services test-all lint gate reports benchmark java services
 
 demo: .venv/installed java
 	@echo "The first run compiles the scanner, which takes about a minute."
@@ -12,8 +12,10 @@ demo: .venv/installed java
 test: .venv/installed-test java
 	$(BIN)/pytest -q
 
-test-all: test services
+test-services: services java
 	$(BIN)/pytest -q -m services
+
+test-all: test test-services
 
 lint: .venv/installed-test
 	$(BIN)/ruff check .

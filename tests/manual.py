@@ -38,6 +38,7 @@ def in_shell(command, **environment):
     variables = os.environ | environment | {"PATH": os.pathsep.join(filter(None, folders))}
     ran = subprocess.run(["bash", "-o", "pipefail", "-c", command], capture_output=True, text=True, env=variables)
     assert ran.returncode == 0, (command, ran.stderr[-2000:])
+    return ran.stdout
 
 
 def copy_samples():
@@ -45,13 +46,15 @@ def copy_samples():
 
 
 def run_commands_for(service, stand_ins, **environment):
-    """`stand_ins` has a loopback address for each host that the pages make up."""
+    """`stand_ins` has a loopback address for each host that the pages make up. Returns what each command prints."""
     copy_samples()
     chosen = [command for page in PAGES for command, _ in commands(page) if service_of(command) == service]
-    assert chosen
+    printed = []
     for command in chosen:
         for made_up, real in stand_ins.items():
             command = command.replace(made_up, real)
         hosts = re.findall(r"(?:spark|sc|mysql)://(?:\w+@)?([\w.]+)", command) + re.findall(r" -h ([\w.]+)", command)
         assert set(hosts) <= {"127.0.0.1"}, command
-        in_shell(command, **environment)
+        printed.append(in_shell(command, **environment))
+    assert printed
+    return printed

@@ -3,7 +3,6 @@
 import os
 import subprocess
 import sys
-from pathlib import Path
 
 import psutil
 import pytest
@@ -39,10 +38,10 @@ def local(archive):
 
 def test_a_standalone_cluster_even_with_a_worker_killed(archive, local, tmp_path):
     with services.standalone_cluster() as (url, workers):
-        spark_submit = [services.SPARK_HOME / "bin/spark-submit", "--master", url, "--conf", "spark.ui.enabled=false"]
-        manual.run_commands_for("spark://", {"spark://master:7077": url}, **services.SPARK_ENVIRONMENT)
-        script = Path(mtsanalyze.__file__).with_name("__main__.py")
-        assert output(*spark_submit, script, "analyze", archive, env=os.environ | services.SPARK_ENVIRONMENT) == local
+        by_master, by_submit = manual.run_commands_for(
+            "spark://", {"spark://master:7077": url}, **services.SPARK_ENVIRONMENT
+        )
+        assert by_master == by_submit == manual.in_shell("mtsanalyze analyze sample_logs")
         options = [
             "--master",
             url,

@@ -21,7 +21,7 @@ SCHEMA = (
     "CREATE TABLE codes (code VARBINARY(8) NOT NULL, n DECIMAL(6,2), UNIQUE KEY (code))",
     "CREATE TABLE rooms (id INT PRIMARY KEY, n INT)",
     "CREATE TABLE desks (id INT PRIMARY KEY, room INT, n INT, FOREIGN KEY (room) REFERENCES rooms (id))",
-    "CREATE TABLE notes (n INT, UNIQUE (n))",
+    "CREATE TABLE notes (n INT, kind INT NOT NULL DEFAULT 0, UNIQUE (n))",
     "INSERT INTO rooms VALUES (0, 0), (1, 0), (2, 0), (3, 0)",
 )
 HISTORY = 70
@@ -122,7 +122,7 @@ def test_mixed_causes_are_found_with_and_without_a_schema(tmp_path):
         for step in range(700):
             fresh, draw = number * 10_000 + step, choice.random()
             if draw < 0.12:
-                yield f"INSERT INTO notes VALUES ({fresh})"
+                yield f"INSERT INTO notes (n) VALUES ({fresh})"
             elif draw < 0.27:
                 yield "UPDATE authors SET n = n + 1 WHERE name = 'busy'"
             elif draw < 0.30:
