@@ -38,9 +38,13 @@ def analyzed(workload: str, copies: int, *options: str) -> Timed:
     return run
 
 
+def figure(seconds: float) -> str:
+    return f"{float(f'{seconds:.3g}'):g}"
+
+
 def line(work: str, run: Timed, other: str = "", seconds: float = 0) -> str:
-    against = f"{other}: {seconds:.3g} s | {seconds / run.seconds:.1f}" if other else " | "
-    return f"| {work} | {run.seconds:.3g} s | {f'{run.gigabytes:.2f} GB' if run.gigabytes else ''} | {against} |"
+    against = f"{other}: {figure(seconds)} s | {seconds / run.seconds:.1f}" if other else " | "
+    return f"| {work} | {figure(run.seconds)} s | {f'{run.gigabytes:.2f} GB' if run.gigabytes else ''} | {against} |"
 
 
 def main_job() -> Iterator[str]:

@@ -1,4 +1,4 @@
-"""The two decorators of compiled code. Both check every array access against the array's bounds."""
+"""The decorators of compiled code. Each checks every array access against the array's bounds."""
 
 import contextlib
 import functools
@@ -12,7 +12,9 @@ from typing import Any, TypeAlias, TypeVar, cast
 
 import numba
 import numpy as np
-from numba.extending import register_jitable
+from llvmlite import ir
+from numba.core import cgutils
+from numba.extending import intrinsic, register_jitable
 from numpy.typing import NDArray
 
 from mtsanalyze.caches import cache_folder
@@ -55,6 +57,22 @@ def helper(function: F) -> F:
 def inlined(function: F) -> F:
     """A helper of the innermost loops, where passing arrays would cost more than the work."""
     return cast(F, register_jitable(forceinline=True, **_OPTIONS)(function))
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def _prefetch(_: Any, array: Any, index: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        data = context.make_array(array)(context, builder, arguments[0]).data
+        address = builder.bitcast(builder.gep(data, [arguments[1]]), cgutils.voidptr_t)
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
+        hint = builder.module.declare_intrinsic("llvm.prefetch", [cgutils.voidptr_t], kind)
+        builder.call(hint, [address, *map(cgutils.int32_t, (1, 3, 1))])  # to write, to keep, data
+
+    return numba.types.void(array, numba.types.int64), generate
+
+
+# Asks the processor for an element's cache line. It reads nothing, so any index is safe.
+prefetch: Callable[[Ints, int], None] = _prefetch
 
 
 def _load_lightly(cache: Any) -> None:

@@ -4,10 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mtsanalyze.compiled import Ints, kernel
+from mtsanalyze.compiled import Ints, kernel, prefetch
 
 # The latest 131,072 keys or so, in buckets of a cache line. A wait for an older one costs no time.
 _BUCKETS, _WAYS = 1 << 15, 4
+_AHEAD = 24  # the buckets outgrow the processor's nearer caches, so those of keys to come are fetched early
 _ONE = np.uint64(1)
 _BASE, _HIGHEST, _ROWS = range(3)
 
@@ -55,7 +56,8 @@ def _find(
         stamp, latest, second, group, distinct = base + numbers[i], base, base, -1, 0
         highest = max(highest, stamp)
         for at in range(sets.ends[i], sets.ends[i + 1], 2):
-            digest = sets.pairs[at]
+            digest, coming = sets.pairs[at], sets.pairs[min(at + _AHEAD, len(sets.pairs) - 2)]
+            prefetch(recent, (coming & (_BUCKETS - 1)) * 2 * _WAYS)
             slot = bucket = np.uint64((digest & (_BUCKETS - 1)) * 2 * _WAYS)
             least = stamp + 1
             for way in range(0, 2 * _WAYS, 2):  # without a branch, which would be mispredicted
