@@ -14,6 +14,7 @@ from mtsanalyze import Cluster, Input, MtsError, Replica, Source
 from mtsanalyze.pipeline import plan, runner
 from mtsanalyze.saved import folder as local_folder
 from mtsanalyze.saved.destination import Destination
+from mtsanalyze.saved.state import load_state
 from tests.binlogs import START, independent, log_of
 from tests.conftest import DATA, SAMPLES, cli, summary_of
 
@@ -220,3 +221,8 @@ def test_a_newer_format_is_refused(saved, tmp_path):
     newer = dataclasses.replace(mtsanalyze.load(saved / "after").summary, format_version=99)
     (tmp_path / "newer.json").write_text(mtsanalyze.Analysis(newer).to_json())
     cli("report", "newer.json", "--html", "r.html").refused("format_version 99", "Upgrade")
+
+
+def test_the_state_may_be_larger_than_any_summary(saved, monkeypatch):
+    monkeypatch.setattr("mtsanalyze.saved.documents._LARGEST", 10)
+    assert load_state(saved / "after").parts

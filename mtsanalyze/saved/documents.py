@@ -39,9 +39,9 @@ def _rendered(value: Any, indent: str) -> str:
     )
 
 
-def read_bytes(path: str, what: str) -> bytes:
+def read_bytes(path: str, what: str, any_size: bool = False) -> bytes:
     if not object_store.is_url(path):
-        return files.read_small(path, what, _LARGEST)
+        return files.read_small(path, what, os.path.getsize(path) if any_size and exists(path) else _LARGEST)
     try:
         with object_store.as_os_errors():
             return object_store.file_system(path).cat_file(path)

@@ -70,7 +70,7 @@ class State(msgspec.Struct):
 def load_state(folder: str) -> State:
     path = os.path.join(folder, STATE)
     try:
-        state = msgspec.json.decode(documents.read_bytes(path, "the saved analysis's"), type=State)
+        state = msgspec.json.decode(documents.read_bytes(path, "the saved analysis's", any_size=True), type=State)
     except msgspec.DecodeError as problem:
         raise MtsError(f"{path} is damaged ({problem}). Analyze the logs again.") from None
     documents.check_format(state.format_version, path)
