@@ -13,6 +13,7 @@ import mtsanalyze
 from benchmarks import logs, services, tools
 from benchmarks.servers import Server
 from benchmarks.timing import Timed, timed, warm
+from mtsanalyze.summary import rounded
 
 COMMAND = Path(sys.executable).with_name("mtsanalyze")
 SAMPLE = Path(__file__).parent.parent / "sample_logs" / "after"
@@ -38,13 +39,11 @@ def analyzed(workload: str, copies: int, *options: str) -> Timed:
     return run
 
 
-def figure(seconds: float) -> str:
-    return f"{float(f'{seconds:.3g}'):g}"
-
-
 def line(work: str, run: Timed, other: str = "", seconds: float = 0) -> str:
-    against = f"{other}: {figure(seconds)} s | {seconds / run.seconds:.1f}" if other else " | "
-    return f"| {work} | {figure(run.seconds)} s | {f'{run.gigabytes:.2f} GB' if run.gigabytes else ''} | {against} |"
+    against = f"{other}: {rounded(seconds, 3):g} s | {seconds / run.seconds:.1f}" if other else " | "
+    return (
+        f"| {work} | {rounded(run.seconds, 3):g} s | {f'{run.gigabytes:.2f} GB' if run.gigabytes else ''} | {against} |"
+    )
 
 
 def main_job() -> Iterator[str]:

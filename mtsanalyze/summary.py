@@ -95,9 +95,8 @@ class Settings:
     def not_repeated(self, replica: Replica) -> list[str]:
         """A warning, if these had options that `replica` leaves at their defaults."""
         default = self.for_replica(Replica())
-        lost = [
-            name for name in default.differences(self) if name not in default.differences(self.for_replica(replica))
-        ]
+        given = default.differences(self.for_replica(replica))
+        lost = [name for name in default.differences(self) if name not in given]
         said = f"the saved calibration was fitted with other {', '.join(lost)}. Repeat those to model the same replica."
         return [said] * bool(lost)
 

@@ -65,13 +65,11 @@ def forecast(
         files.check_writable(save_calibration)
     given, is_saved = as_list(paths), analysis.is_saved(as_list(paths))
     calibration = documents.load_calibration(replica.calibration) if replica.calibration else None
-    warnings = []
+    request, warnings = analysis.Request(given, None, range, input, replica, source), list[str]()
     if is_saved:
-        documents.check_needs_no_logs(saved := documents.load_summary(given[0]), given[0], input, source)
-        if replica.measured and saved.settings.source.as_if:
-            raise analysis.not_as_logged()
-        if not (calibration or replica.measured):
-            calibration, warnings = saved.calibration, saved.settings.not_repeated(replica)
+        saved = documents.load_summary(given[0])
+        inherited, warnings = analysis.saved_calibration(saved, request)
+        calibration = calibration or inherited
     if not (calibration or replica.measured):
         raise MtsError(
             "a forecast needs to know the replica's speed. Give --measured W=SECONDS, or --calibration FILE."
@@ -81,11 +79,11 @@ def forecast(
         folder, bounds = given[0], Bounds(range if is_saved else Range())
         if not is_saved:
             folder, session = os.path.join(temporary, "analysis"), Spark(cluster, spark, temp_dir)
-            request = analysis.Request(given, folder, range, input, replica, source)
             if source.as_if and replica.measured:
                 calibration = analysis.calibrated_as_logged(request, session, progress)
-            analysis.run(replace(request, replica=Replica(workers=[1], max_workers=1)), session, progress)
-        saved, stream = documents.load_summary(folder), _only_stream(folder, bounds)
+            unmodelled = replace(request, out=folder, replica=Replica(workers=[1], max_workers=1))
+            saved = analysis.run(unmodelled, session, progress).summary
+        stream = _only_stream(folder, bounds)
         progress("Calibrating")
         calibration = calibration or replay.calibrate(stream, replica)
         progress("Forecasting")

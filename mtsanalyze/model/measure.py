@@ -135,11 +135,13 @@ def _add_causes(tally: Tally, piece: Piece, simulation: Simulation, found: Attri
         if is_big := causes.without_table(np.array(one)) == causes.BIG:
             rows = np.flatnonzero(found.big == one)
         first = breakdowns.position_of(piece, rows[0]) if len(rows) else None
-        # A cause that is wholly hidden has no waits of its own, and is as certain as the keys are.
-        certain = (
-            len(rows) if is_big else found.certain[rows].sum() if len(rows) else not piece.known("key_doubt").any()
-        )
-        tally.causes[key] = CauseTally(len(rows), int(certain), first)
+        if is_big:
+            certain = len(rows)
+        elif len(rows):
+            certain = int(found.certain[rows].sum())
+        else:  # wholly hidden, it has no waits of its own, and is as certain as the keys are
+            certain = int(not piece.known("key_doubt").any())
+        tally.causes[key] = CauseTally(len(rows), certain, first)
         if key.startswith(("hot-row:", "unique-key:", "foreign-key:")):
             _add_keys(tally.causes[key], piece, rows)
 

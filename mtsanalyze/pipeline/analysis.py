@@ -74,12 +74,24 @@ def run(request: Request, spark: Spark, progress: Progress = silent) -> Outcome:
 def calibrated_as_logged(request: Request, spark: Spark, progress: Progress) -> Calibration | None:
     """A real replica applied the timestamps in the log, not those that --as-if computes. This reads the logs."""
     if request.measure or any(path == "-" or Path(path).is_fifo() for path in request.paths):
-        raise not_as_logged()
+        raise _not_as_logged()
     as_logged = Request(request.paths, None, request.range, request.input, request.replica)
     return run(as_logged, spark, progress).summary.calibration
 
 
-def not_as_logged() -> MtsError:
+def saved_calibration(saved: Summary, request: Request) -> tuple[Calibration | None, list[str]]:
+    """That of a saved analysis, with its warnings, unless the request brings its own. Refuses what needs the logs."""
+    replica = request.replica
+    for source in request.source, *request.variants.values():
+        documents.check_needs_no_logs(saved, request.paths[0], request.input, source)
+    if replica.measured and saved.settings.source.as_if:
+        raise _not_as_logged()
+    if replica.measured or replica.calibration or not saved.calibration:
+        return None, []
+    return saved.calibration, saved.settings.not_repeated(replica)
+
+
+def _not_as_logged() -> MtsError:
     return MtsError(
         "a measurement is of the logs as they were written, not of --as-if. "
         "Run without --as-if and with --save-calibration, then give that --calibration."
@@ -103,10 +115,11 @@ class _Run:
 
     def outcome(self) -> Outcome:
         request, replica = self._request, self._request.replica
-        if request.source.as_if and (replica.measured or request.measure) and not is_saved(request.paths):
+        from_saved = is_saved(request.paths)
+        if request.source.as_if and (replica.measured or request.measure) and not from_saved:
             self._calibration = calibrated_as_logged(request, self._spark, self._progress)
             replica = replace(replica, measured=())
-        plans, state = self._plan_saved() if is_saved(request.paths) else self._plan_logs()
+        plans, state = self._plan_saved() if from_saved else self._plan_logs()
         calibrates = bool(replica.measured or request.measure)
         if calibrates and len(plans) > 1:
             raise MtsError(
@@ -188,14 +201,9 @@ class _Run:
             if (in_place and self._range) or (not in_place and replaced and replaced.keeps_history):
                 raise MtsError(f"that would lose figures that {request.out} keeps. Give another --out.")
         saved, state = documents.load_summary(folder), load_state(folder)
-        for source in request.source, *request.variants.values():
-            documents.check_needs_no_logs(saved, request.paths[0], request.input, source)
-        if request.replica.measured and saved.settings.source.as_if:
-            raise not_as_logged()
-        if saved.calibration and not (request.replica.measured or self._calibration):
-            self._warnings += saved.settings.not_repeated(request.replica)
+        calibration, self._warnings = saved_calibration(saved, request)
         source = saved.settings.source if saved.settings.source.as_if or request.source == Source() else request.source
-        self._scan, self._calibration = replace(self._scan, source=source), self._calibration or saved.calibration
+        self._scan, self._calibration = replace(self._scan, source=source), self._calibration or calibration
         self._has_schema, self._verified = saved.settings.schema, saved.settings.verify_checksums
         if set(self._range) - {"stream"}:
             state.scan_key = state.scan_key | {"the range": digest(state.scan_key.get("the range"), self._range)}
