@@ -226,3 +226,10 @@ def test_a_newer_format_is_refused(saved, tmp_path):
 def test_the_state_may_be_larger_than_any_summary(saved, monkeypatch):
     monkeypatch.setattr("mtsanalyze.saved.documents._LARGEST", 10)
     assert load_state(saved / "after").parts
+
+
+def test_another_schema_is_not_passed_over_in_silence():
+    cli("analyze", SAMPLES / "after", "--schema", SAMPLES / "schema.sql", "--out", "out")
+    Path("other.sql").write_text("CREATE TABLE t (id INT PRIMARY KEY);")
+    cli("analyze", "out", "--schema", "other.sql").refused("Give the logs")
+    cli("forecast", "out", "--schema", "other.sql", "--workers", 4, "--measured", "1=9").refused("Give the logs")

@@ -45,7 +45,7 @@ def gate(
             after = summary_of(candidate)
         elif len(paths := as_list(candidate)) == 1 and documents.is_saved_analysis(paths[0]):
             after = documents.load_summary(paths[0])
-            documents.check_needs_no_logs(after, paths[0], input, source)
+            documents.check_needs_no_logs(after, paths[0], bool(input.schema) and not after.settings.schema, source)
             _check_as_saved(after, paths[0], range, replica)
         else:
             if thresholds.max_lag is not None and not (replica.measured or replica.calibration):

@@ -83,7 +83,7 @@ def saved_calibration(saved: Summary, request: Request) -> tuple[Calibration | N
     """That of a saved analysis, with its warnings, unless the request brings its own. Refuses what needs the logs."""
     replica = request.replica
     for source in request.source, *request.variants.values():
-        documents.check_needs_no_logs(saved, request.paths[0], request.input, source)
+        documents.check_needs_no_logs(saved, request.paths[0], bool(request.input.schema), source)
     if replica.measured and saved.settings.source.as_if:
         raise _not_as_logged()
     if replica.measured or replica.calibration or not saved.calibration:

@@ -11,7 +11,7 @@ from mtsanalyze import files, object_store
 from mtsanalyze.errors import MtsError, reason
 from mtsanalyze.files import PathLike
 from mtsanalyze.saved import SUMMARY
-from mtsanalyze.settings import Input, Source, check_between
+from mtsanalyze.settings import Source, check_between
 from mtsanalyze.summary import FORMAT_VERSION, Calibration, Figures, Summary
 
 T = TypeVar("T")
@@ -86,8 +86,8 @@ def load_summary(path: PathLike) -> Summary:
     return summary
 
 
-def check_needs_no_logs(saved: Summary, path: str, given: Input, source: Source) -> None:
-    if (given.schema and not saved.settings.schema) or (source.as_if and source != saved.settings.source):
+def check_needs_no_logs(saved: Summary, path: str, new_schema: bool, source: Source) -> None:
+    if new_schema or (source.as_if and source != saved.settings.source):
         raise MtsError(f"{path} keeps no row images, which --as-if, --schema and whatif need. Give the logs.")
 
 
