@@ -5,13 +5,24 @@ import contextlib
 import gc
 import itertools
 import os
-import signal
 import sys
 from typing import Annotated, NoReturn
 
 import typer
 
-from mtsanalyze.cli import analyze, compare, explain, forecast, gate, inspect, report, transactions, watch, whatif  # noqa: F401
+from mtsanalyze.cli import (  # noqa: F401
+    analyze,
+    compare,
+    explain,
+    forecast,
+    gate,
+    inspect,
+    interrupts,
+    report,
+    transactions,
+    watch,
+    whatif,
+)
 from mtsanalyze.cli.command import app, register_commands
 from mtsanalyze.errors import ExitCode, MtsError, reason
 from mtsanalyze.plain_text import plain
@@ -82,34 +93,24 @@ def _refuse_typed_password(arguments: list[str]) -> None:
 
 
 def _failed(message: str, code: ExitCode) -> int:
+    if interrupts.has_arrived():
+        return ExitCode.INTERRUPTED
     with contextlib.suppress(OSError):
         sys.stdout.flush()
     print(f"error: {plain(message)}", file=sys.stderr)
     return code
 
 
-def _interrupt(*_: object) -> None:
-    for number in signal.SIGINT, signal.SIGTERM, signal.SIGHUP:
-        signal.signal(number, signal.SIG_IGN)  # so that cleaning up is not cut short
-    if logging := sys.modules.get("logging"):
-        logging.disable()  # py4j would log the interrupt with a traceback
-    raise KeyboardInterrupt
-
-
 def main() -> NoReturn:
     gc.set_threshold(100_000)  # or a catalogue of many logs is searched for cycles over and over
-    signal.signal(signal.SIGINT, _interrupt)
-    for number in signal.SIGTERM, signal.SIGHUP:
-        if signal.getsignal(number) == signal.SIG_DFL:
-            signal.signal(number, _interrupt)
     for stream in sys.stdout, sys.stderr:
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
-    code = run(sys.argv[1:])
-    if signal.getsignal(signal.SIGINT) == signal.SIG_IGN:  # a library may have turned the interrupt into an error
-        code = ExitCode.INTERRUPTED
+    code: int = ExitCode.INTERRUPTED
+    with contextlib.suppress(KeyboardInterrupt), interrupts.listening():
+        code = run(sys.argv[1:])
     # Unloading numba and Arrow takes longer than a quick command does, and readers' threads may still be waiting.
-    atexit._run_exitfuncs()
-    with contextlib.suppress(OSError):
+    with contextlib.suppress(KeyboardInterrupt, OSError):
+        atexit._run_exitfuncs()
         sys.stderr.flush()
         sys.stdout.flush()
-    os._exit(code)
+    os._exit(ExitCode.INTERRUPTED if interrupts.has_arrived() else code)

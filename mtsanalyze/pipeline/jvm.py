@@ -13,6 +13,7 @@ import sys
 import tempfile
 import threading
 import time
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -136,11 +137,19 @@ def session() -> Any:
         is_local = _running.wanted[0].startswith("local")
         python = sys.executable if is_local else os.environ.get("PYSPARK_PYTHON", sys.executable)
         with _environment(PYSPARK_GATEWAY_PORT=str(port), PYSPARK_GATEWAY_SECRET=secret, PYSPARK_PYTHON=python):
-            handler = signal.getsignal(signal.SIGINT)
-            _running.session = SparkSession(SparkContext(gateway=launch_gateway()))
-            if threading.current_thread() is threading.main_thread():
-                signal.signal(signal.SIGINT, handler)  # PySpark's own would talk to the JVM in mid-call
+            with keeping_interrupt_handler():
+                context = SparkContext(gateway=launch_gateway())
+            _running.session = SparkSession(context)
     return _running.session
+
+
+@contextlib.contextmanager
+def keeping_interrupt_handler() -> Iterator[None]:
+    """A new SparkContext installs its own, which would talk to the JVM in mid-call."""
+    handler = signal.getsignal(signal.SIGINT)
+    yield
+    if threading.current_thread() is threading.main_thread():
+        signal.signal(signal.SIGINT, handler)
 
 
 def _is_not_from_py4j(record: logging.LogRecord) -> bool:

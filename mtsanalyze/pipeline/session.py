@@ -76,7 +76,8 @@ class Spark:
         from pyspark.sql import SparkSession
 
         builder = SparkSession.builder.appName("mtsanalyze").config(map=dict(self._cluster.conf))
-        return (builder.master(self._cluster.master) if self._cluster.master else builder).getOrCreate()
+        with jvm.keeping_interrupt_handler():
+            return (builder.master(self._cluster.master) if self._cluster.master else builder).getOrCreate()
 
     def _connected(self, url: str) -> Any:
         if not url.startswith("sc://"):
