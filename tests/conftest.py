@@ -7,6 +7,7 @@ import os
 from pathlib import Path
 from typing import NamedTuple
 
+import psutil
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -96,3 +97,12 @@ def column(rows, name):
 
 def without(rows, *names):
     return [{name: value for name, value in row.items() if name not in names} for row in rows]
+
+
+def reads_a_log(process):
+    """Whether a task is under way in one of its descendants."""
+    try:
+        family = psutil.Process(process.pid).children(recursive=True)
+        return any("binlog." in file.path for member in family for file in member.open_files())
+    except psutil.Error:
+        return False

@@ -11,7 +11,7 @@ import pytest
 
 from benchmarks.tools import wait_until
 from tests.binlogs import independent, log_of
-from tests.conftest import SAMPLES, Ran, cli
+from tests.conftest import SAMPLES, Ran, cli, reads_a_log
 
 COMMAND = [sys.executable, "-m", "mtsanalyze"]
 
@@ -20,6 +20,13 @@ def run(*arguments, **environment):
     return subprocess.run(
         [*COMMAND, *map(str, arguments)], capture_output=True, text=True, env=os.environ | environment
     )
+
+
+def has_ended(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
 
 
 def test_spark_is_silent_and_leaves_nothing_behind(tmp_path, saved):
@@ -37,14 +44,12 @@ def test_a_signal_leaves_no_jvm_and_the_earlier_analysis(tmp_path, number):
     log_of(independent(3000)).write(tmp_path / "logs/binlog.000002")
     arguments = ["analyze", "logs", "--out", "out", "--max-read-rate", "20k", "--temp-dir", "."]
     process = subprocess.Popen([*COMMAND, *arguments], stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
-    wait_until(lambda: len(psutil.Process(process.pid).children(recursive=True)) >= 3, "a worker")
+    wait_until(lambda: reads_a_log(process), "a task")
     family = psutil.Process(process.pid).children(recursive=True)
     listening = [each.laddr.ip for member in family for each in member.net_connections() if each.status == "LISTEN"]
     process.send_signal(number)
     assert (process.communicate()[0], process.returncode) == (b"", 130 if number == signal.SIGINT else -number)
-    wait_until(
-        lambda: not any(member.is_running() and member.status() != "zombie" for member in family), "Spark to end", 30
-    )
+    wait_until(lambda: all(map(has_ended, family)), "Spark to end")
     assert set(listening) == {"127.0.0.1"}
     assert json.loads((tmp_path / "out/summary.json").read_text()) == earlier
     assert cli("analyze", "logs", "--out", "out", "--temp-dir", ".", "--format", "json").json["files"] == 2
@@ -55,7 +60,7 @@ def test_a_jvm_that_dies_is_one_line(tmp_path):
     log_of(independent(3000)).write(tmp_path / "logs/binlog.000001")
     arguments = ["analyze", "logs", "--max-read-rate", "20k"]
     process = subprocess.Popen([*COMMAND, *arguments], stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
-    wait_until(lambda: len(psutil.Process(process.pid).children(recursive=True)) >= 3, "a worker")
+    wait_until(lambda: reads_a_log(process), "a task")
     psutil.Process(process.pid).children()[0].kill()
     out, err = process.communicate()
     Ran(process.returncode, out, err).refused("Java ended")

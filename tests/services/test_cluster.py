@@ -4,7 +4,6 @@ import os
 import subprocess
 import sys
 
-import psutil
 import pytest
 from pyspark import cloudpickle
 
@@ -12,7 +11,7 @@ import mtsanalyze
 from benchmarks import services, tools
 from mtsanalyze.pipeline import shipping
 from tests import manual
-from tests.conftest import SAMPLES, cli
+from tests.conftest import SAMPLES, cli, reads_a_log
 
 COMMAND = [sys.executable, "-m", "mtsanalyze"]
 
@@ -64,17 +63,6 @@ def test_a_standalone_cluster_even_with_a_worker_killed(archive, local, tmp_path
         services.kill_family(workers[0])
         assert process.communicate() == (local, "")
     assert len(mtsanalyze.load("out").to_pandas()) == mtsanalyze.load("out").summary.transactions
-
-
-def reads_a_log(worker):
-    try:
-        return any(
-            "binlog." in file.path
-            for child in psutil.Process(worker.pid).children(recursive=True)
-            for file in child.open_files()
-        )
-    except psutil.Error:
-        return False
 
 
 def test_spark_connect(archive, local, tmp_path):

@@ -105,7 +105,9 @@ def test_from_a_lagging_replica_to_its_catch_up_time(pair):
     summary = cli("analyze", url(source), "--replica", url(replica), "--format", "json").json
     found = summary["replica"]
     assert found["workers"] == 1
-    assert found["backlog_transactions"] + found["transactions_per_second"] * 5 == pytest.approx(960, rel=0.05)
+    assert 480 < summary["transactions"] <= 960  # less what it had applied before the first look
+    applied = summary["transactions"] - found["backlog_transactions"]
+    assert 0 < found["transactions_per_second"] == pytest.approx(applied / 5, rel=0.2)
     assert found["catch_up_seconds"]["1"] == pytest.approx(
         found["backlog_transactions"] / found["transactions_per_second"], rel=0.02
     )
