@@ -8,6 +8,7 @@ from mtsanalyze.binlog import boundaries, names, statement
 from mtsanalyze.binlog import workspace as w
 from mtsanalyze.binlog.borrowing import borrow
 from mtsanalyze.binlog.boundaries import MICROSECONDS, current, is_open
+from mtsanalyze.binlog.dictionary import add_once, code_of
 from mtsanalyze.binlog.events import gtid, header, query, rows, table_map
 from mtsanalyze.binlog.events.format_description import Format
 from mtsanalyze.binlog.keys import store
@@ -52,33 +53,34 @@ def assemble(data: Bytes, starts: Ints, positions: Ints, form: Layout, outer: Wo
     state = space.state[0]
     for i in range(state.cursor, len(starts) - 1):
         state.cursor = i
-        event = data[starts[i] : starts[i + 1]]
+        (start, end), (position, end_pos) = _pair(starts, i), _pair(positions, i)
+        event = take(data, start, end - start)
         event_type, timestamp = byte(event, header.TYPE_AT), uint(event, header.TIMESTAMP_AT, 4)
         body = take(event, layout.header_length, len(event) - layout.header_length - layout.checksum_length)
         post_header_length = layout.post_header_lengths[event_type]
         ends = False
         if event_type in header.GTID_EVENTS:
-            _on_gtid(space, event, body, positions[i])
+            _on_gtid(space, event, body, position)
         elif event_type in (header.QUERY, header.EXECUTE_LOAD_QUERY):
-            ends = _on_query(space, layout, event, body, positions[i])
+            ends = _on_query(space, layout, event, body, position)
         elif event_type == header.TABLE_MAP:
-            if _join(space, layout, event, positions[i]):
+            if _join(space, layout, event, position):
                 boundaries.on_table_map(space, body, post_header_length)
         elif rows.is_rows_event(event_type):
-            if _join(space, layout, event, positions[i]):
+            if _join(space, layout, event, position):
                 ends = boundaries.on_rows(space, body, event_type, post_header_length)
         elif event_type in (header.XID, header.XA_PREPARE):
             ends = is_open(space)
             if not ends and not layout.always_has_gtids:
-                boundaries.add_to_previous(space, positions[i], positions[i + 1])
+                boundaries.add_to_previous(space, position, end_pos)
         elif event_type in header.CONTROL_EVENTS:
             if event_type == header.ROTATE and uint(event, header.SERVER_ID_AT, 4) != layout.relay_server_id:
                 boundaries.source_moved_to(space, body[post_header_length:])
             continue
         else:
-            ends = _on_rare_event(space, payloads, layout, event, positions[i])
+            ends = _on_rare_event(space, payloads, layout, event, position)
         if is_open(space):
-            boundaries.count_event(current(space), positions[i + 1] - positions[i], positions[i + 1])
+            boundaries.count_event(current(space), end_pos - position, end_pos)
             if ends and layout.relay_server_id >= 0 and _was_sent_before(space, event):
                 boundaries.drop(space)
             elif ends:
@@ -86,7 +88,13 @@ def assemble(data: Bytes, starts: Ints, positions: Ints, form: Layout, outer: Wo
     state.cursor = len(starts) - 1
 
 
-@helper
+@inlined
+def _pair(values: Ints, index: int) -> tuple[int, int]:
+    pair = take(values, index, 2)
+    return pair[0], pair[1]
+
+
+@inlined
 def _on_gtid(space: Workspace, event: Bytes, body: Bytes, position: int) -> None:
     event_type, timestamp = byte(event, header.TYPE_AT), uint(event, header.TIMESTAMP_AT, 4)
     transaction = boundaries.begin(space, position, uint(event, header.SERVER_ID_AT, 4))
@@ -109,7 +117,7 @@ def _on_gtid(space: Workspace, event: Bytes, body: Bytes, position: int) -> None
         transaction.commit_time = NULL
 
 
-@helper
+@inlined
 def _on_query(space: Workspace, layout: Layout, event: Bytes, body: Bytes, position: int) -> bool:
     state = space.state[0]
     status, database, text = query.split_query(body, layout.post_header_lengths[byte(event, header.TYPE_AT)])
@@ -166,9 +174,9 @@ def _on_rare_event(space: Workspace, payloads: Workspace, layout: Layout, event:
 def _add_payload(space: Workspace, payloads: Workspace, index: int) -> None:
     transaction, inner, following = current(space), payloads.transactions[index], payloads.transactions[index + 1]
     for i in range(inner.first_table, following.first_table):
-        names.add_once(space.tables, take(*names.span(payloads.tables, i)), transaction.first_table)
+        add_once(space.tables, _outer_code(space, payloads, payloads.tables.items[i]), transaction.first_table)
     for i in range(inner.first_database, following.first_database):
-        names.add_once(space.databases, take(*names.span(payloads.databases, i)), transaction.first_database)
+        add_once(space.databases, _outer_code(space, payloads, payloads.databases.items[i]), transaction.first_database)
     first, count = inner.first_key, following.first_key - inner.first_key
     boundaries.reserve_keys(space, count)
     for i in range(2 * count):
@@ -180,6 +188,11 @@ def _add_payload(space: Workspace, payloads: Workspace, index: int) -> None:
     transaction.traits |= inner.traits & ~w.STARTS_EPOCH
     transaction.rows, transaction.statements, transaction.exec_time = inner.rows, inner.statements, inner.exec_time
     transaction.connection, transaction.began, transaction.lead = inner.connection, inner.began, inner.lead
+
+
+@inlined
+def _outer_code(space: Workspace, payloads: Workspace, inner_code: int) -> int:
+    return code_of(space.dictionary, take(*names.span(payloads.dictionary.names, inner_code)))
 
 
 @helper

@@ -4,12 +4,15 @@ A step may raise `Full` or `Question` and then be repeated, so each adds its nam
 before it counts.
 """
 
-from mtsanalyze.binlog import names, statement
+import numpy as np
+
+from mtsanalyze.binlog import digests, statement
 from mtsanalyze.binlog import workspace as w
+from mtsanalyze.binlog.dictionary import add_once, code_of
 from mtsanalyze.binlog.events import query, rows, table_map
 from mtsanalyze.binlog.keys import plans, store
 from mtsanalyze.binlog.names import Full
-from mtsanalyze.binlog.wire import NULL, Malformed, mix_bytes, take
+from mtsanalyze.binlog.wire import NULL, Malformed, take
 from mtsanalyze.binlog.workspace import Workspace
 from mtsanalyze.compiled import Bytes, Record, helper, inlined
 
@@ -21,7 +24,7 @@ _DUMMY_TABLE_IDS = (0xFFFFFF, 2**32 - 1, 2**48 - 1)  # a rows event that only en
 
 @inlined
 def current(space: Workspace) -> Record:
-    return space.transactions[space.state[0].count]
+    return space.transactions[np.uint64(space.state[0].count)]
 
 
 @inlined
@@ -85,7 +88,7 @@ def finish(space: Workspace, timestamp: int) -> None:
 @helper
 def source_moved_to(space: Workspace, file_name: Bytes) -> None:
     """A source's Rotate. After a reconnection it names the same file again, which is no rotation."""
-    state, name = space.state[0], mix_bytes(1, file_name)
+    state, name = space.state[0], digests.digest_of(file_name)
     if name != state.source_file:
         state.rotated |= state.source_file != UNSEEN_SOURCE_FILE
         state.source_file, state.source_pos = name, 0
@@ -130,11 +133,11 @@ def on_statement(
     if kind == statement.DDL and space.keys.program[store.FOLLOWS_DDL] and not space.keys.program[store.ANSWERED]:
         store.ask(space.keys, store.DDL_QUESTION, database, text)
     if kind != statement.MARKER:
-        statement.add_tables(text, database, space.tables, transaction.first_table, space.scratch)
-        if not query.add_updated_databases(status, space.databases, transaction.first_database):
+        statement.add_tables(text, database, space.dictionary, space.tables, transaction.first_table, space.scratch)
+        if not query.add_updated_databases(status, space.dictionary, space.databases, transaction.first_database):
             transaction.traits |= w.OVER_MAX_DATABASES
             if len(database):
-                names.add_once(space.databases, database, transaction.first_database)
+                add_once(space.databases, code_of(space.dictionary, database), transaction.first_database)
         is_ddl = kind == statement.DDL or (kind == statement.TEMPORARY_DDL and state.phase != w.INSIDE)
         transaction.traits |= w.HAS_DDL if is_ddl else w.HAS_STATEMENTS
         transaction.statements += 1
@@ -146,23 +149,29 @@ def on_statement(
 @inlined
 def before_table_map(space: Workspace) -> None:
     if space.state[0].statement_ended:
-        space.state[0].statement_ended, space.maps.names.used[0] = False, 0
+        space.state[0].statement_ended = False
+        table_map.unmap_all(space.maps)
 
 
 @inlined
 def on_table_map(space: Workspace, body: Bytes, post_header_length: int) -> None:
-    plan = store.plan_of(space.keys, body[post_header_length:])
+    table_id, flags = table_map.table_id_and_flags(body, post_header_length)
+    description = take(body, post_header_length, len(body) - post_header_length)
+    digest = digests.digest_of(description)
+    plan = store.plan_of(space.keys, description, digest)
     before_table_map(space)
-    table_map.read_table_map(body, post_header_length, space.maps, plan)
+    known = table_map.table_of(description, digest, space.maps, space.dictionary, space.scratch)
+    table = table_map.map_table(space.maps, table_id, known)
+    table.flags, table.plan = flags, plan
 
 
 @inlined
-def on_changed_table(space: Workspace, index: int) -> int:
+def on_changed_table(space: Workspace, table: Record) -> int:
     """Returns its place among the transaction's. A table counts once it has rows: a statement maps others too."""
-    transaction, table, name = current(space), space.maps.tables[index], take(*names.span(space.maps.names, index))
-    place = names.add_once(space.tables, name, transaction.first_table)
-    names.add_once(space.databases, name[: table.database_length], transaction.first_database)
-    traits = space.keys.program[table.plan] if table.plan else 0
+    transaction = current(space)
+    place = add_once(space.tables, table.name, transaction.first_table)
+    add_once(space.databases, table.database, transaction.first_database)
+    traits = space.keys.program[np.uint64(table.plan)] if table.plan else 0
     hinted = table.flags & table_map.REFERRED_FOREIGN_KEY_FLAG
     transaction.traits |= w.HAS_ROWS | (w.OVER_MAX_DATABASES if hinted else 0)
     transaction.doubts |= traits & plans.DOUBTS
@@ -191,10 +200,13 @@ def on_rows(space: Workspace, body: Bytes, event_type: int, post_header_length: 
     table_id, flags = table_map.table_id_and_flags(body, post_header_length)
     index = table_map.find_table(space.maps, table_id)
     if index >= 0:
-        place, table = on_changed_table(space, index), space.maps.tables[index]
+        table = space.maps.mapped[index]
+        place = on_changed_table(space, table)
         if table.decodable:
-            reserve_keys(space, 2 * len(body) * space.keys.program[table.plan + 1])  # a row takes a byte or more
-            widths = space.maps.widths[table.first_column : table.first_column + table.columns]
+            reserve_keys(
+                space, 2 * len(body) * space.keys.program[np.uint64(table.plan + 1)]
+            )  # a row takes a byte or more
+            widths = take(space.maps.widths, table.first_column, table.columns)
             count = rows.read_rows(body, event_type, post_header_length, table, widths, space.keys, transaction)
             transaction.rows += count
             # Boyer and Moore's majority vote finds the table with most of the rows.

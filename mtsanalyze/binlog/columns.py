@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from mtsanalyze import arrays
 from mtsanalyze.binlog import workspace as w
 from mtsanalyze.binlog.boundaries import MICROSECONDS
+from mtsanalyze.binlog.dictionary import Codes
 from mtsanalyze.binlog.keys import store
 from mtsanalyze.binlog.keys.planner import Label
 from mtsanalyze.binlog.names import Names
@@ -50,7 +50,7 @@ def to_batch(space: Workspace, count: int, files: Sequence[str], labels: Sequenc
     time, began = field["commit_time"], field["began"]
     timed = (time != NULL) & (began > 0)
     duration = np.maximum(np.where(timed, time - began * MICROSECONDS, 0) / MICROSECONDS, field["exec_time"])
-    tables = _name_lists(space.tables, fields["first_table"], tables_known)
+    tables = _name_lists(space.dictionary.names, space.tables, fields["first_table"], tables_known)
 
     def one_table(name: str) -> pa.Array:
         return tables.values.take(arrays.to_arrow(field["first_table"] + field[name], field[name] >= 0))
@@ -65,7 +65,7 @@ def to_batch(space: Workspace, count: int, files: Sequence[str], labels: Sequenc
         "kind": arrays.labels(kind, KINDS, known),
         "rows": arrays.to_arrow(field["rows"], rows_known),
         "tables": tables,
-        "databases": _name_lists(space.databases, fields["first_database"], known),
+        "databases": _name_lists(space.dictionary.names, space.databases, fields["first_database"], known),
         "statements": arrays.to_arrow(field["statements"], known),
         "duration": arrays.to_arrow(duration, timed),
         "exec_time": arrays.to_arrow(field["exec_time"], known & (field["statements"] > 0)),
@@ -111,7 +111,10 @@ def _gtids(gtids: Names, firsts: Ints) -> pa.Array:
     return arrays.decoded(arrays.binary(gtids.text[: ends[-1]].copy(), ends, np.diff(firsts) > 0))
 
 
-def _name_lists(names: Names, firsts: Ints, known: Flags) -> pa.Array:
-    encoded = pc.dictionary_encode(arrays.binary(names.text, names.ends[: firsts[-1] + 1]))
-    items = pa.DictionaryArray.from_arrays(encoded.indices, arrays.decoded(encoded.dictionary), safe=False)
-    return arrays.lists(items, firsts, known)
+def _name_lists(names: Names, codes: Codes, firsts: Ints, known: Flags) -> pa.Array:
+    """Only the names that the batch has go with it."""
+    items, count = codes.items[: firsts[-1]], int(names.used[0])
+    used = np.zeros(count, np.bool_)
+    used[items] = True
+    texts = arrays.binary(names.text, names.ends[: count + 1]).take(arrays.to_arrow(np.flatnonzero(used)))
+    return arrays.lists(arrays.labels((used.cumsum(dtype=np.int32) - 1)[items], arrays.decoded(texts)), firsts, known)

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mtsanalyze.binlog.wire import copy, has
-from mtsanalyze.compiled import Bytes, Ints, helper, inlined
+from mtsanalyze.binlog.wire import copy
+from mtsanalyze.compiled import Bytes, Ints, inlined
 
 
 class Full(Exception):
@@ -62,11 +62,6 @@ def append(names: Names, end: int) -> None:
     names.ends[names.used[0]] = end
 
 
-@helper
-def add_once(names: Names, name: Bytes, since: int) -> int:
-    """Append `name`, unless it is among the names from index `since` on. Returns its place among those."""
-    for i in range(names.used[0] - 1, since - 1, -1):
-        if names.ends[i + 1] - names.ends[i] == len(name) and has(names.text, names.ends[i], name):
-            return i - since
+@inlined
+def add(names: Names, name: Bytes) -> None:
     append(names, copy(names.text, reserve(names, len(name)), name))
-    return names.used[0] - 1 - since

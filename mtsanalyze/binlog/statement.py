@@ -4,8 +4,7 @@ This reads a statement's first words and table names, never its values. It is no
 once for each statement of a statement-format log.
 """
 
-from mtsanalyze.binlog import names
-from mtsanalyze.binlog.names import Names
+from mtsanalyze.binlog.dictionary import Codes, Dictionary, add_once, code_of
 from mtsanalyze.binlog.wire import byte, copy, has, literal
 from mtsanalyze.compiled import Bytes, helper, inlined
 
@@ -47,10 +46,13 @@ _MODIFIERS = _words(
 _TABLE_LIST_ENDS = _words("SET WHERE ORDER LIMIT")
 
 
-@helper
+@inlined
 def classify(text: Bytes) -> int:
-    if len(text) == len(_BEGIN_TEXT) and has(text, 0, _BEGIN_TEXT):
-        return BEGIN
+    return BEGIN if len(text) == len(_BEGIN_TEXT) and has(text, 0, _BEGIN_TEXT) else _classify(text)
+
+
+@helper
+def _classify(text: Bytes) -> int:
     verb, at = _verb(text)
     second = _token(text, at)[0]
     if verb == _BEGIN and second == _NOTHING:
@@ -67,7 +69,7 @@ def classify(text: Bytes) -> int:
 
 
 @helper
-def add_tables(text: Bytes, database: Bytes, tables: Names, since: int, scratch: Bytes) -> None:
+def add_tables(text: Bytes, database: Bytes, names: Dictionary, tables: Codes, since: int, scratch: Bytes) -> None:
     """Add `schema.table` for each table that is changed; of a multi-table UPDATE or DELETE, for each that is joined."""
     verb, at = _verb(text)
     at = _skip_modifiers(text, at)
@@ -87,7 +89,9 @@ def add_tables(text: Bytes, database: Bytes, tables: Names, since: int, scratch:
     elif verb != _UPDATE and verb not in _INSERTS:
         return
     while at < len(text):
-        at = _add_table(text, at, database, tables, since, scratch)
+        size, at = _table_name(text, at, database, scratch)
+        if size >= 0:
+            add_once(tables, code_of(names, scratch[:size]), since)
         at = _next_table(text, at) if many else len(text)
 
 
@@ -113,10 +117,11 @@ def _next_table(text: Bytes, at: int) -> int:
 
 
 @helper
-def _add_table(text: Bytes, at: int, database: Bytes, tables: Names, since: int, scratch: Bytes) -> int:
+def _table_name(text: Bytes, at: int, database: Bytes, scratch: Bytes) -> tuple[int, int]:
+    """Writes it to `scratch`. Returns its size, or -1 if no name stands at `at`, and the offset after it."""
     word, start, end = _token(text, at)
     if word < 256 and word != _QUOTED:
-        return at
+        return -1, at
     following, _, after = _token(text, end)
     if following == _DOT:
         size = unquote(text[start:end], scratch, 0)
@@ -126,8 +131,7 @@ def _add_table(text: Bytes, at: int, database: Bytes, tables: Names, since: int,
     if size:
         scratch[size] = _DOT
         size += 1
-    names.add_once(tables, scratch[: unquote(text[start:end], scratch, size)], since)
-    return end
+    return unquote(text[start:end], scratch, size), end
 
 
 @helper

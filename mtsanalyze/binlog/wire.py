@@ -1,7 +1,7 @@
 """Reading integers and text from a buffer, never past its end."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from llvmlite import ir
@@ -9,7 +9,9 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from mtsanalyze.compiled import Bytes, helper, inlined
+from mtsanalyze.compiled import Bytes, Ints, helper, inlined
+
+A = TypeVar("A", Bytes, Ints)
 
 NULL = -(2**63)  # what the log does not say
 
@@ -33,6 +35,10 @@ def _load_word(_: Any, data: Any, at: Any) -> Any:
     return types.int64(data, types.int64), generate
 
 
+# The eight bytes from `at`. It checks nothing: the caller has compared `at` with the length.
+word: Callable[[Bytes, int], int] = _load_word
+
+
 @inlined
 def uint(data: Bytes, at: int, size: int) -> int:
     """The integer of 1 to 8 bytes at `at`; with 8, it is signed."""
@@ -41,7 +47,7 @@ def uint(data: Bytes, at: int, size: int) -> int:
         raise Malformed
     value: int = 0
     if left >= 8:
-        value = _load_word(data, at)
+        value = word(data, at)
         return value if size >= 8 else value & ((1 << 8 * size) - 1)
     for i in range(size):
         value |= byte(data, at + i) << 8 * i
@@ -69,8 +75,9 @@ def _take(_: Any, data: Any, at: Any, size: Any) -> Any:
     return data(data, types.int64, types.int64), generate
 
 
-# `size` bytes from `at`, or Malformed. An intrinsic, since a function without reference counts cannot return an array.
-take: Callable[[Bytes, int, int], Bytes] = _take
+# `size` elements from `at`, or Malformed. It is cheaper than a slice, and a fixed size spares the checks of its elements.
+# An intrinsic, since a function without reference counts cannot return an array.
+take: Callable[[A, int, int], A] = _take
 
 
 @inlined
@@ -106,7 +113,7 @@ def has(data: Bytes, at: int, text: Bytes) -> bool:
     if len(text) > len(data) - at:
         return False
     i = 0
-    while at >= 0 and i + 8 <= len(text) and _load_word(data, at + i) == _load_word(text, i):
+    while at >= 0 and i + 8 <= len(text) and word(data, at + i) == word(text, i):
         i += 8
     while i < len(text) and byte(data, at + i) == text[i]:
         i += 1
@@ -130,20 +137,3 @@ def copy(target: Bytes, at: int, text: Bytes) -> int:
     """Write `text` at `at`; returns the offset after it."""
     _move(take(target, at, len(text)), text)
     return at + len(text)
-
-
-@inlined
-def mix(digest: int, value: int) -> int:
-    digest = (digest ^ value) * -0x61C8864680B583EB
-    return digest ^ ((digest >> 32) & 0xFFFFFFFF)
-
-
-@inlined
-def mix_bytes(digest: int, data: Bytes) -> int:
-    """Fold `data` into a 64-bit hash."""
-    at, second = 0, len(data)
-    while at + 16 <= len(data):  # two lanes, so that one multiplication need not wait for the other
-        digest, second, at = mix(digest, _load_word(data, at)), mix(second, _load_word(data, at + 8)), at + 16
-    if at + 8 <= len(data):
-        digest, at = mix(digest, _load_word(data, at)), at + 8
-    return mix(mix(digest, uint(data, at, len(data) - at)), second)

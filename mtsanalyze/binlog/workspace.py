@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mtsanalyze.binlog import names
+from mtsanalyze.binlog import dictionary, names
+from mtsanalyze.binlog.dictionary import Codes, Dictionary
 from mtsanalyze.binlog.events import table_map
 from mtsanalyze.binlog.events.table_map import TableMaps
 from mtsanalyze.binlog.keys import store
@@ -56,8 +57,9 @@ IDLE, OPENED, INSIDE, SKIPPING = range(4)
 class Workspace(NamedTuple):
     state: np.ndarray
     transactions: np.ndarray
-    tables: Names
-    databases: Names
+    dictionary: Dictionary
+    tables: Codes
+    databases: Codes
     gtids: Names
     maps: TableMaps
     keys: Keys
@@ -66,7 +68,7 @@ class Workspace(NamedTuple):
 
 def new_workspace(keys: Keys) -> Workspace:
     state, transactions = np.zeros(1, STATE), np.zeros(1 << 10, TRANSACTION)
-    lists = names.empty(), names.empty(), names.empty()
+    lists = dictionary.empty(), dictionary.no_codes(), dictionary.no_codes(), names.empty()
     return Workspace(state, transactions, *lists, table_map.no_table_maps(), keys, np.empty(1 << 10, np.uint8))
 
 
@@ -75,7 +77,8 @@ def grown(space: Workspace) -> Workspace:
     if 2 * space.state["count"][0] > len(transactions):
         transactions = np.zeros(2 * len(transactions), TRANSACTION)
         transactions[: len(space.transactions)] = space.transactions
-    lists = names.grown(space.tables), names.grown(space.databases), names.grown(space.gtids)
+    tables, databases = map(dictionary.grown_codes, (space.tables, space.databases))
+    lists = dictionary.grown(space.dictionary), tables, databases, names.grown(space.gtids)
     keys = store.grown(space.keys, int(space.state["keys_wanted"][0]))
     return Workspace(space.state, transactions, *lists, table_map.grown(space.maps), keys, space.scratch)
 
@@ -83,12 +86,10 @@ def grown(space: Workspace) -> Workspace:
 def drop_first(space: Workspace, count: int) -> None:
     """Forget transactions that have been handed on."""
     kept = space.transactions[count : space.state["count"][0] + 1].copy()
-    for listed, first in (
-        (space.tables, "first_table"),
-        (space.databases, "first_database"),
-        (space.gtids, "first_gtid"),
-    ):
-        names.drop_first(listed, int(kept[first][0]))
+    dictionary.drop_first(space.tables, int(kept["first_table"][0]))
+    dictionary.drop_first(space.databases, int(kept["first_database"][0]))
+    names.drop_first(space.gtids, int(kept["first_gtid"][0]))
+    for first in "first_table", "first_database", "first_gtid":
         kept[first] -= kept[first][0]
     start, last = int(kept["first_key"][0]), kept[-1]
     end = int(last["first_key"] + min(last["keys"], space.keys.program[store.MOST_KEYS]))

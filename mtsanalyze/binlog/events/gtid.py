@@ -10,6 +10,8 @@ GTID_TAGGED (42), from 8.4: varints for version, size and last required field; t
 MARIADB_GTID (162): sequence 8, domain_id 4, flags 1, and commit_id 8 if it committed in a group.
 """
 
+import numpy as np
+
 from mtsanalyze.binlog import names
 from mtsanalyze.binlog.names import Names
 from mtsanalyze.binlog.wire import Malformed, byte, copy, literal, take, uint, varint
@@ -24,6 +26,7 @@ MARIADB_STANDALONE, MARIADB_GROUP_COMMIT, MARIADB_XA = 0x1, 0x2, 0xC0
 MAX_TEXT_LENGTH, MAX_TAG_LENGTH = 96, 32
 ANONYMOUS, _HEX = literal("ANONYMOUS"), literal("0123456789abcdef")
 _TIME_BITS, _LOW_63_BITS = 2**55 - 1, 2**63 - 1
+_UUID_TEXT_LENGTH, _TEN = 36, np.uint64(10)
 _COLON, _DASH = ord(":"), ord("-")
 
 
@@ -33,9 +36,10 @@ def read_gtid(body: Bytes, anonymous: bool, transaction: Record, gtids: Names) -
     if anonymous:
         at = copy(gtids.text, at, ANONYMOUS)
     else:
+        uuid, text = take(body, UUID_AT, 16), take(gtids.text, at, _UUID_TEXT_LENGTH)
         for i in range(16):
-            at = _write_uuid_byte(gtids.text, at, i, byte(body, UUID_AT + i))
-        at = write_number(gtids.text, at, _COLON, uint(body, GNO_AT, 8))
+            _write_uuid_byte(text, i, byte(uuid, i))
+        at = write_number(gtids.text, at + len(text), _COLON, uint(body, GNO_AT, 8))
     names.append(gtids, at)
     if len(body) > CLOCK_TYPE_AT and byte(body, CLOCK_TYPE_AT) == LOGICAL_TIMESTAMPS:
         transaction.last_committed = uint(body, LAST_COMMITTED_AT, 8)
@@ -61,7 +65,8 @@ def read_tagged_gtid(body: Bytes, transaction: Record, gtids: Names) -> None:
         if field == UUID_FIELD:
             for i in range(16):
                 value, at = varint(body, at)
-                end = _write_uuid_byte(gtids.text, end, i, value & 0xFF)
+                _write_uuid_byte(take(gtids.text, end, _UUID_TEXT_LENGTH), i, value & 0xFF)
+            end += _UUID_TEXT_LENGTH
             continue
         value, at = varint(body, at)
         signed = ((value >> 1) & _LOW_63_BITS) ^ -(value & 1)
@@ -96,12 +101,11 @@ def read_mariadb_gtid(body: Bytes, transaction: Record, gtids: Names) -> int:
 
 
 @inlined
-def _write_uuid_byte(text: Bytes, at: int, index: int, value: int) -> int:
+def _write_uuid_byte(text: Bytes, index: int, value: int) -> None:
+    at = 2 * index + min(4, max(0, index // 2 - 1))
     if index in (4, 6, 8, 10):
-        text[at] = _DASH
-        at += 1
+        text[at - 1] = _DASH
     text[at], text[at + 1] = _HEX[value >> 4], _HEX[value & 15]
-    return at + 2
 
 
 @helper
@@ -111,10 +115,10 @@ def write_number(text: Bytes, at: int, separator: int, value: int) -> int:
     if separator:
         text[at] = separator
         at += 1
-    digits, rest = 1, value
-    while rest >= 10:
-        digits, rest = digits + 1, rest // 10
-    for i in range(digits):
-        text[at + digits - 1 - i] = _HEX[value % 10]
-        value //= 10
+    digits, rest = 1, np.uint64(value)
+    while rest >= _TEN:
+        digits, rest = digits + 1, rest // _TEN
+    number, rest = take(text, at, digits), np.uint64(value)
+    for i in range(digits - 1, -1, -1):
+        number[np.uint64(i)], rest = _HEX[rest % _TEN], rest // _TEN
     return at + digits

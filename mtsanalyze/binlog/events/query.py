@@ -6,8 +6,7 @@ status variables, database, NUL, statement
 
 import numpy as np
 
-from mtsanalyze.binlog import names
-from mtsanalyze.binlog.names import Names
+from mtsanalyze.binlog.dictionary import Codes, Dictionary, add_once, code_of
 from mtsanalyze.binlog.wire import byte, take, uint
 from mtsanalyze.compiled import Bytes, helper, inlined
 
@@ -31,7 +30,7 @@ def split_query(body: Bytes, post_header_length: int) -> tuple[Bytes, Bytes, Byt
 
 
 @helper
-def add_updated_databases(status: Bytes, databases: Names, since: int) -> bool:
+def add_updated_databases(status: Bytes, names: Dictionary, databases: Codes, since: int) -> bool:
     """Returns False if the event does not list them: the DATABASE scheduler then runs it alone."""
     at = 0
     while at < len(status) and status[at] < UPDATED_DB_NAMES:
@@ -49,6 +48,6 @@ def add_updated_databases(status: Bytes, databases: Names, since: int) -> bool:
         while byte(status, end):
             end += 1
         if end > at:
-            names.add_once(databases, status[at:end][:255], since)
+            add_once(databases, code_of(names, status[at:end][:255]), since)
         at = end + 1
     return True

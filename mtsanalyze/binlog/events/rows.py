@@ -7,6 +7,8 @@
 An image is a null bitmap over the columns present, then the values that are not null.
 """
 
+import numpy as np
+
 from mtsanalyze.binlog.events import header, table_map
 from mtsanalyze.binlog.keys import hashing
 from mtsanalyze.binlog.keys.store import Keys
@@ -16,6 +18,7 @@ from mtsanalyze.compiled import Bytes, Ints, Record, inlined
 STATEMENT_END_FLAG, NO_FOREIGN_KEY_CHECKS_FLAG = 0x1, 0x2
 V2_POST_HEADER_LENGTH = 10
 PARTIAL_JSON = 1
+_BITS_SET = np.array([value.bit_count() for value in range(256)])
 
 
 @inlined
@@ -60,9 +63,11 @@ def read_rows(
     first_count, second_count = _count_bits(first, columns), _count_bits(second, columns)
     if first_count < len(widths):
         keys.columns[: len(widths)] = hashing.ABSENT
+    logged, starts = take(widths, 0, columns), take(keys.columns, 0, columns)
+    plan = take(keys.program, table.plan, len(keys.program) - table.plan)
     images_per_row = 2 if is_update(event_type) else 1
     # Where the keys are unknown, a minimal after image says nothing about which row it is.
-    hashes_second = second_count == columns or not keys.program[table.plan] & hashing.UNKNOWN
+    hashes_second = second_count == columns or not plan[0] & hashing.UNKNOWN
     rows = image = 0
     while at < len(body) or image:
         if image and event_type == header.PARTIAL_UPDATE_ROWS:
@@ -70,14 +75,15 @@ def read_rows(
             if options & PARTIAL_JSON:
                 at += (table.json_columns + 7) // 8
         elif rows and not image and first_count < columns:
-            keys.columns[:columns] = hashing.ABSENT
+            starts[:] = hashing.ABSENT
         present, count, start = second if image else first, second_count if image else first_count, at
-        at = _locate_values(body, at, present, count, widths[:columns], keys.columns)
+        at = _locate_values(body, at, present, count, logged, starts)
         if at > len(body) or (at == start and not image):
             raise Malformed
         if hashes_second or not image:
-            values = body[start + (count + 7) // 8 : at]
-            hashing.add_keys(keys, transaction, table.plan, body, values, widths, checks)
+            start += (count + 7) >> 3
+            values = take(body, start, at - start)
+            hashing.add_keys(keys, transaction, plan, body, values, widths, checks)
         rows += not image
         image = 0 if image + 1 == images_per_row else 1
     # INSERT INTO t VALUES () with a minimal image is a row of no bytes.
@@ -85,28 +91,31 @@ def read_rows(
 
 
 @inlined
-def _bit(data: Bytes, at: int, index: int) -> int:
-    return (byte(data, at + (index >> 3)) >> (index & 7)) & 1
+def _bit(data: Bytes, index: int) -> int:
+    return (byte(data, index >> 3) >> (index & 7)) & 1
 
 
 @inlined
 def _count_bits(present: Bytes, columns: int) -> int:
-    count = 0
-    for column in range(columns):
-        count += _bit(present, 0, column)
+    count = at = 0
+    while at < len(present):
+        count += _BITS_SET[byte(present, at) & (1 << min(8, columns - 8 * at)) - 1 & 0xFF]
+        at += 1
     return count
 
 
 @inlined
 def _locate_values(body: Bytes, nulls_at: int, present: Bytes, count: int, widths: Ints, starts: Ints) -> int:
     """Returns where the image ends. A column that an after image leaves out keeps the before image's value."""
-    at, seen = nulls_at + (count + 7) // 8, 0
+    at, seen, nulls = nulls_at + ((count + 7) >> 3), 0, 0
     for column in range(len(widths)):
-        if count == len(widths) or _bit(present, 0, column):
-            if _bit(body, nulls_at, seen):
+        if count == len(widths) or _bit(present, column):
+            if not seen & 7:
+                nulls = byte(body, nulls_at + (seen >> 3))
+            if nulls & 1:
                 starts[column] = hashing.IS_NULL
             else:
                 starts[column], width = at, widths[column]
-                at += width if width >= 0 else uint(body, at, -width) - width
-            seen += 1
+                at += width if width >= 0 else byte(body, at) + 1 if width == -1 else uint(body, at, -width) - width
+            seen, nulls = seen + 1, nulls >> 1
     return at

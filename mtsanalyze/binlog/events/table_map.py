@@ -10,8 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mtsanalyze.binlog import names
-from mtsanalyze.binlog.names import Full, Names
+from mtsanalyze.binlog import digests
+from mtsanalyze.binlog.dictionary import Dictionary, code_of
+from mtsanalyze.binlog.names import Full
 from mtsanalyze.binlog.wire import Malformed, byte, copy, packed, take, uint
 from mtsanalyze.compiled import Bytes, Ints, Record, helper, inlined
 
@@ -35,30 +36,37 @@ TABLE = np.dtype(
     [
         (name, np.int64)
         for name in (
-            *("table_id", "flags", "database_length", "first_column", "columns", "json_columns", "decodable"),
+            *("name", "database"),  # codes in the dictionary
+            *("first_column", "columns", "json_columns", "decodable", "table_id", "flags"),
             "plan",  # where its keys' plan begins; 0 if there is none
         )
     ]
 )
+_MAPPED, _KNOWN, _WIDTHS = range(3)
 
 
 class TableMaps(NamedTuple):
-    """The tables that the current statement has mapped."""
+    """Every statement maps its tables again, so each distinct table map is read only once."""
 
-    names: Names
-    tables: np.ndarray
+    mapped: np.ndarray  # by the current statement
+    known: np.ndarray
+    slots: Ints  # a table map's place in `known`, by its digest
     widths: Ints
+    used: Ints  # of `mapped`, `known` and `widths`
 
 
 def no_table_maps() -> TableMaps:
-    return TableMaps(names.empty(), np.zeros(64, TABLE), np.zeros(4 * MAX_COLUMNS, np.int64))
+    mapped, known = np.zeros((2, 64), TABLE)
+    return TableMaps(mapped, known, digests.new_slots(), np.zeros(4 * MAX_COLUMNS, np.int64), np.zeros(3, np.int64))
 
 
 def grown(maps: TableMaps) -> TableMaps:
-    count = maps.names.used[0]
-    tables = np.resize(maps.tables, max(len(maps.tables), 2 * count + 2))
-    room = 2 * (int(tables["columns"][:count].sum()) + MAX_COLUMNS)
-    return TableMaps(names.grown(maps.names), tables, np.resize(maps.widths, max(len(maps.widths), room)))
+    wanted = 2 * maps.used + (0, 0, MAX_COLUMNS)
+    mapped, known, widths = (
+        np.resize(array, size) if size > len(array) else array
+        for array, size in zip((maps.mapped, maps.known, maps.widths), wanted, strict=True)
+    )
+    return TableMaps(mapped, known, digests.with_room(maps.slots, int(maps.used[_KNOWN])), widths, maps.used)
 
 
 def metadata_size(column_type: int) -> int:
@@ -74,54 +82,81 @@ def table_id_and_flags(body: Bytes, post_header_length: int) -> tuple[int, int]:
 
 @inlined
 def find_table(maps: TableMaps, table_id: int) -> int:
-    for index in range(maps.names.used[0] - 1, -1, -1):
-        if maps.tables[index].table_id == table_id:
+    """Its place in `mapped`, or -1."""
+    for index in range(maps.used[_MAPPED] - 1, -1, -1):
+        if maps.mapped[np.uint64(index)].table_id == table_id:
             return index
     return -1
 
 
 @inlined
-def add_table(maps: TableMaps, table_id: int, database: Bytes, name: Bytes) -> Record:
-    """Map a table whose columns are not known yet."""
-    index = maps.names.used[0]
-    first_column = maps.tables[index - 1].first_column + maps.tables[index - 1].columns if index else 0
-    if index == len(maps.tables) or first_column + MAX_COLUMNS > len(maps.widths):
+def unmap_all(maps: TableMaps) -> None:
+    maps.used[_MAPPED] = 0
+
+
+@inlined
+def map_table(maps: TableMaps, table_id: int, table: Record) -> Record:
+    if maps.used[_MAPPED] == len(maps.mapped):
         raise Full
-    at = copy(maps.names.text, names.reserve(maps.names, len(database) + 1 + len(name)), database)
-    maps.names.text[at] = _DOT
-    names.append(maps.names, copy(maps.names.text, at + 1, name))
-    table = maps.tables[index]
-    table.table_id, table.database_length, table.first_column = table_id, len(database), first_column
-    table.flags = table.columns = table.json_columns = table.decodable = table.plan = 0
+    mapped, index = maps.mapped, np.uint64(maps.used[_MAPPED])
+    maps.used[_MAPPED] += 1
+    mapped[index] = table
+    mapped[index].table_id = table_id
+    return mapped[index]
+
+
+@inlined
+def table_of(description: Bytes, digest: int, maps: TableMaps, names: Dictionary, scratch: Bytes) -> Record:
+    """`description` is the event after its post-header."""
+    index = digests.look_up(maps.slots, digest)
+    if index < 0:
+        maps.used[_WIDTHS] += _read_table_map(description, maps, names, scratch).columns
+        index, maps.used[_KNOWN] = maps.used[_KNOWN], maps.used[_KNOWN] + 1
+        digests.enter(maps.slots, digest, index)
+    return maps.known[np.uint64(index)]
+
+
+@helper
+def named_table(database: Bytes, name: Bytes, maps: TableMaps, names: Dictionary, scratch: Bytes) -> Record:
+    """A table whose columns are not known yet, in the next free place of `known`."""
+    index = maps.used[_KNOWN]
+    if index == len(maps.known) or digests.is_full(maps.slots, index):
+        raise Full
+    at = copy(scratch, 0, database)
+    scratch[at] = _DOT
+    table = maps.known[index]
+    table.name, table.database = code_of(names, scratch[: copy(scratch, at + 1, name)]), code_of(names, database)
+    table.first_column = maps.used[_WIDTHS]
+    table.columns = table.json_columns = table.decodable = 0
     return table
 
 
 @helper
-def read_table_map(body: Bytes, post_header_length: int, maps: TableMaps, plan: int) -> None:
-    table_id, flags = table_id_and_flags(body, post_header_length)
-    database = take(body, post_header_length + 1, byte(body, post_header_length))
-    at = post_header_length + len(database) + 2
-    name = take(body, at + 1, byte(body, at))
-    columns, at = packed(body, at + len(name) + 2)
+def _read_table_map(description: Bytes, maps: TableMaps, names: Dictionary, scratch: Bytes) -> Record:
+    database = take(description, 1, byte(description, 0))
+    name = take(description, len(database) + 3, byte(description, len(database) + 2))
+    columns, at = packed(description, len(database) + len(name) + 4)
     if columns > MAX_COLUMNS:
         raise Malformed
-    types = take(body, at, columns)
+    if maps.used[_WIDTHS] + columns > len(maps.widths):
+        raise Full
+    types = take(description, at, columns)
     at += columns
-    size, at = packed(body, at) if at < len(body) else (0, at)  # early 5.1 has no metadata
-    metadata = take(body, at, size)
-    table = add_table(maps, table_id, database, name)
-    table.flags, table.columns, table.plan = flags, columns, plan
-    used = 0
+    size, at = packed(description, at) if at < len(description) else (0, at)  # early 5.1 has no metadata
+    metadata = take(description, at, size)
+    table = named_table(database, name, maps, names, scratch)
+    table.columns, used = columns, 0
     for i in range(columns):
         column_type = byte(types, i)
         width = _FIXED_WIDTHS[column_type]
         if width == UNKNOWN_WIDTH and size:
             width, used = _variable_width(column_type, metadata, used)
         if width == UNKNOWN_WIDTH:
-            return
+            return table
         maps.widths[table.first_column + i] = width
         table.json_columns += column_type == JSON
     table.decodable = True
+    return table
 
 
 @inlined

@@ -1,9 +1,10 @@
 """Hashing the keys of one row image, as the source's add_pke does. Only equality matters, so the hash is our own."""
 
+from mtsanalyze.binlog.digests import mix, mix_bytes
 from mtsanalyze.binlog.events import gtid
 from mtsanalyze.binlog.keys import collations, store
 from mtsanalyze.binlog.keys.store import Keys
-from mtsanalyze.binlog.wire import byte, copy, literal, mix, mix_bytes, take, uint
+from mtsanalyze.binlog.wire import byte, copy, literal, take, uint
 from mtsanalyze.compiled import Bytes, Ints, Record, helper, inlined
 
 IS_NULL, ABSENT = -1, -2  # in `Keys.columns`
@@ -16,36 +17,39 @@ _MINUS = ord("-")
 
 @inlined
 def add_keys(
-    keys: Keys, transaction: Record, plan: int, body: Bytes, image: Bytes, widths: Ints, foreign_key_checks: bool
+    keys: Keys, transaction: Record, plan: Ints, body: Bytes, image: Bytes, widths: Ints, foreign_key_checks: bool
 ) -> None:
-    program, at, previous = keys.program, plan + store.PLAN_HEAD, 0
-    for _ in range(program[plan + 1]):
-        label, digest, is_foreign = program[at], program[at + 1], program[at + 2]
+    at, previous = store.PLAN_HEAD, 0
+    for _ in range(plan[1]):
+        head = take(plan, at, store.KEY_HEAD)
+        label, digest, is_foreign = head[0], head[1], head[2]
         first = at + store.KEY_HEAD
-        at = first + store.PART_SIZE * program[at + 3]
+        at = first + store.PART_SIZE * head[3]
         counts = foreign_key_checks or not is_foreign
         if at == first:  # the keys are unknown, but a row's next before image is its last after image
             digest = mix_bytes(digest, image)
-        for part in range(first, at, store.PART_SIZE):
-            start = keys.columns[program[part]]
+        for number in range(head[3]):
+            part = take(plan, first + store.PART_SIZE * number, store.PART_SIZE)
+            start = keys.columns[part[0]]
             if start == IS_NULL:
                 counts = counts and is_foreign != 0
             elif start == ABSENT:  # the value is unknown; the row's previous key stands in for it
                 digest = mix(digest, previous or transaction.start_pos)
                 transaction.doubts |= MINIMAL_IMAGE
             else:
-                value = take(*_value(body, start, widths[program[part]]))
-                if program[part + 1] == store.TEXT:
-                    digest, unsure = collations.mix_text(digest, value, program[part + 2], program[part + 3])
+                value = take(*_value(body, start, widths[part[0]]))
+                if part[1] == store.TEXT:
+                    digest, unsure = collations.mix_text(digest, value, part[2], part[3])
                     transaction.doubts |= COLLATION * unsure
                 else:
                     digest = mix_bytes(digest, value)
-        if counts and transaction.keys < program[store.MOST_KEYS]:
+        if counts and transaction.keys < keys.program[store.MOST_KEYS]:
             index = transaction.first_key + transaction.keys
-            keys.found[2 * index], keys.found[2 * index + 1] = digest, label
+            pair = take(keys.found, 2 * index, 2)
+            pair[0], pair[1] = digest, label
             if len(keys.values):
                 text = keys.values[index * store.VALUE_SIZE : (index + 1) * store.VALUE_SIZE]
-                _write_values(text, program[first:at], keys.columns, body, widths)
+                _write_values(text, plan[first:at], keys.columns, body, widths)
         transaction.keys += counts
         previous = digest
 

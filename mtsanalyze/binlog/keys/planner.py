@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from mtsanalyze.binlog import digests
 from mtsanalyze.binlog.events.table_map import MAX_COLUMNS
 from mtsanalyze.binlog.keys import plans, store
 from mtsanalyze.binlog.keys.logged_table import LoggedTable, read_logged_table
@@ -28,11 +29,10 @@ class Planner:
         self._schema = Schema(schema or ())
         self._forced_version, self.version = version, version or (0, 0, 0)
         self._show_values, self._expects_tables = show_values, expects_tables
-        self._slots, self._program = np.zeros(256, np.int64), np.zeros(1024, np.int64)
+        self._slots, self._program = digests.new_slots(), np.zeros(1024, np.int64)
         self._program[[store.MOST_KEYS, store.FOLLOWS_DDL]] = most_keys, schema is not None
         self._asked = np.empty(1 << 20, np.uint8)
-        self._planned: dict[int, int] = {}
-        self._used = store.HEAD
+        self._plans, self._used = 0, store.HEAD
         self.labels: dict[Label, int] = {}
         self.changes: list[Change] = []  # that the log has made
         self.warnings: dict[str, str] = {}
@@ -95,17 +95,10 @@ class Planner:
         if self._used > len(self._program):
             self._program = np.resize(self._program, 2 * self._used)
         self._program[start : self._used] = words
-        self._planned[digest] = start
-        added = {digest: start}
-        if 4 * len(self._planned) > len(self._slots):
-            self._slots, added = np.zeros(4 * len(self._slots), np.int64), self._planned
-        for digest, start in added.items():
-            slot = digest & (len(self._slots) - 2)
-            while self._slots[slot]:
-                slot = (slot + 2) % len(self._slots)
-            self._slots[slot : slot + 2] = digest, start
+        self._slots = digests.with_room(self._slots, self._plans)
+        digests.enter(self._slots, digest, start)
+        self._plans += 1
 
     def _forget(self) -> None:
         self._slots[:] = 0
-        self._planned.clear()
-        self._used = store.HEAD
+        self._plans, self._used = 0, store.HEAD

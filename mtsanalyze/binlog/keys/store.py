@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mtsanalyze.binlog.wire import copy, mix_bytes
+from mtsanalyze.binlog import digests
+from mtsanalyze.binlog.wire import copy
 from mtsanalyze.compiled import Bytes, Ints, helper, inlined
 
 # The head of `program`.
@@ -33,16 +34,13 @@ class Keys(NamedTuple):
 
 
 @inlined
-def plan_of(keys: Keys, table_map: Bytes) -> int:
+def plan_of(keys: Keys, table_map: Bytes, digest: int) -> int:
     """`table_map` is the event after its post-header."""
-    digest, mask = mix_bytes(1, table_map) | 1, len(keys.slots) - 2
-    slot = digest & mask
-    while keys.slots[slot] != digest:
-        if not keys.slots[slot]:
-            keys.program[ASKED_DIGEST] = digest
-            ask(keys, TABLE_QUESTION, table_map[:0], table_map)
-        slot = (slot + 2) & mask
-    return keys.slots[slot + 1]
+    plan = digests.look_up(keys.slots, digest)
+    if plan < 0:
+        keys.program[ASKED_DIGEST] = digest
+        ask(keys, TABLE_QUESTION, table_map[:0], table_map)
+    return plan
 
 
 @helper

@@ -163,7 +163,7 @@ def _on_event(space: Workspace, reading: Record, text: Bytes, ahead: Bytes) -> t
     elif starts(text, 0, _WRITE) or starts(text, 0, _UPDATE_ROWS) or starts(text, 0, _DELETE_ROWS):
         index = table_map.find_table(space.maps, number_after(text, _TABLE_ID))
         if index >= 0 and is_open(space):
-            boundaries.on_changed_table(space, index)
+            boundaries.on_changed_table(space, space.maps.mapped[index])
         space.state[0].statement_ended = find_after(text, 0, _STATEMENT_END) >= 0
     elif starts(text, 0, _INTVAR) or starts(text, 0, _RAND) or starts(text, 0, _USER_VAR):
         _join(space, reading)
@@ -189,12 +189,12 @@ def _on_gtid(space: Workspace, reading: Record, text: Bytes) -> None:
         transaction.commit_time = microseconds
         transaction.traits |= w.REPLICATED if number_after(text, _ORIGINAL_TIME) != microseconds else 0
     if starts(text, 0, _ANONYMOUS_GTID):
-        names.add_once(space.gtids, gtid.ANONYMOUS, transaction.first_gtid)
+        names.add(space.gtids, gtid.ANONYMOUS)
     elif starts(text, 0, _GTID) and domain_id != NULL:  # MariaDB: GTID 0-1-5 cid=9
         start = end = skip_blanks(text, len(_GTID))
         while end < len(text) and text[end] > _SPACE:
             end += 1
-        names.add_once(space.gtids, text[start:end][: gtid.MAX_TEXT_LENGTH], transaction.first_gtid)
+        names.add(space.gtids, text[start:end][: gtid.MAX_TEXT_LENGTH])
         transaction.domain_id, transaction.commit_id = domain_id, number_after(text, _CID)
 
 
@@ -207,7 +207,8 @@ def _on_table_map(space: Workspace, ahead: Bytes) -> int:
     table_id, end = number(ahead, number_at)
     boundaries.before_table_map(space)
     database, name = ahead[len(_TABLE_MAP) : name_at - len(_NAME_BREAK)], ahead[name_at : number_at - len(_MAPPED)]
-    table_map.add_table(space.maps, table_id, database, name)
+    table = table_map.named_table(database, name, space.maps, space.dictionary, space.scratch)
+    table_map.map_table(space.maps, table_id, table)
     return end
 
 
@@ -219,7 +220,7 @@ def _on_command(space: Workspace, reading: Record, line: Bytes) -> None:
     elif is_open(space) and starts(line, 0, _GTID_NEXT) and space.gtids.used[0] == current(space).first_gtid:
         text = line[len(_GTID_NEXT) : len(line) - len(_DELIMITER) - 1]
         if current(space).events == 1:
-            names.add_once(space.gtids, text[: gtid.MAX_TEXT_LENGTH], current(space).first_gtid)
+            names.add(space.gtids, text[: gtid.MAX_TEXT_LENGTH])
     elif space.state[0].phase == w.OPENED and current(space).events == 1:  # MariaDB's GTID stands for BEGIN
         is_xa = starts(line, 0, _XA)
         if is_xa or starts(line, 0, _START_TRANSACTION) or statement.classify(line) == statement.BEGIN:
