@@ -7,9 +7,9 @@ events, patched in that way, has the CRC of one good event if all are good; a ba
 one in 2**32, as it would alone.
 """
 
+import numpy as np
 from zlib_ng import zlib_ng
 
-from mtsanalyze.binlog.wire import take
 from mtsanalyze.compiled import Bytes, Ints, kernel
 
 _RESIDUE = 0x2144DF1C
@@ -27,15 +27,14 @@ def first_bad_event(data: Bytes, starts: Ints) -> int | None:
 
 
 def _all_good(data: Bytes, starts: Ints) -> bool:
-    _toggle_residue(data, starts)
+    heads = np.ndarray(len(data) - 3, "<u4", data, strides=1)  # the four bytes at every offset
+    _toggle_residue(heads, starts)
     checksum = zlib_ng.crc32(data[starts[0] : starts[-1]].data)
-    _toggle_residue(data, starts)
+    _toggle_residue(heads, starts)
     return checksum == _RESIDUE
 
 
 @kernel
-def _toggle_residue(data: Bytes, starts: Ints) -> None:
+def _toggle_residue(heads: np.ndarray, starts: Ints) -> None:
     for start in starts[1:-1]:
-        head = take(data, start, 4)
-        for i in range(4):
-            head[i] ^= (_RESIDUE >> 8 * i) & 0xFF
+        heads[np.uint64(start)] ^= _RESIDUE

@@ -12,7 +12,7 @@ from mtsanalyze.binlog.dictionary import Codes
 from mtsanalyze.binlog.keys import store
 from mtsanalyze.binlog.keys.planner import Label
 from mtsanalyze.binlog.names import Names
-from mtsanalyze.binlog.wire import NULL
+from mtsanalyze.binlog.wire import NULL, take
 from mtsanalyze.binlog.workspace import Workspace
 from mtsanalyze.column_names import DOUBTS, KINDS
 from mtsanalyze.compiled import Flags, Ints, kernel
@@ -90,9 +90,11 @@ def to_batch(space: Workspace, count: int, files: Sequence[str], labels: Sequenc
 def _transpose(rows: Ints, columns: Ints) -> None:
     """In blocks that stay in the processor's cache, which NumPy's copy does not."""
     for first in range(0, len(rows), _BLOCK_ROWS):
-        for column in range(len(columns)):
-            for row in range(first, min(first + _BLOCK_ROWS, len(rows))):
-                columns[np.uint64(column), np.uint64(row)] = rows[np.uint64(row), np.uint64(column)]
+        block = rows[first : first + _BLOCK_ROWS]
+        for column in range(block.shape[1]):
+            target = take(columns[column], first, len(block))
+            for row in range(len(block)):
+                target[row] = block[row, column]
 
 
 def _write_sets(space: Workspace, firsts: Ints, labels: Sequence[Label]) -> dict[str, pa.Array]:

@@ -14,7 +14,7 @@ from mtsanalyze.binlog.text.sniff import TextStyle
 from mtsanalyze.binlog.window import Readable
 from mtsanalyze.errors import MtsError
 
-BATCH_ROWS = 1 << 14
+BATCH_ROWS = 1 << 15
 _BATCH_KEYS = 1 << 19
 _COUNTERS = ("abandoned", "orphans", "resent", "incidents", "undecodable")
 

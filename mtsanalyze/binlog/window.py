@@ -6,7 +6,8 @@ import numpy as np
 
 from mtsanalyze.compiled import Bytes
 
-CHUNK = 1 << 20  # small enough to stay in the processor's cache between the passes over it
+CHUNK = 1 << 20
+_LONG_READ = 4 * CHUNK  # once a stream proves long: few calls, yet it stays in the processor's cache between the passes
 
 
 class Readable(Protocol):
@@ -33,13 +34,13 @@ class Window:
         held = self._end - self._start
         if held >= size:
             return True
-        buffer = self._buffer
-        if size > len(buffer) or (size <= CHUNK and len(buffer) > 64 * CHUNK):
-            buffer = np.empty(size + CHUNK, np.uint8)
+        buffer, step = self._buffer, CHUNK if self.offset < _LONG_READ else _LONG_READ
+        if max(size, step) > len(buffer) or (size <= CHUNK and len(buffer) > 64 * CHUNK):
+            buffer = np.empty(size + step, np.uint8)
         buffer[:held] = self.data
         self._buffer, self._start, self._end = buffer, 0, held
         while self._end < size:
-            count = self._stream.readinto(buffer[self._end : max(size, self._end + CHUNK)].data)
+            count = self._stream.readinto(buffer[self._end : max(size, self._end + step)].data)
             if not count:
                 return False
             self._end += count

@@ -75,7 +75,7 @@ def _take(_: Any, data: Any, at: Any, size: Any) -> Any:
     return data(data, types.int64, types.int64), generate
 
 
-# `size` elements from `at`, or Malformed. It is cheaper than a slice, and a fixed size spares the checks of its elements.
+# `size` elements from `at`, or Malformed. Cheaper than a slice, and a fixed size spares its elements' checks.
 # An intrinsic, since a function without reference counts cannot return an array.
 take: Callable[[A, int, int], A] = _take
 

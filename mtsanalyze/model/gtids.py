@@ -46,11 +46,12 @@ def are_in(gtids: pa.Array, wanted: GtidSet) -> Flags:
 def _split(text: Bytes, ends: Ints, source_ends: Ints, numbers: Ints, runs: Ints) -> None:
     run, previous = -1, text[:0]
     for i in range(len(numbers)):
-        at, number, unit = ends[i + 1], 0, 1
-        while at > ends[i] and 0 <= text[at - 1] - _ZERO <= 9:
-            at, number, unit = at - 1, number + unit * (int(text[at - 1]) - _ZERO), unit * 10
-        numbers[i], source_ends[i] = number if at < ends[i + 1] else -1, max(ends[i], at - 1)
-        source = text[ends[i] : source_ends[i]]
+        gtid = text[ends[i] : ends[i + 1]]
+        at, number, unit = len(gtid), 0, 1
+        while at > 0 and _ZERO <= gtid[np.uint64(at - 1)] <= _ZERO + 9:
+            at, number, unit = at - 1, number + unit * (int(gtid[np.uint64(at - 1)]) - _ZERO), unit * 10
+        source = gtid[: max(0, at - 1)]
+        numbers[i], source_ends[i] = number if at < len(gtid) else -1, ends[i] + len(source)
         differs = np.uint8(i == 0 or len(source) != len(previous))
         for j in range(min(len(source), len(previous))):
             differs |= source[j] ^ previous[j]

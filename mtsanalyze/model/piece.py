@@ -104,11 +104,13 @@ class Piece:
         return np.where(number > 0, self.row_at(self.ints("sequence_number") - number), NOTHING)
 
 
-def _codes(chunks: Iterable[pa.Array], names: Sequence[str]) -> Ints:
-    places, parts = {name: place for place, name in enumerate(names)}, []
+def _codes(chunks: Sequence[pa.Array], names: Sequence[str]) -> Ints:
+    places, found, at = {name: place for place, name in enumerate(names)}, np.empty(sum(map(len, chunks)), np.int64), 0
     for codes, texts in map(arrays.codes_of, chunks):
-        parts.append(np.array([*(places.get(text, NOTHING) for text in texts), NOTHING])[codes])
-    return np.concatenate(parts)
+        by_code = np.array([*(places.get(text, NOTHING) for text in texts), NOTHING])
+        by_code.take(codes, out=found[at : at + len(codes)], mode="wrap")
+        at += len(codes)
+    return found
 
 
 def _labels(chunks: Sequence[pa.Array]) -> tuple[Ints, list[str]]:

@@ -10,7 +10,7 @@ from mtsanalyze.model.costs import Effort
 from mtsanalyze.model.piece import NOTHING, Piece
 from mtsanalyze.model.schedulers import logical_clock
 from mtsanalyze.model.schedulers.commit_groups import Groups, by_commit_group
-from mtsanalyze.model.schedulers.common import WORKER_QUEUE_EVENTS, Limits, Load
+from mtsanalyze.model.schedulers.common import WORKER_QUEUE_EVENTS, Limits, Load, idle_workers
 from mtsanalyze.model.schedulers.database import Databases, by_database
 from mtsanalyze.settings import DATABASE, MEASURED_WORKERS, Replica
 from mtsanalyze.summary import Costs
@@ -43,14 +43,14 @@ class Simulation:
             by_database(load, limits, settled, starts, self.partition)
         elif self.partition:
             limits = limits._replace(workers=min(workers, len(load.work)))
-            by_commit_group(load, limits, settled, _idle(limits.workers, start), self.partition)
+            by_commit_group(load, limits, settled, self.partition)
         elif self.ordered or workers == 1 or (workers >= limits.window and not limits.fsync):
             logical_clock.in_order(load, limits, settled, starts)
         elif limits.fsync:
             heap = np.empty(min(workers, len(settled)), np.int64)
             logical_clock.any_order_in_groups(load, limits, settled, starts, np.empty_like(load.work), heap)
         else:
-            logical_clock.any_order(load, limits, settled, starts, _idle(workers, start))
+            logical_clock.any_order(load, limits, settled, starts, idle_workers(load, workers, start))
         return settled
 
     def seconds(self, workers: int) -> float:
@@ -124,7 +124,3 @@ def _partition(piece: Piece, replica: Replica) -> Databases | Groups | None:
     if piece.has_commit_groups:
         return Groups(np.unique(piece.ints("domain_id"), return_inverse=True)[1], piece.ints("commit_id"))
     return None
-
-
-def _idle(workers: int, start: float) -> Floats:
-    return np.append(np.full(workers, start), np.inf)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mtsanalyze.compiled import Floats, Ints, kernel
-from mtsanalyze.model.schedulers.common import Limits, Load, earliest_start, note_start, replace_least
+from mtsanalyze.model.schedulers.common import Limits, Load, earliest_start, idle_workers, note_start, occupy_first
 
 
 class Groups(NamedTuple):
@@ -13,8 +13,8 @@ class Groups(NamedTuple):
     commit_id: Ints  # -1 for a transaction that committed alone
 
 
-def by_commit_group(load: Load, limits: Limits, settled: Floats, free_at: Floats, groups: Groups) -> None:
-    domains = int(groups.domain.max()) + 1
+def by_commit_group(load: Load, limits: Limits, settled: Floats, groups: Groups) -> None:
+    domains, free_at = int(groups.domain.max()) + 1, idle_workers(load, limits.workers, settled[0])
     _run(load, limits, settled, free_at, groups, np.full(domains, -1), np.zeros(domains), np.zeros(domains))
 
 
@@ -35,9 +35,9 @@ def _run(
         domain = groups.domain[i]
         if groups.commit_id[i] < 0 or groups.commit_id[i] != current[domain]:
             current[domain], opens[domain] = groups.commit_id[i], ready[domain]
-        now = max(earliest_start(load, i, now), free_at[0])
+        now = max(earliest_start(load, i, now), free_at[i])
         note_start(load, i, max(now, opens[domain]))
         cpu = max(cpu, now) + load.work[i] * limits.core_share
         ready[domain] = max(ready[domain], max(now, opens[domain]) + load.work[i], cpu)
-        replace_least(free_at, limits.workers, ready[domain] + 2 * limits.fsync)
+        occupy_first(free_at, i, limits.workers, ready[domain] + 2 * limits.fsync)
         settled[i + 1] = max(settled[i], ready[domain] + 2 * limits.fsync)

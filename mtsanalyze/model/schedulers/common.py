@@ -1,4 +1,4 @@
-"""What all schedulers share: the coordinator's queues, and a heap."""
+"""What all schedulers share: the coordinator's queues, and the line of free workers."""
 
 from typing import NamedTuple
 
@@ -72,13 +72,18 @@ def _pending(load: Load, limits: Limits, which: int, starts: Floats, time: float
     return total
 
 
+def idle_workers(load: Load, workers: int, start: float) -> Floats:
+    """When each worker is free, in order. Before transaction i, they stand at `[i : i + workers]`."""
+    free_at = np.empty(len(load.work) + workers)
+    free_at[:workers] = start
+    return free_at
+
+
 @inlined
-def replace_least(heap: Floats, size: int, value: float) -> None:
-    """`heap[size]` must be infinite."""
-    at, child = np.uint64(0), np.uint64(1)
-    while child < size:
-        child += np.uint64(heap[child + np.uint64(1)] < heap[child])
-        if heap[child] >= value:
-            break
-        heap[at], at, child = heap[child], child, child + child + np.uint64(1)
-    heap[at] = value
+def occupy_first(free_at: Floats, i: int, workers: int, until: float) -> None:
+    """It rejoins the line from the back. Work that begins later mostly ends later, so that is quicker than a heap."""
+    at = i + workers
+    while at > i + 1 and free_at[np.uint64(at - 1)] > until:
+        free_at[np.uint64(at)] = free_at[np.uint64(at - 1)]
+        at -= 1
+    free_at[np.uint64(at)] = until

@@ -7,7 +7,7 @@ that have queued for it as one group.
 import numpy as np
 
 from mtsanalyze.compiled import Floats, Ints, inlined, kernel
-from mtsanalyze.model.schedulers.common import Limits, Load, earliest_start, hand_over, note_start, replace_least
+from mtsanalyze.model.schedulers.common import Limits, Load, earliest_start, hand_over, note_start, occupy_first
 
 
 @inlined
@@ -19,20 +19,30 @@ def _group_for(ready: float, group: float, fsync: float) -> float:
 @kernel
 def in_order(load: Load, limits: Limits, settled: Floats, starts: Floats) -> None:
     """With commit order preserved, a worker is free once the transaction `workers` places back has committed."""
+    if len(load.arrival) or len(load.trace) or len(load.heavy) > 1 or limits.core_share or limits.fsync:
+        _in_order(load, limits, settled, starts, False)
+    else:  # the usual case, for which the compiler makes a copy of the loop without the rest
+        _in_order(load, limits, settled, starts, True)
+
+
+@inlined
+def _in_order(load: Load, limits: Limits, settled: Floats, starts: Floats, plain: bool) -> None:
     reach, which = min(limits.workers, limits.window), 0
     now = cpu = ready = committed = settled[0]
     group, next_heavy = now - limits.fsync, load.heavy[0]
     for i in range(len(load.work)):
-        start = now = max(earliest_start(load, i, now), settled[np.uint64(max(load.awaits[i], i - reach) + 1)])
-        if i == next_heavy:
-            start, now = hand_over(load, limits, which, start, committed, starts)
-            which, next_heavy = which + 1, load.heavy[which + 1]
-        note_start(load, i, start)
+        start = now = max(now, settled[np.uint64(max(load.awaits[i], i - reach) + 1)])
+        if not plain:
+            start = now = earliest_start(load, i, now)
+            if i == next_heavy:
+                start, now = hand_over(load, limits, which, start, committed, starts)
+                which, next_heavy = which + 1, load.heavy[which + 1]
+            note_start(load, i, start)
         committed = ready = max(ready, start + load.work[i])
-        if limits.core_share:
+        if not plain and limits.core_share:
             cpu = max(cpu, start) + load.work[i] * limits.core_share
             committed = ready = max(ready, cpu)
-        if limits.fsync:
+        if not plain and limits.fsync:
             group = _group_for(ready, group, limits.fsync)
             committed = group + 2 * limits.fsync
         settled[i + 1] = committed
@@ -40,19 +50,19 @@ def in_order(load: Load, limits: Limits, settled: Floats, starts: Floats) -> Non
 
 @kernel
 def any_order(load: Load, limits: Limits, settled: Floats, starts: Floats, free_at: Floats) -> None:
-    """For commits that do not wait for storage. `free_at` is a heap of the workers."""
+    """For commits that do not wait for storage."""
     now = cpu = committed = settled[0]
     which, next_heavy = 0, load.heavy[0]
     for i in range(len(load.work)):
         awaited = settled[np.uint64(max(load.awaits[i], i - limits.window) + 1)]
-        start = now = max(earliest_start(load, i, now), awaited, free_at[0])
+        start = now = max(earliest_start(load, i, now), awaited, free_at[i])
         if i == next_heavy:
             start, now = hand_over(load, limits, which, start, committed, starts)
             which, next_heavy = which + 1, load.heavy[which + 1]
         note_start(load, i, start)
         cpu = max(cpu, start) + load.work[i] * limits.core_share
         done = max(start + load.work[i], cpu)
-        replace_least(free_at, limits.workers, done)
+        occupy_first(free_at, i, limits.workers, done)
         settled[i + 1] = committed = max(committed, done)
 
 
