@@ -65,8 +65,8 @@ def unsupported_format(head: bytes) -> str | None:
 
 
 def without_suffix(name: str) -> str:
-    while suffix := next((suffix for suffix in SUFFIXES if name.lower().endswith(suffix) and name != suffix), None):
-        name = name[: -len(suffix)]
+    while name.lower().endswith(SUFFIXES) and name.rfind(".") > 0:
+        name = name.rpartition(".")[0]
     return name
 
 

@@ -112,24 +112,28 @@ def describe(entry: Entry, contents: Contents) -> LogFile:
     beginning = bytearray(head[: HEAD if contents.text else _BEGINNING])
     events = head[len(header.MAGIC) :]
     form = None if contents.text else _first_format(events, entry.path)
-    log = LogFile(
-        replace(entry, head=None),
+    if form:
+        beginning[len(header.MAGIC) + header.FLAGS_AT] &= ~header.IN_USE_FLAG
+    relay = bool(form and format_description.is_relay_log(form, events))
+    return LogFile(
+        entry if entry.head is None else replace(entry, head=None),
         name,
         *split_name(name),
         form,
         contents.text,
         contents.compression,
         contents.encrypted,
-        b"",
+        bytes(beginning),
+        relay,
+        _source_version(events) if relay else "",
+        _earlier_gtids(form, events) if form else 0,
     )
-    if form:
-        beginning[len(header.MAGIC) + header.FLAGS_AT] &= ~header.IN_USE_FLAG
-        second = events[field(events, header.LENGTH_AT) :]
-        has_gtids = field(second, header.TYPE_AT, 1) == header.PREVIOUS_GTIDS
-        earlier = previous_gtids.count_gtids(second[form.header_length :]) if has_gtids else 0
-        log = replace(log, relay=format_description.is_relay_log(form, events), earlier_gtids=earlier)
-        log = replace(log, source_version=_source_version(events)) if log.relay else log
-    return replace(log, beginning=bytes(beginning))
+
+
+def _earlier_gtids(form: Format, events: bytes) -> int:
+    second = events[field(events, header.LENGTH_AT) :]
+    has_gtids = field(second, header.TYPE_AT, 1) == header.PREVIOUS_GTIDS
+    return previous_gtids.count_gtids(second[form.header_length :]) if has_gtids else 0
 
 
 def _source_version(events: bytes) -> str:

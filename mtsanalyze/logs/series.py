@@ -23,6 +23,8 @@ from mtsanalyze.server_versions import mysql_version
 
 OnRead = Callable[[int], None]
 
+_SMALL_LOG = 1 << 16
+
 
 @dataclass(frozen=True)
 class Series:
@@ -119,11 +121,11 @@ def open_log(log: LogFile, reading: Reading, on_read: OnRead | None = None) -> I
         chunks = storage.read_range(log.entry, 0, part.head), storage.read_range(log.entry, part.start, part.end)
         yield Contents(Source(ChunkStream(iter(chunks))))
         return
-    with (
-        storage.open_file(log.entry, reading.page_cache) as file,
-        unwrap(Source(file, on_read), log.entry.path, reading.keys) as contents,
-    ):
-        yield contents
+    with storage.open_file(log.entry, reading.page_cache) as file:
+        source = Source(file, on_read)
+        source.peek(min(log.size, _SMALL_LOG))  # so that a small log reaches the scanner in one piece
+        with unwrap(source, log.entry.path, reading.keys) as contents:
+            yield contents
 
 
 def scan_contents(scanner: Scanner, log: LogFile, contents: Contents, notes: Notes) -> Iterator[pa.RecordBatch]:

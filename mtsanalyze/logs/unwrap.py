@@ -38,6 +38,9 @@ class Contents:
 
 @contextlib.contextmanager
 def unwrap(source: Source, label: str, keyring: Keyring | None) -> Iterator[Contents]:
+    if source.peek(HEAD).startswith(MAGIC):
+        yield Contents(source)
+        return
     contents, done = Contents(source), threading.Event()
 
     def on_cut() -> None:
@@ -47,7 +50,7 @@ def unwrap(source: Source, label: str, keyring: Keyring | None) -> Iterator[Cont
         contents.source = Source(ChunkStream(read_ahead(chunks, done)))
 
     try:
-        for _ in range(0 if source.peek(HEAD).startswith(MAGIC) else _MOST_LAYERS):
+        for _ in range(_MOST_LAYERS):
             if layer := compression.compression_of(contents.source.peek(HEAD)):
                 contents.compression = layer
                 stack(compression.decompress(contents.source, layer, on_cut))

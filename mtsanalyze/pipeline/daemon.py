@@ -4,6 +4,7 @@ Spark puts its own zip and jar files first on the path. Python cannot cache what
 their directories again for every task. The installed package has the same code.
 """
 
+import gc
 import sys
 
 if __name__ == "__main__":
@@ -11,4 +12,5 @@ if __name__ == "__main__":
     sys.path_importer_cache.clear()
     from pyspark.daemon import manager
 
+    gc.set_threshold(100_000)  # as in the command itself: a plan of many logs has no cycles to find
     manager()
