@@ -8,6 +8,7 @@ import pytest
 
 import mtsanalyze
 from mtsanalyze import Input, MtsError
+from mtsanalyze.binlog.scanner import BATCH_ROWS
 from tests.binlogs import Log, independent, log_of
 from tests.conftest import cli, column, rows_of
 
@@ -87,14 +88,14 @@ def test_broken_and_cut_compression(log):
 
 def test_a_log_purged_during_the_run(tmp_path):
     paths = [
-        log_of(independent(20_000 if number == 1 else 3)).write(tmp_path / f"binlog.00000{number}")
+        log_of(independent(2 * BATCH_ROWS if number == 1 else 3)).write(tmp_path / f"binlog.00000{number}")
         for number in (1, 2, 3)
     ]
     found = mtsanalyze.transactions(tmp_path)
     batches = iter(found)
     count = len(next(batches))
     paths[1].unlink()
-    assert count + sum(map(len, batches)) == 20_003
+    assert count + sum(map(len, batches)) == 2 * BATCH_ROWS + 3
     assert "purged" in found.warnings[0]
 
 

@@ -1,5 +1,6 @@
 """Every kind of log gives the transactions that its server's mysqlbinlog prints."""
 
+import random
 import re
 import struct
 import zlib
@@ -14,7 +15,7 @@ from mtsanalyze.binlog.notes import Notes
 from mtsanalyze.binlog.scanner import Scanner
 from mtsanalyze.logs.options import Reading
 from mtsanalyze.logs.pipes import ChunkStream
-from tests.binlogs import INCIDENT, PAYLOAD, Log, log_of
+from tests.binlogs import INCIDENT, PAYLOAD, TABLE_MAP, WRITE_ROWS, Log, log_of
 from tests.conftest import DATA, cli, column, expected, rows_of, summary_of, without
 
 CASES = sorted(str(path.parent.relative_to(DATA)) for path in DATA.glob("formats/**/expected.tsv*"))
@@ -147,6 +148,52 @@ def test_positions_past_4_gib():
     (batch,) = [*scanner.scan(ChunkStream(chunks()), "huge", Notes("huge")), *scanner.rest()]
     assert batch["end_pos"].to_pylist() == [len(log.data) + 4100 * size + 27]
     assert batch["bytes"][0].as_py() > 2**32
+
+
+@pytest.mark.parametrize("case", ["8.4-all-types", "8.0-compressed", "5.7-anonymous-statement"])
+def test_batches_may_end_anywhere(corpus, case):
+    data = next((corpus / "formats" / case).glob("*.000001")).read_bytes()
+
+    def scanned(size, batch_rows):
+        scanner = Scanner(Reading().planner((8, 4, 2)), batch_rows=batch_rows)
+        chunks = ChunkStream(data[at : at + size] for at in range(0, len(data), size))
+        return [*scanner.scan(chunks, "log", Notes("log")), *scanner.rest()]
+
+    (whole,), parts = scanned(len(data), 1000), scanned(700, 1)
+    assert len(parts) > 3
+    rows = [row for part in parts for row in part.to_pylist()]
+    assert without(rows, "key_labels") == without(whole.to_pylist(), "key_labels")
+
+
+def inserts_into(log, tables, columns):
+    """One statement that maps all its tables, which have TINYINT columns, and then writes two rows to each."""
+    bitmap, count = bytes(-(-columns // 8)), b"\xfc" + struct.pack("<H", columns)
+    for number, table in enumerate(tables):
+        names = b"".join(bytes([len(name)]) + name + b"\0" for name in table.encode().split(b"."))
+        log.event(TABLE_MAP, struct.pack("<Q", number) + names + count + b"\1" * columns + b"\0" + bitmap)
+    for number, table in enumerate(tables):
+        head = struct.pack("<IHHH", number, 0, table == tables[-1], 2) + count + b"\xff" * len(bitmap)
+        log.event(WRITE_ROWS, head + (bitmap + b"\7" * columns) * 2)
+    return log
+
+
+@pytest.mark.parametrize("compressed", [False, True])
+def test_thousands_of_tables_whose_columns_change(tmp_path, compressed):
+    choice, log = random.Random(1), Log()
+    names = [f"tenant{number % 700}.orders_of_week_{number}" for number in range(5000)]
+    shapes = [(1, 1), (3, 9), (150, 2), (2, 4096)] * 60
+    written = [(choice.sample(names, tables), columns) for tables, columns in shapes]
+    for number, (tables, columns) in enumerate(written, 1):
+        log.gtid(number - 1, number)
+        events = Log(checksums=False) if compressed else log
+        start = len(events.data)
+        inserts_into(events.query("BEGIN"), tables, columns).xid()
+        if compressed:
+            size = b"\3\x09\xfe" + struct.pack("<Q", len(events.data) - start)
+            log.event(PAYLOAD, b"\2\1\0" + size + b"\0" + zstandard.compress(events.data[start:]))
+    rows = rows_of(log.write(tmp_path / "binlog.000001"))
+    assert column(rows, "tables") == [tables for tables, _ in written]
+    assert column(rows, "rows") == [2 * len(tables) for tables, _ in written]
 
 
 def test_a_payload_that_inflates_without_end_is_stopped(tmp_path):

@@ -94,7 +94,7 @@ def _pair(values: Ints, index: int) -> tuple[int, int]:
     return pair[0], pair[1]
 
 
-@inlined
+@helper
 def _on_gtid(space: Workspace, event: Bytes, body: Bytes, position: int) -> None:
     event_type, timestamp = byte(event, header.TYPE_AT), uint(event, header.TIMESTAMP_AT, 4)
     transaction = boundaries.begin(space, position, uint(event, header.SERVER_ID_AT, 4))
@@ -117,7 +117,7 @@ def _on_gtid(space: Workspace, event: Bytes, body: Bytes, position: int) -> None
         transaction.commit_time = NULL
 
 
-@inlined
+@helper
 def _on_query(space: Workspace, layout: Layout, event: Bytes, body: Bytes, position: int) -> bool:
     state = space.state[0]
     status, database, text = query.split_query(body, layout.post_header_lengths[byte(event, header.TYPE_AT)])

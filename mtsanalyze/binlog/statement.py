@@ -46,13 +46,10 @@ _MODIFIERS = _words(
 _TABLE_LIST_ENDS = _words("SET WHERE ORDER LIMIT")
 
 
-@inlined
-def classify(text: Bytes) -> int:
-    return BEGIN if len(text) == len(_BEGIN_TEXT) and has(text, 0, _BEGIN_TEXT) else _classify(text)
-
-
 @helper
-def _classify(text: Bytes) -> int:
+def classify(text: Bytes) -> int:
+    if len(text) == len(_BEGIN_TEXT) and has(text, 0, _BEGIN_TEXT):
+        return BEGIN
     verb, at = _verb(text)
     second = _token(text, at)[0]
     if verb == _BEGIN and second == _NOTHING:

@@ -49,8 +49,9 @@ def uint(data: Bytes, at: int, size: int) -> int:
     if left >= 8:
         value = word(data, at)
         return value if size >= 8 else value & ((1 << 8 * size) - 1)
-    for i in range(size):
-        value |= byte(data, at + i) << 8 * i
+    while size > 0:
+        size -= 1
+        value = value << 8 | byte(data, at + size)
     return value
 
 
