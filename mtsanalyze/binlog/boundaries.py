@@ -203,9 +203,8 @@ def on_rows(space: Workspace, body: Bytes, event_type: int, post_header_length: 
         table = space.maps.mapped[index]
         place = on_changed_table(space, table)
         if table.decodable:
-            reserve_keys(
-                space, 2 * len(body) * space.keys.program[np.uint64(table.plan + 1)]
-            )  # a row takes a byte or more
+            keys_per_image = space.keys.program[np.uint64(table.plan + 1)]
+            reserve_keys(space, 2 * len(body) * keys_per_image)  # a row takes a byte or more
             widths = take(space.maps.widths, table.first_column, table.columns)
             count = rows.read_rows(body, event_type, post_header_length, table, widths, space.keys, transaction)
             transaction.rows += count

@@ -105,7 +105,8 @@ class Piece:
 
 
 def _codes(chunks: Sequence[pa.Array], names: Sequence[str]) -> Ints:
-    places, found, at = {name: place for place, name in enumerate(names)}, np.empty(sum(map(len, chunks)), np.int64), 0
+    places = {name: place for place, name in enumerate(names)}
+    found, at = np.empty(sum(map(len, chunks)), np.int64), 0
     for codes, texts in map(arrays.codes_of, chunks):
         by_code = np.array([*(places.get(text, NOTHING) for text in texts), NOTHING])
         by_code.take(codes, out=found[at : at + len(codes)], mode="wrap")

@@ -63,10 +63,11 @@ def read_tagged_gtid(body: Bytes, transaction: Record, gtids: Names) -> None:
         if field <= previous:
             raise Malformed
         if field == UUID_FIELD:
+            uuid_text = take(gtids.text, end, _UUID_TEXT_LENGTH)
             for i in range(16):
                 value, at = varint(body, at)
-                _write_uuid_byte(take(gtids.text, end, _UUID_TEXT_LENGTH), i, value & 0xFF)
-            end += _UUID_TEXT_LENGTH
+                _write_uuid_byte(uuid_text, i, value & 0xFF)
+            end += len(uuid_text)
             continue
         value, at = varint(body, at)
         signed = ((value >> 1) & _LOW_63_BITS) ^ -(value & 1)

@@ -116,6 +116,11 @@ def _locate_values(body: Bytes, nulls_at: int, present: Bytes, count: int, width
                 starts[column] = hashing.IS_NULL
             else:
                 starts[column], width = at, widths[column]
-                at += width if width >= 0 else byte(body, at) + 1 if width == -1 else uint(body, at, -width) - width
+                if width >= 0:
+                    at += width
+                elif width == -1:  # the usual length prefix, for which `byte` is quicker
+                    at += 1 + byte(body, at)
+                else:
+                    at += uint(body, at, -width) - width
             seen, nulls = seen + 1, nulls >> 1
     return at
