@@ -49,7 +49,7 @@ def test_a_signal_leaves_no_jvm_and_the_earlier_analysis(tmp_path, number):
     listening = [each.laddr.ip for member in family for each in member.net_connections() if each.status == "LISTEN"]
     process.send_signal(number)
     assert (process.communicate()[0], process.returncode) == (b"", 130 if number == signal.SIGINT else -number)
-    wait_until(lambda: all(map(has_ended, family)), "Spark to end")
+    wait_until(lambda: all(map(has_ended, family)), "Spark to end", 30)
     assert set(listening) == {"127.0.0.1"}
     assert json.loads((tmp_path / "out/summary.json").read_text()) == earlier
     assert cli("analyze", "logs", "--out", "out", "--temp-dir", ".", "--format", "json").json["files"] == 2
