@@ -309,6 +309,8 @@ class Cause:
     behind: list[Subject] = field(default_factory=list)  # of a hidden cause: those that must be fixed too
     speedup_together: float | None = None  # with those fixed as well
     steps: list[Step] = field(default_factory=list)
+    undo: list[Step] = field(default_factory=list)  # takes back what the statements of `steps` change
+    cascades: list[Constraint] = field(default_factory=list)  # the foreign keys of its fix that change rows
     writers: list[Writer] = field(default_factory=list)
     writers_note: str = ""  # what would tell more about them
 
@@ -454,6 +456,12 @@ class LiveSettings:
     binlog_format: str | None  # None unless it logs what it applies
     parallel_mode: str | None = None  # these two are MariaDB's
     parallel_max_queued: int = DEFAULT_MAX_QUEUED
+    workers: int = 0  # as set, where 0 is the SQL thread alone
+    has_until: bool = False
+    channels: dict[str, bool] = field(default_factory=dict)  # whether each one's applier runs, this one's too
+    is_group_member: bool = False
+    applier_version: int = 1  # 2 is the Change Stream Applier
+    is_current: bool = False  # they were read by this run, and not loaded with a saved analysis
 
 
 @dataclass(frozen=True)
