@@ -7,13 +7,12 @@ import numpy as np
 
 from mtsanalyze.model.clocks.write_sets import Keys, WriteSets
 from mtsanalyze.records.keys import FOREIGN_KEY, HOT_ROW, UNIQUE_KEY, KeyLabel
-from mtsanalyze.support.compiled import Ints, kernel, prefetch
+from mtsanalyze.support.compiled import Ints, kernel
 
 # The latest 131,072 keys or so, in buckets of a cache line. A wait for an older one costs no time.
 _BUCKETS = 1 << 15
 _WAYS = 4
 _CACHE_LINE = 64
-_AHEAD = 24  # the buckets outgrow the processor's nearer caches, so those of keys to come are fetched early
 _NEAR = 2048  # twice the most workers
 _ONE = np.uint64(1)
 _BASE, _HIGHEST, _ROWS = range(3)
@@ -114,7 +113,6 @@ def _find(
             label = sets.pairs[at + 1]
             traits = labels.traits[label]
             digest = sets.pairs[at] ^ (traits & (_FOREIGN | _LATENT))
-            prefetch(recent, (sets.pairs[min(at + _AHEAD, len(sets.pairs) - 2)] & (_BUCKETS - 1)) * 2 * _WAYS)
             slot = bucket = np.uint64((digest & (_BUCKETS - 1)) * 2 * _WAYS)
             least = stamp + 1
             for way in range(0, 2 * _WAYS, 2):  # without a branch, which would be mispredicted
