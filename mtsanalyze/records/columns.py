@@ -81,6 +81,7 @@ _FOR_THE_MODEL = {
     "scanned_table": LABEL,
     "certifier": LABEL,
     "member_of": LABEL,
+    "last_seen": _INTEGER,
 }
 
 SCHEMA = pa.schema(_PRINTED | _FOR_THE_MODEL)

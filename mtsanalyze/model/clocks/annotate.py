@@ -39,6 +39,8 @@ class Tracking:
     server_id: int | None = None  # of that server, unless the log is a relay log
     member_of: str | None = None  # the kind of cluster that it says it is in
     is_certified: bool = False  # the log is a group's relay log, which has the certifier's timestamps
+    server_version: str = ""  # as that server spells it, which tells Percona XtraDB Cluster from the rest
+    optimistic_pa: bool | None = None  # Galera's cert.optimistic_pa, if a live server gave it
 
     @property
     def certifier(self) -> str | None:
@@ -150,6 +152,7 @@ class Annotator:
             batch,
             certifier=_cluster_column(tracking.certifier, np.full(len(batch), bool(tracking.certifier))),
             member_of=_cluster_column(member_of, is_shown),
+            last_seen=arrays.nulls(len(batch), pa.int64()),
         )
 
     def _with_waits(self, batch: pa.RecordBatch, place: Ints) -> pa.RecordBatch:

@@ -1,0 +1,67 @@
+"""The parts of a tally that the model fills and `findings` reads. Each merges by its shape, as the tally does."""
+
+import msgspec
+
+from mtsanalyze.model.writers.sums import WriterTally
+from mtsanalyze.records.summary import Position
+
+ByWorkers = dict[int, float]
+
+# These are the values of a stream's `clock`.
+LOGICAL_CLOCK = "logical-clock"
+COMMIT_GROUPS = "commit-groups"
+NO_CLOCK = "none"
+
+NO_TABLE = ""
+
+
+class Census(msgspec.Struct):
+    """How many transactions there are of each sort."""
+
+    clocks: dict[str, int] = {}
+    kinds: dict[str, int] = {}
+    appliers: dict[str, int] = {}
+    member_of: dict[str, int] = {}  # by the kind of cluster that their writer is seen to be in
+    doubts: dict[str, int] = {}  # by `key_doubt`
+    barriers: dict[str, int] = {}  # by `barrier_reason`
+    policies: dict[str, int] = {}  # by the source's tracking policy
+    policy_guessed: int = 0
+    notes: dict[str, int] = {}  # by an applier's note on them, which may hold {count}
+    overflows: int = 0  # of the source's history
+    overflow_keys: int = 0  # the keys that the history held at those overflows, in sum
+
+
+class Savings(msgspec.Struct):
+    """The seconds that each change would save."""
+
+    by_limit: dict[str, ByWorkers] = {}
+    by_limit_if_unseen: dict[str, dict[str, float]] = {}  # at max_workers, by the limit and then the unseen costs
+    by_mode: dict[str, ByWorkers] = {}
+    by_variant: dict[str, ByWorkers] = {}  # of the source's tracker
+    by_index: dict[str, ByWorkers] = {}  # by the table that gets one
+    by_relaxed_durability: ByWorkers = {}
+    by_fixes: dict[str, list[float]] = {}  # by a combination of fixes, with each of `Model.fix_workers`; see `gains`
+
+
+class CauseTally(msgspec.Struct):
+    """What there is to show for one cause on one table."""
+
+    waits: int = 0
+    certain: int = 0
+    first: Position | None = None
+    indexes: dict[str, int] = {}
+    on_hottest_row: int = 0
+    values: dict[str, int] = {}
+    writers: dict[str, WriterTally] = {}
+    written_as_parent: int = 0  # the pieces that write the table, if foreign keys refer to it
+    constraints: dict[str, dict[str, int]] = {}  # the rows that refer to it, by child table and then by constraint
+
+
+class Evidence(msgspec.Struct):
+    causes: dict[str, dict[str, CauseTally]] = {}  # by cause, and then by table or NO_TABLE
+    scans: dict[str, CauseTally] = {}  # by the table that the replica scans
+
+
+def commonest(counts: dict[str, int]) -> str | None:
+    """Return the name with the highest count. A tie goes to the first in the alphabet."""
+    return max(sorted(counts), key=counts.__getitem__, default=None)
