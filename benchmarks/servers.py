@@ -10,11 +10,18 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, Self
 
+import filelock
 import pymysql
 
 from benchmarks import tools
 
 MARIADB = "mariadb"
+
+
+def versions(*in_ci: str) -> list[str]:
+    """Return the versions that a test runs on: those given, unless MTS_TEST_VERSIONS names others."""
+    named = os.environ.get("MTS_TEST_VERSIONS")
+    return named.split(",") if named else list(in_ci)
 
 
 class Server:
@@ -36,7 +43,7 @@ class Server:
 
     def __enter__(self) -> Self:
         try:
-            self._initialize()
+            shutil.copytree(self._template(), self.data)
             self.start()
         except BaseException:
             self.__exit__()
@@ -52,23 +59,41 @@ class Server:
             return tools.system_program(name.replace("mysqlbinlog", "mariadb-binlog"), "mariadb-server")
         return str(tools.mysql_prefix(self.version) / "bin" / name)
 
-    def _command(self, program: str) -> list[str]:
+    def _command(self, program: str, data: Path) -> list[str]:
         as_root = ["--user=root"] if os.geteuid() == 0 else []
         # Under --no-defaults, a server would not read what SET PERSIST wrote.
-        return [self.program(program), f"--defaults-file={self.option_file}", f"--datadir={self.data}", *as_root]
+        return [self.program(program), f"--defaults-file={self.option_file}", f"--datadir={data}", *as_root]
 
-    def _initialize(self) -> None:
+    @property
+    def _daemon(self) -> str:
+        return "mariadbd" if self.version == MARIADB else "mysqld"
+
+    def _template(self) -> Path:
+        """Return a fresh data folder to copy. Initialising one takes seconds, so it is done once for each build."""
         fixed = [f"--{name}={value}" for name, value in self.settings.items() if name == "innodb_page_size"]
+        built = int(os.path.getmtime(self.program(self._daemon)))
+        template = tools.TOOLS / "initialised" / "".join([f"{self.version}-{built}", *fixed])
+        template.parent.mkdir(parents=True, exist_ok=True)
+        with filelock.FileLock(f"{template}.lock"):
+            if not template.exists():
+                with tempfile.TemporaryDirectory(dir=template.parent) as partial:
+                    data = Path(partial, "data")
+                    self._initialize(data, fixed)
+                    (data / "auto.cnf").unlink(missing_ok=True)  # so that each copy makes up its own server_uuid
+                    data.rename(template)
+        return template
+
+    def _initialize(self, data: Path, fixed: list[str]) -> None:
         if self.version == MARIADB:
-            command = [*self._command("mariadb-install-db"), "--auth-root-authentication-method=normal", *fixed]
-            command.append("--skip-test-db")
+            command = self._command("mariadb-install-db", data)
+            command += ["--auth-root-authentication-method=normal", "--skip-test-db"]
         else:
-            command = [*self._command("mysqld"), "--initialize-insecure", "--innodb_use_native_aio=0", *fixed]
-        subprocess.run(command, check=True, capture_output=True)
+            command = [*self._command("mysqld", data), "--initialize-insecure", "--innodb_use_native_aio=0"]
+        subprocess.run([*command, *fixed], check=True, capture_output=True)
 
     def start(self) -> None:
         options = {"bind_address": "127.0.0.1", "port": self.port, "socket": self.folder / "socket", "loose_mysqlx": 0}
-        command = self._command("mariadbd" if self.version == MARIADB else "mysqld")
+        command = self._command(self._daemon, self.data)
         for name, value in (options | self.settings).items():
             command.append(f"--skip-{name}" if value is None else f"--{name}={value}")
         with open(self.folder / "error.log", "ab") as log:
