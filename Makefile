@@ -1,33 +1,29 @@
 PYTHON ?= python3
 BIN := .venv/bin
 MTSANALYZE := $(BIN)/mtsanalyze
+# A file's tests share their servers, so each file stays in one process.
+PYTEST := $(BIN)/pytest -q --numprocesses 2 --dist loadfile --no-loadscope-reorder --durations 15
 CONDA := $(firstword $(foreach client,micromamba mamba conda,$(shell command -v $(client) 2>/dev/null)))
 
-.PHONY: demo test test-services test-servers test-installs test-all test-versions lint gate reports benchmark java services
+.PHONY: demo test test-services test-all test-versions lint gate reports benchmark java services
 
 demo: .venv/installed java
 	$(MTSANALYZE) analyze sample_logs/after --out demo-analysis --html demo-report.html
 
 test: .venv/installed-test java
-	$(BIN)/pytest -q
+	$(PYTEST)
 
-# In two parts, so that `make -j2 test test-services` keeps both cores busy to the end.
-test-services: test-servers test-installs
-
-INSTALLS := tests/services/test_install.py tests/services/test_integrations.py
-
-test-servers: services java
-	$(BIN)/pytest -q -m services $(addprefix --ignore=,$(INSTALLS))
-
-test-installs: services java
-	$(BIN)/pytest -q -m services $(INSTALLS)
+test-services: .venv/installed-test java services
+	$(PYTEST) -m services
 
 test-all: test test-services
 
-# The tests that depend on the server's version, on every version. CI runs them on one MySQL and MariaDB, without clusters.
-test-versions: services java
-	MTS_TEST_VERSIONS=5.7.20,8.0.33,8.4.2,9.6.0,mariadb $(BIN)/pytest -q -m services \
-		$(patsubst %,tests/services/test_%.py,steps schema_tracking now group galera)
+# CI runs these on MySQL 8.4 and MariaDB at most.
+BY_VERSION := steps schema_tracking now live twins writers group galera
+
+test-versions: .venv/installed-test java
+	$(PYTHON) -m benchmarks.tools --every-version
+	MTS_TEST_VERSIONS=5.7.20,8.0.33,8.4.2,9.6.0,mariadb $(PYTEST) -m services $(BY_VERSION:%=tests/services/test_%.py)
 
 lint: .venv/installed-test
 	$(BIN)/ruff check .
@@ -48,8 +44,8 @@ reports: .venv/installed-test java
 benchmark: .venv/installed-test java services
 	$(BIN)/python -m benchmarks.speed
 
-services: .venv/installed-test
-	$(BIN)/python -m benchmarks.tools
+services:
+	$(PYTHON) -m benchmarks.tools
 
 java: .venv/installed
 	@$(BIN)/python -c "from mtsanalyze.spark.launch.java import find_java; find_java()" 2>/dev/null || \

@@ -1,5 +1,6 @@
 """Programs that benchmarks and service tests need, from conda-forge into the project's `.tools` folder."""
 
+import argparse
 import os
 import shutil
 import socket
@@ -7,11 +8,13 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 TOOLS = Path(__file__).resolve().parent.parent / ".tools"
 GALERA = Path("/usr/lib/galera/libgalera_smm.so")
-_MYSQL_VERSIONS = ("5.7.20", "8.0.33", "8.4.2", "9.6.0")
+_IN_CI = ("8.0.33", "8.4.2")  # 8.0 is the last that lets a test choose the tracking policy
+_OTHER_VERSIONS = ("5.7.20", "9.6.0")
 # By program. The server's core package, unlike mariadb-server, starts no service.
 _DEBIAN = {
     "chromium": "chromium",
@@ -86,12 +89,10 @@ def is_listening(port: int) -> bool:
         return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
-def install_all() -> None:
-    """All that `make test-all` and the benchmarks need."""
-    missing = {
-        package for name, package in _DEBIAN.items() if not shutil.which(name, path=f"{os.environ['PATH']}:/usr/sbin")
-    }
-    if not GALERA.exists():
+def _install_from_debian(with_galera: bool) -> None:
+    path = f"{os.environ['PATH']}:/usr/sbin"
+    missing = {package for name, package in _DEBIAN.items() if not shutil.which(name, path=path)}
+    if with_galera and not GALERA.exists():
         missing.add("galera-4")
     if missing and shutil.which("apt-get"):
         apt = [*["sudo"] * (os.geteuid() != 0), "env", "DEBIAN_FRONTEND=noninteractive", "apt-get", "-qq"]
@@ -99,12 +100,21 @@ def install_all() -> None:
         subprocess.run(
             [*apt, "install", "-y", "--no-install-recommends", *sorted(missing)], check=True, stdout=subprocess.DEVNULL
         )
-    for version in _MYSQL_VERSIONS:
-        mysql_prefix(version)
-    conda_prefix("seaweedfs", "weed", "seaweedfs")
-    actionlint_prefix()
     promtool()
 
 
+def install(every_version: bool) -> None:
+    """Install what `make test-services` needs, and with `every_version` what `make test-versions` needs too."""
+    with ThreadPoolExecutor(1) as beside:
+        debian = beside.submit(_install_from_debian, every_version)
+        for version in _IN_CI + _OTHER_VERSIONS if every_version else _IN_CI:
+            mysql_prefix(version)
+        conda_prefix("seaweedfs", "weed", "seaweedfs")
+        actionlint_prefix()
+        debian.result()
+
+
 if __name__ == "__main__":
-    install_all()
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--every-version", action="store_true", help="also MySQL 5.7 and 9.6, and Galera")
+    install(parser.parse_args().every_version)

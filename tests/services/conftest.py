@@ -5,12 +5,16 @@ from pathlib import Path
 
 import pytest
 
+# These begin first, so that no core is left waiting for one of them at the end.
+LONGEST = {"test_now", "test_steps", "test_cluster", "test_integrations"}
+
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:
         if Path(__file__).parent in item.path.parents:
             item.add_marker("services")
+    items.sort(key=lambda item: item.path.stem not in LONGEST)
 
 
 class Proxy(contextlib.AbstractContextManager):

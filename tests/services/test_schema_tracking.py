@@ -14,14 +14,14 @@ from pymysql.constants import ER
 
 import mtsanalyze
 from benchmarks import tools
-from benchmarks.servers import MARIADB, Server
+from benchmarks.servers import MARIADB, Server, versions
 from mtsanalyze import Input, Source
 from mtsanalyze.logs.read.options import Reading
 from mtsanalyze.mysql.schema import ddl
 from mtsanalyze.mysql.schema.changes import Schema
 from mtsanalyze.mysql.schema.dialect import Dialect
 
-VERSIONS = os.environ.get("MTS_TEST_VERSIONS", f"8.4.2,{MARIADB}").split(",")
+VERSIONS = versions("8.4.2", MARIADB)
 STATEMENTS = int(os.environ.get("MTS_TEST_STATEMENTS", "400"))
 TABLES = ["t", "u", "v", "w x"]
 COLUMNS = ["a", "b", "c", "d", "E", "a_2", "primary"]

@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from benchmarks.servers import Server
+from benchmarks.servers import Server, versions
 from mtsanalyze import Input, Source
 from tests.conftest import column, rows_of, summary_of
 
@@ -99,7 +99,7 @@ def test_twins_under_each_policy(tmp_path):
         assert column(ours, "last_committed") == column(rows_of(real), "last_committed")
 
 
-@pytest.mark.parametrize("version", ["8.4.2", "9.6.0"])
+@pytest.mark.parametrize("version", [each for each in versions("8.4.2") if each.startswith(("8.4", "9"))])
 def test_newer_servers_and_concurrent_clients(tmp_path, version):
     with Server(
         version, binlog_transaction_dependency_history_size=HISTORY, binlog_group_commit_sync_delay=300

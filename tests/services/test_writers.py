@@ -1,17 +1,16 @@
 """What real servers log of a statement, and what is made of it."""
 
-import os
 import re
 import subprocess
 
 import pytest
 
-from benchmarks.servers import MARIADB, Server
+from benchmarks.servers import MARIADB, Server, versions
 from mtsanalyze.model.writers.ranking import note_on
 from mtsanalyze.records.writers import Write, Writer
 from tests.binlog.test_table_rows import saved_rows
 
-VERSIONS = os.environ.get("MTS_TEST_VERSIONS", f"8.4.2,{MARIADB}").split(",")
+VERSIONS = versions("8.4.2", MARIADB)
 UPDATE = "UPDATE t SET n = n + 1,\n note = 'secret' WHERE id = 1 /*route='%2Fcheckout',traceparent='00-1'*/"
 FINGERPRINT = "UPDATE t SET n = n + ?, note = ? WHERE id = ?"
 TAGS = (("route", "/checkout"),)
