@@ -14,10 +14,12 @@ from hypothesis import HealthCheck, settings
 import mtsanalyze
 from mtsanalyze.cli import main
 from mtsanalyze.model.causes.working import records
+from tests import in_process
 
 ROOT = Path(__file__).parent.parent
 DATA = Path(__file__).with_name("data")
 SAMPLES = ROOT / "sample_logs"
+ON_SPARK = {"test_docs", "test_cluster", "test_object_store"}
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=60, database=None, suppress_health_check=list(HealthCheck)
@@ -31,6 +33,20 @@ def clean_surroundings(monkeypatch, tmp_path):
     for name in [name for name in os.environ if name.startswith(("MTSANALYZE_", "GITHUB_", "MYSQL_"))]:
         monkeypatch.delenv(name)
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def without_spark():
+    """A job costs over a second on Spark, so tests run its tasks in their own process unless Spark is their subject."""
+    with in_process.without_spark():
+        yield
+
+
+@pytest.fixture(autouse=True)
+def spark_where_it_is_tested(request, without_spark):
+    is_tested = request.path.parent.name == "spark" or request.path.stem in ON_SPARK
+    with in_process.with_spark() if is_tested or request.node.get_closest_marker("spark") else contextlib.nullcontext():
+        yield
 
 
 @pytest.fixture(scope="session")
