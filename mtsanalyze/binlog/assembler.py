@@ -8,7 +8,6 @@ from mtsanalyze.binlog.assembly.boundaries import MICROSECONDS, is_open
 from mtsanalyze.binlog.assembly.workspace import Workspace
 from mtsanalyze.binlog.buffers import names
 from mtsanalyze.binlog.buffers.dictionary import add_once, code_of
-from mtsanalyze.binlog.buffers.on_demand import on_demand
 from mtsanalyze.binlog.buffers.wire import NULL, Malformed, byte, copy, take, uint, view
 from mtsanalyze.binlog.events import gtid, header, query, rows
 from mtsanalyze.binlog.keys import store
@@ -172,7 +171,7 @@ def _on_rare_event(space: Workspace, payloads: Workspace, layout: Layout, event:
     return False
 
 
-@on_demand
+@helper
 def _add_payload(space: Workspace, payloads: Workspace, index: int) -> None:
     transaction = space.transaction
     following = w.recall(payloads, index + 1)

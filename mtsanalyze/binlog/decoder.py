@@ -15,9 +15,7 @@ from mtsanalyze.binlog.assembler import Layout
 from mtsanalyze.binlog.assembly import charsets, excerpts, workspace
 from mtsanalyze.binlog.assembly.workspace import Workspace
 from mtsanalyze.binlog.buffers import dictionary
-from mtsanalyze.binlog.buffers.borrowing import borrow
 from mtsanalyze.binlog.buffers.names import Full
-from mtsanalyze.binlog.buffers.on_demand import NotLoaded
 from mtsanalyze.binlog.buffers.window import Readable
 from mtsanalyze.binlog.buffers.wire import Malformed
 from mtsanalyze.binlog.describer import Describer
@@ -29,6 +27,7 @@ from mtsanalyze.binlog.keys.planner import Planner
 from mtsanalyze.binlog.keys.store import Question
 from mtsanalyze.binlog.notes import Notes
 from mtsanalyze.support.compiled import Ints
+from mtsanalyze.support.compiled.borrowing import borrow
 
 _MALFORMED = "the event's contents do not fit its length or its table map"
 _BAD_PAYLOAD = "the compressed transaction does not inflate to one transaction of its stated size"
@@ -70,8 +69,6 @@ class Decoder:
                 self.space = workspace.grown(self.space)
             except charsets.NeedsCharset:
                 charsets.load(self.space.charsets)
-            except NotLoaded as missing:
-                missing.load()
 
     def _for_kernels(self) -> Workspace:
         if self._lent is not self.space:

@@ -4,7 +4,6 @@ import struct
 
 import pytest
 
-from mtsanalyze.binlog.buffers import on_demand
 from mtsanalyze.binlog.keys.planner import Planner
 from mtsanalyze.binlog.notes import Notes
 from mtsanalyze.binlog.scanner import Scanner
@@ -62,17 +61,3 @@ def test_a_key_is_found_behind_nulls_and_strings(columns):
     log.event(WRITE_ROWS, b"\1\0\0\0\0\0\1\0\2\0" + bytes([columns]) + b"\xff" * size + images).xid()
     plain = Log().gtid(0, 1).query("BEGIN").rows([1] * 4 + [2] * 4).xid()
     assert scanned(log)[1]["write_set"].to_pylist() == scanned(plain)[1]["write_set"].to_pylist()
-
-
-@pytest.mark.parametrize("case", ["8.4-all-types", "8.0-minimal-image", "8.0-compressed", "8.4-tagged-gtid"])
-def test_an_event_that_stops_for_a_helper_counts_once(corpus, case):
-    def rows():
-        scanner = Scanner(Planner(schema=(), show_values=True))
-        data = next((corpus / "formats" / case).glob("*.000001")).read_bytes()
-        batches = [*scanner.scan(ChunkStream(iter([data])), "log", Notes("log")), *scanner.rest()]
-        return [row for batch in batches for row in batch.to_pylist()]
-
-    for _, slot in on_demand._HELPERS.values():
-        slot[:] = 0
-    while_loading = rows()
-    assert while_loading == rows()

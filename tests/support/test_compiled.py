@@ -1,17 +1,19 @@
-"""The cache of compiled code follows its sources, and the code runs without numba's private API."""
+"""The cache of compiled code follows its sources and heals itself."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import pytest
 
 from mtsanalyze.binlog import assembler
 from mtsanalyze.spark.launch import compiling
-from mtsanalyze.support import compiled
+from mtsanalyze.support import caches
+from mtsanalyze.support.compiled import cache
 from tests.conftest import ROOT, SAMPLES, rows_of
 
 KERNEL = """
@@ -19,7 +21,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mtsanalyze.binlog.buffers.borrowing import borrow
+from mtsanalyze.support.compiled.borrowing import borrow
 from mtsanalyze.binlog.buffers.wire import Malformed, take
 from mtsanalyze.near import FACTOR
 from mtsanalyze.support.compiled import kernel
@@ -57,12 +59,13 @@ def package(tmp_path):
     return package
 
 
-def run(package, before=""):
+def run(package, before="", warning=""):
     """The kernel's result, whether it came from the cache, and whether a read past the end was refused."""
     environment = os.environ | {"PYTHONPATH": str(package.parent), "NUMBA_CACHE_DIR": str(package.parent / "cache")}
     command = [sys.executable, "-B", "-c", f"{before}\nimport mtsanalyze.example"]
-    done = subprocess.run(command, env=environment, capture_output=True, text=True)
+    done = subprocess.run(command, env=environment, capture_output=True, text=True, cwd=package.parent)
     assert done.returncode == 0, done.stderr
+    assert warning in done.stderr and len(done.stderr.splitlines()) == bool(warning), done.stderr
     return done.stdout.split()
 
 
@@ -85,16 +88,57 @@ def test_what_is_compiled_ahead_is_what_a_real_log_needs():
     assert (len(assembler.assemble.signatures), compiling.is_needed()) == (1, False)
 
 
-def test_a_later_numba_runs_without_the_private_api(package):
-    later = "import numba; numba.__version__ = '99.0.0'"
-    assert run(package, later) == ["30", "0", "refused"]
-    check = "from mtsanalyze.support import compiled; assert '_nrt' not in compiled._OF_KERNELS"
-    assert run(package, f"{later}\n{check}") == ["30", "1", "refused"]
+def test_another_checkout_of_the_same_sources_shares_the_cache(package, tmp_path):
+    run(package)
+    other = shutil.copytree(package, tmp_path / "other" / "mtsanalyze", copy_function=shutil.copyfile)
+    (other.parent / "cache").symlink_to(tmp_path / "cache")
+    assert run(other) == ["30", "1", "refused"]
 
 
-@pytest.mark.parametrize("helper", ["buffers.wire", "events.header", "keys.hashing", "assembly.charsets"])
+def test_a_damaged_file_is_made_again(package, tmp_path):
+    run(package)
+    (path,) = tmp_path.glob("cache/*/*.nbc")
+    whole = path.read_bytes()
+    for damaged in b"", whole[: len(whole) // 2], whole[:500] + bytes(100) + whole[600:]:
+        path.write_bytes(damaged)
+        assert run(package) == ["30", "0", "refused"]
+    assert run(package) == ["30", "1", "refused"]
+
+
+def test_a_full_disk_costs_only_time(package):
+    limit = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))"
+    assert run(package, limit, warning="cannot keep compiled code in") == ["30", "0", "refused"]
+
+
+def test_without_a_home_the_cache_is_a_private_temporary_folder(monkeypatch, tmp_path):
+    monkeypatch.setenv("NUMBA_CACHE_DIR", "/dev/null/cache")
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    folder = caches.cache_folder.__wrapped__()
+    assert folder.parent == tmp_path
+    folder.chmod(0o777)
+    assert caches.cache_folder.__wrapped__() is None
+
+
+def test_entries_that_are_old_or_too_many_are_removed(tmp_path):
+    for days in 1, 2, 3, 40:
+        (tmp_path / str(days)).touch()
+        os.utime(tmp_path / str(days), (0, time.time() - days * 86400))
+    caches.remove_unused(tmp_path.iterdir(), most=10)
+    assert sorted(os.listdir(tmp_path)) == ["1", "2", "3"]
+    caches.mark_as_used(tmp_path / "3")
+    caches.remove_unused(tmp_path.iterdir(), most=2)
+    assert sorted(os.listdir(tmp_path)) == ["1", "3"]
+
+
+@pytest.mark.parametrize("helper", ["buffers.wire", "events.header", "keys.hashing", "compiled", "compiled.intrinsics"])
 def test_the_scanners_cache_follows_its_helpers(monkeypatch, helper):
-    source = compiled._source
-    before = compiled._cache_folder.__wrapped__(assembler.__name__)
-    monkeypatch.setattr(compiled, "_source", lambda name: source(name) + ("#" if name.endswith(helper) else ""))
-    assert Path(compiled._cache_folder.__wrapped__(assembler.__name__)).name != Path(before).name
+    source = cache._source
+    before = cache._digest_of_sources.__wrapped__(assembler.__name__)
+    monkeypatch.setattr(cache, "_source", lambda name: source(name) + ("#" if name.endswith(helper) else ""))
+    assert cache._digest_of_sources.__wrapped__(assembler.__name__) != before
+
+
+def test_only_one_folder_imports_numba_or_llvmlite():
+    importing = re.compile(r"^\s*(from|import) (numba|llvmlite)", re.MULTILINE)
+    folders = {path.parent for path in (ROOT / "mtsanalyze").rglob("*.py") if importing.search(path.read_text())}
+    assert folders == {ROOT / "mtsanalyze" / "support" / "compiled"}

@@ -1,6 +1,6 @@
 """Where a transaction begins and ends, and what each part adds to it. Binary logs and their text share these rules.
 
-A step may raise `Full`, `Question`, `NeedsCharset` or `NotLoaded` and then be repeated. So each adds its names, which
+A step may raise `Full`, `Crowded`, `Question` or `NeedsCharset` and then be repeated. So each adds its names, which
 it cannot add twice, before it counts.
 """
 
@@ -97,7 +97,6 @@ def finish(space: Workspace, timestamp: int) -> None:
     transaction.first_gtid = space.gtids.used[0]
     transaction.first_key += min(transaction.keys, space.keys.head.most_keys)
     w.keep(space, state.count)
-    w.prefetch_room(space)
     transaction.keys = 0
     state.count += 1
     state.phase = w.IDLE

@@ -11,9 +11,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mtsanalyze.binlog.buffers.on_demand import on_demand
-from mtsanalyze.binlog.buffers.wire import byte, sized_uint, view, word
+from mtsanalyze.binlog.buffers.wire import byte, sized_uint, view
 from mtsanalyze.support.compiled import Bytes, Ints, helper, inlined
+from mtsanalyze.support.compiled.intrinsics import word
 
 
 class Charset(NamedTuple):
@@ -167,7 +167,7 @@ def to_utf8(charsets: Charsets, collation: int, statement: Bytes) -> int:
     return _convert(charsets, collation, statement)
 
 
-@on_demand
+@helper
 def _convert(charsets: Charsets, collation: int, statement: Bytes) -> int:
     table = view(charsets.tables, _CHARSET_OF[collation] * _TABLE_SIZE, _TABLE_SIZE)
     if not table[_LOADED]:

@@ -16,7 +16,7 @@ from mtsanalyze.binlog.events import gtid, table_map
 from mtsanalyze.binlog.events.table_map import TableMaps
 from mtsanalyze.binlog.keys import store
 from mtsanalyze.binlog.keys.store import Keys
-from mtsanalyze.support.compiled import Bytes, Ints, Record, helper, inlined, prefetch, record_type
+from mtsanalyze.support.compiled import Bytes, Ints, Record, helper, inlined, record_type
 
 TRANSACTION = record_type(
     "file",
@@ -56,7 +56,6 @@ FIELDS = {name: place for place, name in enumerate(TRANSACTION.names or ())}
 _FIELD_COUNT = len(FIELDS)
 _FIRST_OF_LISTS = FIELDS["first_key"]
 _PER_CACHE_LINE = 8  # integers
-_AHEAD = 24  # transactions, tables or keys
 _SPARE = 1024  # transactions
 
 # Traits of a transaction.
@@ -215,18 +214,6 @@ def keep(space: Workspace, index: int) -> None:
     while field < _FIELD_COUNT:
         space.finished[np.uint64(field * capacity(space) + index + 1)] = words[field]
         field += 1
-
-
-@inlined
-def prefetch_room(space: Workspace) -> None:
-    """For the next transactions. A batch outgrows the cache, and the processor does not foresee so many streams."""
-    field = space.state.count % _PER_CACHE_LINE
-    while field < _FIELD_COUNT:
-        prefetch(space.finished, field * capacity(space) + space.state.count + _AHEAD)
-        field += _PER_CACHE_LINE
-    for line in range(2):  # about what one transaction takes
-        prefetch(space.counts, space.transaction.first_table + _AHEAD + line)
-        prefetch(space.keys.found, 2 * (space.transaction.first_key + _AHEAD) + line * _PER_CACHE_LINE)
 
 
 @helper

@@ -1,44 +1,19 @@
 """Hashing bytes to 64 bits, and tables that look a number up by such a digest."""
 
-from typing import Any
-
 import numpy as np
-from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic
 
-from mtsanalyze.binlog.buffers.wire import sized_uint, uint, view, word
+from mtsanalyze.binlog.buffers.wire import sized_uint, uint, view
 from mtsanalyze.support.compiled import Bytes, Ints, inlined
+from mtsanalyze.support.compiled.intrinsics import folded_product, multiply_add, word
 
 _LEFT = 0x2D358DCCAA6C78A5
 _RIGHT = 0x4B33A62ED433D4A3
 _STEP = -0x61C8864680B583EB
 
 
-@intrinsic  # type: ignore[untyped-decorator]
-def _folded_product(_: Any, left: Any, right: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        wide = ir.IntType(128)
-        narrow = ir.IntType(64)
-        product = builder.mul(*(builder.zext(argument, wide) for argument in arguments))
-        return builder.xor(builder.trunc(product, narrow), builder.trunc(builder.lshr(product, wide(64)), narrow))
-
-    return types.int64(types.int64, types.int64), generate
-
-
-@intrinsic  # type: ignore[untyped-decorator]
-def _step(_: Any, value: Any, added: Any) -> Any:
-    """value * _STEP + added, wrapping around. numba's own operators let the compiler assume that nothing overflows."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.add(builder.mul(arguments[0], ir.IntType(64)(_STEP)), arguments[1])
-
-    return types.int64(types.int64, types.int64), generate
-
-
 @inlined
 def mix(digest: int, value: int) -> int:
-    digest = _step(digest ^ value, 0)
+    digest = multiply_add(digest ^ value, _STEP, 0)
     return digest ^ ((digest >> 32) & 0xFFFFFFFF)
 
 
@@ -51,9 +26,11 @@ def mix_bytes(digest: int, data: Bytes) -> int:
     total = size
     at = 0
     while at + 16 < size:
-        total = _step(total, _folded_product(word(data, at) ^ _LEFT, word(data, at + 8) ^ _RIGHT))
+        total = multiply_add(total, _STEP, folded_product(word(data, at) ^ _LEFT, word(data, at + 8) ^ _RIGHT))
         at += 16
-    total = _step(total, _folded_product(word(data, max(0, size - 16)) ^ _LEFT, word(data, size - 8) ^ _RIGHT))
+    total = multiply_add(
+        total, _STEP, folded_product(word(data, max(0, size - 16)) ^ _LEFT, word(data, size - 8) ^ _RIGHT)
+    )
     return mix(digest, total)
 
 

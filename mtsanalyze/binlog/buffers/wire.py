@@ -5,15 +5,12 @@ with `view`, which raise IndexError: that is a fault of ours, and is never repor
 """
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
-from llvmlite import ir
-from numba import types
-from numba.core import cgutils
-from numba.extending import intrinsic
 
-from mtsanalyze.support.compiled import USES_PRIVATE_API, Bytes, helper, inlined
+from mtsanalyze.support.compiled import Bytes, helper, inlined
+from mtsanalyze.support.compiled.intrinsics import as_integer, move, slicer, unchecked_byte, word
 
 A = TypeVar("A", bound=np.ndarray)
 
@@ -29,45 +26,10 @@ def literal(text: str) -> Bytes:
     return np.frombuffer(text.encode(), np.uint8)
 
 
-@intrinsic  # type: ignore[untyped-decorator]
-def _load_word(_: Any, data: Any, at: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        array = context.make_array(signature.args[0])(context, builder, arguments[0])
-        address = builder.gep(array.data, [arguments[1]])
-        return builder.load(builder.bitcast(address, ir.IntType(64).as_pointer()), align=1)
-
-    return types.int64(data, types.int64), generate
-
-
-# The eight bytes from `at`. It checks nothing: the caller has compared `at` with the length.
-word: Callable[[Bytes, int], int] = _load_word
-
-
-@intrinsic  # type: ignore[untyped-decorator]
-def _load_byte(_: Any, data: Any, at: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        array = context.make_array(signature.args[0])(context, builder, arguments[0])
-        return builder.zext(builder.load(builder.gep(array.data, [arguments[1]])), ir.IntType(64))
-
-    return types.int64(data, types.int64), generate
-
-
-@intrinsic  # type: ignore[untyped-decorator]
-def _load_all(_: Any, data: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        array = context.make_array(data)(context, builder, arguments[0])
-        value = cgutils.alloca_once_value(builder, ir.IntType(64)(0))
-        cgutils.raw_memcpy(builder, value, array.data, array.nitems, 1)
-        return builder.load(value)
-
-    return types.int64(data), generate
-
-
 @inlined
 def uint(data: Bytes, at: int, size: int) -> int:
     """The integer of 1 to 8 bytes at `at`; with 8, it is signed. It takes one load where `size` is a constant."""
-    value: int = _load_all(take(data, at, min(size, 8)))
-    return value
+    return as_integer(take(data, at, min(size, 8)))
 
 
 @helper
@@ -85,52 +47,11 @@ def sized_uint(data: Bytes, at: int, size: int) -> int:
 def byte(data: Bytes, at: int) -> int:
     if np.uint64(at) >= np.uint64(len(data)):  # unsigned, so that one comparison finds a negative offset too
         raise Malformed
-    value: int = _load_byte(data, at)
-    return value
+    return unchecked_byte(data, at)
 
 
-@intrinsic  # type: ignore[untyped-decorator]
-def _lowest_bit(_: Any, bits: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.cttz(arguments[0], cgutils.false_bit)
-
-    return types.uint64(types.int64), generate
-
-
-# The place of the lowest bit that is set.
-lowest_bit: Callable[[int], int] = _lowest_bit
-
-
-def _slicer(error: type[Exception]) -> Any:
-    """A function that gives `size` elements from `at`, or raises `error`."""
-
-    def checked_slice(data: A, at: int, size: int) -> A:
-        if at < 0 or size < 0 or size > len(data) - at:
-            raise error
-        return data[at : at + size]  # type: ignore[return-value]
-
-    # Without reference counts only an intrinsic can return an array. It is cheaper than a slice too, and a fixed
-    # size spares its elements' checks.
-    def checked_pointer(_: Any, data: Any, at: Any, size: Any) -> Any:
-        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-            whole, start, length = arguments
-            array = context.make_array(data)(context, builder, whole)
-            negative = builder.icmp_signed("<", builder.or_(start, length), start.type(0))
-            too_long = builder.icmp_unsigned(">", builder.add(start, length), array.nitems)
-            with builder.if_then(builder.or_(negative, too_long), likely=False):
-                context.call_conv.return_user_exc(builder, error, ())
-            array.data = builder.gep(array.data, [start])
-            array.nitems = length
-            array.shape = builder.insert_value(array.shape, length, 0)
-            return array._getvalue()
-
-        return data(data, types.int64, types.int64), generate
-
-    return intrinsic(checked_pointer) if USES_PRIVATE_API else inlined(checked_slice)
-
-
-take: Callable[[A, int, int], A] = _slicer(Malformed)  # of a log's bytes
-view: Callable[[A, int, int], A] = _slicer(IndexError)  # of our own arrays
+take: Callable[[A, int, int], A] = slicer(Malformed)  # of a log's bytes
+view: Callable[[A, int, int], A] = slicer(IndexError)  # of our own arrays
 
 
 @inlined
@@ -174,20 +95,10 @@ def has(data: Bytes, at: int, text: Bytes) -> bool:
     return i == len(text)
 
 
-@intrinsic  # type: ignore[untyped-decorator]
-def _move(_: Any, target: Any, source: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        to = context.make_array(target)(context, builder, arguments[0])
-        of = context.make_array(source)(context, builder, arguments[1])
-        cgutils.raw_memmove(builder, to.data, of.data, to.nitems, 1)
-
-    return types.void(target, source), generate
-
-
 @inlined
 def copy(target: Bytes, at: int, text: Bytes) -> int:
     """Write `text` at `at`; returns the offset after it."""
-    _move(view(target, at, len(text)), text)
+    move(view(target, at, len(text)), text)
     return at + len(text)
 
 

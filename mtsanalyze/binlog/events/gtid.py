@@ -15,7 +15,6 @@ import numpy as np
 
 from mtsanalyze.binlog.buffers import names
 from mtsanalyze.binlog.buffers.names import Names
-from mtsanalyze.binlog.buffers.on_demand import on_demand
 from mtsanalyze.binlog.buffers.wire import Malformed, byte, copy, literal, take, uint, varint, view
 from mtsanalyze.mysql import gtid_flags
 from mtsanalyze.support.compiled import Bytes, Record, helper, inlined
@@ -71,7 +70,7 @@ def read_gtid(body: Bytes, anonymous: bool, transaction: Record, gtids: Names, l
             transaction.original_commit_time = uint(body, COMMIT_TIME_AT + 7, 7) if stamp > _TIME_BITS else stamp
 
 
-@on_demand
+@helper
 def read_tagged_gtid(body: Bytes, transaction: Record, gtids: Names, last_uuid: Bytes) -> None:
     end = names.reserve(gtids, MAX_TEXT_LENGTH)
     at = gno = 0
@@ -113,7 +112,7 @@ def read_tagged_gtid(body: Bytes, transaction: Record, gtids: Names, last_uuid: 
     names.append(gtids, write_number(gtids.text, end, _COLON, gno))
 
 
-@on_demand
+@helper
 def read_mariadb_gtid(body: Bytes, transaction: Record, gtids: Names) -> int:
     """Returns the event's flags."""
     flags = byte(body, 12)

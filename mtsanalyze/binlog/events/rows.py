@@ -9,10 +9,10 @@ An image is a null bitmap over the columns present, then the values that are not
 
 import numpy as np
 
-from mtsanalyze.binlog.buffers.on_demand import on_demand
-from mtsanalyze.binlog.buffers.wire import Malformed, byte, lowest_bit, packed, sized_uint, uint, word
+from mtsanalyze.binlog.buffers.wire import Malformed, byte, packed, sized_uint, uint
 from mtsanalyze.binlog.events import header
 from mtsanalyze.support.compiled import Bytes, Ints, Record, helper, inlined
+from mtsanalyze.support.compiled.intrinsics import lowest_bit, word
 
 STATEMENT_END_FLAG = 0x1
 NO_FOREIGN_KEY_CHECKS_FLAG = 0x2
@@ -59,7 +59,7 @@ def split_rows(body: Bytes, event_type: int, post_header_length: int) -> tuple[i
     return columns, first, second, second + size
 
 
-@on_demand
+@helper
 def mariadb_rows_fit(body: Bytes, event_type: int, post_header_length: int, widths: Ints) -> bool:
     """Whether the images can be read with these widths, which are a guess.
 

@@ -5,9 +5,8 @@ import unicodedata
 import numpy as np
 
 from mtsanalyze.binlog.buffers.digests import mix
-from mtsanalyze.binlog.buffers.on_demand import on_demand
 from mtsanalyze.binlog.buffers.wire import byte
-from mtsanalyze.support.compiled import Bytes
+from mtsanalyze.support.compiled import Bytes, helper
 
 PADS = 1
 IGNORES_CASE = 2
@@ -80,7 +79,7 @@ def hashed_characters(name: str, length_bytes: int) -> int:
     return 4 * size
 
 
-@on_demand
+@helper
 def mix_text(digest: int, text: Bytes, how: int, prefix: int) -> tuple[int, bool]:
     """Fold in the first `prefix` characters, or all if that is 0. Also returns whether that was an approximation."""
     at = count = spaces = 0

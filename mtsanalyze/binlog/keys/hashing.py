@@ -3,14 +3,13 @@
 import numpy as np
 
 from mtsanalyze.binlog.buffers.digests import mix, mix_bytes
-from mtsanalyze.binlog.buffers.on_demand import on_demand
 from mtsanalyze.binlog.buffers.wire import byte, copy, fill, literal, sized_uint, take, view
 from mtsanalyze.binlog.events import gtid
 from mtsanalyze.binlog.events.rows import ABSENT, IS_NULL
 from mtsanalyze.binlog.events.table_map import TableMaps
 from mtsanalyze.binlog.keys import collations, store
 from mtsanalyze.binlog.keys.store import Keys
-from mtsanalyze.support.compiled import Bytes, Record, inlined
+from mtsanalyze.support.compiled import Bytes, Record, helper, inlined
 
 _HEX = literal("0123456789abcdef")
 _SEPARATOR = literal(", ")
@@ -81,7 +80,7 @@ def _value(body: Bytes, start: int, width: int) -> tuple[Bytes, int, int]:
     return (body, start, width) if width >= 0 else (body, start - width, sized_uint(body, start, -width))
 
 
-@on_demand
+@helper
 def _write_values(keys: Keys, index: int, first: int, end: int, table: Record, maps: TableMaps, body: Bytes) -> None:
     """As many as fit, padded with NUL: integers and strings as they read, other types in hexadecimal."""
     text = view(keys.values, index * store.VALUE_SIZE, store.VALUE_SIZE)

@@ -1,12 +1,11 @@
 """Walking the row images of a rows event, to count them and hash their keys."""
 
-from mtsanalyze.binlog.buffers.on_demand import on_demand
 from mtsanalyze.binlog.buffers.wire import Malformed, fill, packed, view
 from mtsanalyze.binlog.events import header, rows
 from mtsanalyze.binlog.events.table_map import TableMaps
 from mtsanalyze.binlog.keys import hashing, store
 from mtsanalyze.binlog.keys.store import Keys
-from mtsanalyze.support.compiled import Bytes, Record, inlined
+from mtsanalyze.support.compiled import Bytes, Record, helper, inlined
 
 
 @inlined
@@ -56,7 +55,7 @@ def _read_full_images(
     return images
 
 
-@on_demand
+@helper
 def _read_any_rows(
     body: Bytes,
     at: int,

@@ -1,10 +1,12 @@
-"""A named tuple that is passed as the address of a table of words. It rests on numba's private API.
+"""Passes a named tuple to kernels as the address of a table of words.
 
-Each array has two words there, its address and its length; a record has its address, and an integer its value.
+numba passes tuples by value, and the scanner's workspace has over thirty arrays of seven words each. Copying those at
+every call would take longer than the decoding, and longer still to compile. In the table, an array has its address and
+its length, a record has its address, and an integer its value.
 """
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
@@ -14,8 +16,15 @@ from numba.core import cgutils
 from numba.core.typing.templates import AttributeTemplate, infer_getattr
 from numba.extending import NativeValue, lower_getattr_generic, models, register_model, unbox
 
+T = TypeVar("T")
+
 _WORD = ir.IntType(64)
 _LONGEST_ARRAY = 1 << 48
+
+
+def borrow(value: T) -> T:
+    """The result serves any number of calls to kernels. There it has the tuple's attributes, but not in Python."""
+    return cast(T, _Borrowed(value))
 
 
 class _BorrowedType(types.Type):  # type: ignore[misc]
@@ -34,7 +43,7 @@ class _BorrowedType(types.Type):  # type: ignore[misc]
 _TYPES: dict[type, _BorrowedType] = {}  # all tuples of one class have members of the same types
 
 
-class Borrowed:
+class _Borrowed:
     def __init__(self, target: Any) -> None:
         if type(target) not in _TYPES:
             _TYPES[type(target)] = _BorrowedType(numba.typeof(target))
@@ -98,7 +107,7 @@ def _array(context: Any, builder: Any, kind: Any, place: Any) -> Any:
     item = context.get_data_type(kind.dtype)
     item_size = _WORD(context.get_abi_sizeof(item))
     length = _load(builder, cgutils.gep_inbounds(builder, place, 1), _WORD)
-    # Known not to be negative, it takes one comparison to check an index against.
+    # If the length is known not to be negative, one comparison checks an index against it.
     length.set_metadata("range", builder.module.add_metadata([_WORD(0), _WORD(_LONGEST_ARRAY)]))
     array = model.get_value_type()(None)
     array = builder.insert_value(array, _load(builder, place, item.as_pointer()), model.get_field_position("data"))

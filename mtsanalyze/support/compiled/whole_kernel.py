@@ -1,4 +1,4 @@
-"""Optimising each kernel once, with all its helpers. It rests on numba's private API.
+"""Optimises each kernel once, together with all its helpers.
 
 numba optimises every helper and turns it into machine code, and does both again in each function that calls it,
 directly or not. Only a kernel's machine code ever runs, so a helper need only keep its LLVM module until then.
@@ -10,7 +10,7 @@ from numba.core import typed_passes, untyped_passes
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
 
-# For what our compiled code never has: `with`, closures, `isinstance`, and loops over mixed tuples.
+# These deal with what our compiled code never has: `with`, closures, `isinstance`, and loops over mixed tuples.
 _NEEDLESS_PASSES = (
     untyped_passes.WithLifting,
     untyped_passes.InlineClosureLikes,
