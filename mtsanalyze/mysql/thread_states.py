@@ -19,7 +19,7 @@ _WORKER = {
     r"|waiting for the next event in relay log|waiting until source_delay",
     COMMIT_ORDER: r"waiting for preceding transaction to commit|waiting for prior transaction to commit",
     DEPENDENCY: r"waiting for prior transaction to start commit",
-    COMMITTING: r"waiting for handler commit|commit|query end|writing to binlog",
+    COMMITTING: r"waiting for handler commit|commit|query end|writing to binlog|waiting for semi-sync ack",
     LOCKED: r"waiting for .*lock$|waiting for table flush|waiting due to global read lock",
 }
 _COORDINATOR = {
@@ -47,6 +47,11 @@ def of_worker(state: str, is_mysql_5_7: bool = False) -> str:
 
 def of_coordinator(state: str) -> str:
     return _meaning(state, _COORDINATOR) or OTHER
+
+
+def waits_for_acknowledgement(state: str) -> bool:
+    """Such a thread has written its commit, and waits for a semi-synchronous replica, not for the disk."""
+    return state.lower().startswith("waiting for semi-sync ack")
 
 
 def is_of_row_event(state: str) -> bool:

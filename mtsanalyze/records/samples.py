@@ -9,6 +9,7 @@ from mtsanalyze.records.settings import Filters
 Place = tuple[str, int]  # a file and an offset in the source's logs
 Table = tuple[str, str]  # a database and a table, since either name may hold a dot
 
+SERIAL_MODE = "none"  # under this slave_parallel_mode the SQL thread applies, whatever the number of workers
 ROW = "ROW"  # a lock's scope, besides those of performance_schema.metadata_locks
 
 
@@ -39,6 +40,13 @@ class Channel:
     receiver_failure: Failure | None = None
     transactions: int | None = None  # a running count, where GTIDs give one
     filters: Filters = field(default_factory=Filters)
+    executed_gtids: str = ""  # of the whole server
+    parallel_mode: str | None = None  # MariaDB has one for each connection
+
+    @property
+    def has_position(self) -> bool:
+        """Under GTID_ONLY, a restarted replica has none until it applies something."""
+        return self.applied[0] not in ("", "INVALID")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -116,16 +124,25 @@ class Observation:
     receipts: dict[str, Receipts] = field(default_factory=dict)  # by channel
     sees_row_locks: bool = True
     unseen: list[Unseen] = field(default_factory=list)
+    change_streams: dict[str, int] = field(default_factory=dict)  # the workers of each channel on that applier
 
     @property
     def seconds(self) -> float:
         return max(self.samples[-1].seconds, 1e-3)
 
-    @property
-    def workers(self) -> int:
-        """Of each channel in MySQL, and of all together in MariaDB."""
-        count = self.variables.get("replica_parallel_threads") or self.variables.get("replica_parallel_workers") or "0"
-        return max(1, int(count))
+    def workers_set(self, channel: str) -> int:
+        """The count is 0 where the SQL thread applies by itself. MariaDB's connections share their workers."""
+        return self.change_streams.get(channel) or server_workers(self.variables)
+
+    def workers_of(self, channel: str) -> int:
+        """This many threads apply the channel's transactions."""
+        if self.history(channel)[-1].parallel_mode == SERIAL_MODE:
+            return 1
+        return max(1, self.workers_set(channel))
 
     def history(self, name: str) -> list[Channel]:
         return [channel for sample in self.samples for channel in sample.channels if channel.name == name]
+
+
+def server_workers(variables: dict[str, str]) -> int:
+    return int(variables.get("replica_parallel_threads") or variables.get("replica_parallel_workers") or 0)

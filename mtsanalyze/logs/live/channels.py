@@ -7,13 +7,12 @@ from typing import Any
 from mtsanalyze.logs.live.connection import Connection, Denied
 from mtsanalyze.mysql import server_versions
 from mtsanalyze.mysql.gtid_set import GtidSet
-from mtsanalyze.records.samples import Channel, Failure
+from mtsanalyze.records.samples import Channel, Failure, Observation, Sample
 from mtsanalyze.records.settings import DATABASE, LOGICAL_CLOCK, Filters
 from mtsanalyze.records.summary import LiveSettings
 from mtsanalyze.support.errors import MtsError
 
 _APPLIER_VARIABLES = (
-    "parallel_mode",
     "parallel_max_queued",
     "parallel_workers",
     "parallel_threads",
@@ -31,7 +30,9 @@ _OTHER_VARIABLES = (
     "binlog_group_commit_sync_delay",
     "innodb_flush_log_at_trx_commit",
     "performance_schema",
+    "group_replication_group_name",
 )
+CHANGE_STREAM_APPLIER = 2  # its APPLIER_VERSION
 _WHERE_TO_GRANT = "Grant on the source, or here with sql_log_bin=0, so that the replica gets no GTID of its own."
 _SHOWS_REPLICA_STATUS = (8, 0, 22)
 _MARIADB_SPLIT_SUPER = (10, 5, 2)
@@ -39,8 +40,8 @@ _MARIADB_HAS_SLAVE_MONITOR = (10, 5, 9)
 
 # Anchored at the start, so that nothing is taken from a statement or a value further on.
 _FAILED_ON = re.compile(
-    r"(?:Coordinator stopped [^:]*: )?"
-    r"(?:Worker \d+ failed executing transaction '(?P<gtid>[\w:-]*)' at [^;]*(?:; )?)?"
+    r"(?:(?:Coordinator|Change Stream Applier channel) stopped [^:]*: )?"
+    r"(?:(?:Worker \d+ failed executing transaction|Job) '(?P<gtid>[\w:-]*)' (?:at|failed)[^;]*(?:; )?)?"
     r"(?:Could not execute \w+ event on table (?P<database>[^.;]+)\.(?P<table>[^.;]+);)?"
 )
 
@@ -64,18 +65,30 @@ def read(connection: Connection, show_values: bool = False) -> list[Channel]:
 
 
 def settings(version: str, variables: dict[str, str], channel: Channel) -> LiveSettings:
-    by_database = variables.get("replica_parallel_type") == "DATABASE"
+    samples = [Sample(seconds=0, channels=[channel])]
+    return settings_of(Observation(version=version, variables=variables, began=0, samples=samples), channel.name)
+
+
+def settings_of(observation: Observation, name: str) -> LiveSettings:
+    """Gather what steps for one channel must know of the replica."""
+    variables = observation.variables
+    channel = observation.history(name)[-1]
     logs_updates = variables.get("log_bin") == "ON" and variables.get("log_replica_updates") == "ON"
     return LiveSettings(
-        version=version,
+        version=observation.version,
         receiving=channel.receiver != "No",
-        scheduler=DATABASE if by_database else LOGICAL_CLOCK,
-        preserve_commit_order=not by_database and variables.get("replica_preserve_commit_order", "ON") == "ON",
+        scheduler=DATABASE if variables.get("replica_parallel_type") == "DATABASE" else LOGICAL_CLOCK,
+        preserve_commit_order=variables.get("replica_preserve_commit_order", "ON") == "ON",
         checkpoint_group=int(variables.get("replica_checkpoint_group", 512)),
         pending_jobs_size_max=min(2**62, int(variables.get("replica_pending_jobs_size_max", 128 << 20))),
         binlog_format=variables.get("binlog_format") if logs_updates else None,
-        parallel_mode=variables.get("replica_parallel_mode"),
+        parallel_mode=channel.parallel_mode,
         parallel_max_queued=int(variables.get("replica_parallel_max_queued", server_versions.DEFAULT_MAX_QUEUED)),
+        workers=observation.workers_set(name),
+        has_until=channel.has_until,
+        channels={each.name: each.applying for each in observation.samples[-1].channels},
+        is_group_member=bool(variables.get("group_replication_group_name")),
+        applier_version=CHANGE_STREAM_APPLIER if name in observation.change_streams else 1,
     )
 
 
@@ -128,6 +141,8 @@ def _channel(status: dict[str, Any], show_values: bool) -> Channel:
         receiver_failure=failure(status["last_io_errno"], status["last_io_error"], show_values),
         transactions=_transactions(status),
         filters=Filters(**rules),
+        executed_gtids=status.get("executed_gtid_set") or "",
+        parallel_mode=status.get("parallel_mode"),
     )
 
 

@@ -81,7 +81,7 @@ def _seconds_between(before: int, after: int) -> float | None:
 def _of_workers(probe: Probe) -> Counter[str]:
     """Only where the table has an index: without one, reading it visits every session."""
     totals: Counter[str] = Counter()
-    threads = probe.performance(_WORKERS) if probe.is_mysql_8 else None
+    threads = probe.performance(_WORKERS) if probe.is_mysql_8 and not probe.change_streams else None
     if threads:
         for row in probe.performance(_STATUS_OF_WORKERS.format(ids=listed(row["id"] for row in threads))) or ():
             totals[row["name"]] += int(row["value"])

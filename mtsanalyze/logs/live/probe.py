@@ -24,6 +24,7 @@ class Probe:
         self.is_mysql_8 = server_versions.mysql_version(connection.server_version) >= _MYSQL_8
         self.is_mysql_5_7 = not self.is_mariadb and not self.is_mysql_8
         self.unseen: list[Unseen] = []
+        self.change_streams: dict[str, int] = {}  # the workers of each channel on the Change Stream Applier
         self._too_slow: set[str] = set()
         if self.is_mariadb:
             self.rows(f"SET SESSION max_statement_time = {_LONGEST_QUERY}")

@@ -8,7 +8,8 @@ from mtsanalyze.logs.live import channels, counters, locks, workers
 from mtsanalyze.logs.live.account import Account
 from mtsanalyze.logs.live.connection import Connection
 from mtsanalyze.logs.live.probe import Probe
-from mtsanalyze.records.samples import Channel, Observation, Receipts, Sample
+from mtsanalyze.mysql import server_versions
+from mtsanalyze.records.samples import Channel, Observation, Receipts, Sample, server_workers
 
 _SAMPLES = 50
 _READINGS_OF_LOCKS = 5
@@ -19,6 +20,10 @@ _NOW = "SELECT CAST(UNIX_TIMESTAMP(NOW(6)) * 1000000 AS UNSIGNED) AS now"
 _WORKER_ERRORS = """
     SELECT channel_name AS channel, last_error_number AS number, last_error_message AS message
     FROM performance_schema.replication_applier_status_by_worker WHERE last_error_number <> 0"""
+_CHANGE_STREAMS = f"""
+    SELECT channel_name AS channel, applier_worker_count AS workers
+    FROM performance_schema.replication_applier_configuration
+    WHERE applier_version = {channels.CHANGE_STREAM_APPLIER}"""
 _RECEIPTS = """
     SELECT channel_name AS channel, heartbeat_interval AS heartbeat, processlist_time AS connected,
         TIMESTAMPDIFF(SECOND, last_heartbeat_timestamp, NOW()) AS since_heartbeat,
@@ -37,10 +42,10 @@ def observe(account: Account, seconds: float, show_values: bool = False) -> Obse
         is_applying = any(channel.applying for channel in channels.read(connection))
         variables = channels.variables(connection)
         probe = Probe(connection, variables, show_values)
-        threads = variables.get("replica_parallel_threads") or variables.get("replica_parallel_workers", "0")
+        probe.change_streams = _change_streams(probe)
         began = int(connection.query(_NOW)[0]["now"])
         before = counters.read(probe)
-        samples = _samples(probe, seconds if is_applying else 0, has_workers=threads != "0")
+        samples = _samples(probe, seconds if is_applying else 0, has_workers=server_workers(variables) > 0)
         after = counters.read(probe)
         samples[-1] = replace(samples[-1], channels=_with_workers_errors(probe, samples[-1].channels))
         return Observation(
@@ -52,7 +57,18 @@ def observe(account: Account, seconds: float, show_values: bool = False) -> Obse
             receipts=_receipts(probe),
             sees_row_locks=locks.sees_row_locks(probe),
             unseen=probe.unseen,
+            change_streams=probe.change_streams,
         )
+
+
+def _change_streams(probe: Probe) -> dict[str, int]:
+    """Find the channels that run the Change Stream Applier, with the workers of each."""
+    if server_versions.mysql_version(probe.connection.server_version) < server_versions.HAS_CHANGE_STREAM_APPLIER:
+        return {}
+    rows = probe.performance(_CHANGE_STREAMS)
+    if rows is None:
+        probe.cannot_see("whether a channel runs the Change Stream Applier", "That is in performance_schema.")
+    return {row["channel"]: row["workers"] or 0 for row in rows or ()}
 
 
 def _samples(probe: Probe, seconds: float, has_workers: bool) -> list[Sample]:

@@ -6,7 +6,7 @@ from collections import defaultdict
 from mtsanalyze.logs.live.probe import Probe, Row, listed
 from mtsanalyze.mysql import thread_states
 from mtsanalyze.mysql.schema import ddl
-from mtsanalyze.records.samples import Channel, Table, Worker
+from mtsanalyze.records.samples import SERIAL_MODE, Channel, Table, Worker
 
 _TIMES = """,
     applying_transaction AS gtid,
@@ -40,8 +40,13 @@ _STATE_WITH_TABLE = re.compile(r"_log_event::.* on table `(.+)`\.`(.+)`$")  # Ma
 
 
 def read(probe: Probe, channels: list[Channel], has_workers: bool) -> list[Worker]:
-    rows = _from_performance_schema(probe) or _from_process_list(probe, has_workers)
-    if not rows and not has_workers:
+    """The Change Stream Applier's threads are left out: they have no session, and reading their rows holds it up."""
+    channels = [channel for channel in channels if channel.name not in probe.change_streams]
+    if not channels:
+        return []
+    runs_serially = [not has_workers or channel.parallel_mode == SERIAL_MODE for channel in channels]
+    rows = _from_performance_schema(probe) or _from_process_list(probe, runs_serially)
+    if not rows and all(runs_serially):
         return [
             Worker(state=each.coordinator_state, channel=each.name, is_mysql_5_7=probe.is_mysql_5_7)
             for each in channels
@@ -64,14 +69,19 @@ def _from_performance_schema(probe: Probe) -> list[Row]:
     more = ", last_seen_transaction AS gtid"
     if probe.is_mysql_8:
         more = _TIMES + _RETRIES
-    return probe.performance(_WORKERS.format(more=more)) or []
+    rows = probe.performance(_WORKERS.format(more=more)) or []
+    return [row for row in rows if row["id"] is not None and row["channel"] not in probe.change_streams]
 
 
-def _from_process_list(probe: Probe, has_workers: bool) -> list[Row]:
+def _from_process_list(probe: Probe, runs_serially: list[bool]) -> list[Row]:
+    """`runs_serially` says for each channel whether its SQL thread applies by itself."""
     rows = (probe.rows(_PROCESSES) or []) if probe.has_process else []
+    has_workers = not all(runs_serially)
     if probe.is_mariadb:
-        command = "Slave_worker" if has_workers else "Slave_SQL"
-        return [row for row in rows if row["command"] == command]
+        commands = {"Slave_SQL" if is_serial else "Slave_worker" for is_serial in runs_serially}
+        rows = [row for row in rows if row["command"] in commands]
+        if len(commands) == 1:
+            return rows
     return [row for row in rows if not thread_states.is_of_another_thread(row["state"] or "", has_workers)]
 
 

@@ -75,6 +75,8 @@ class Activity:
         self.seconds = observation.seconds
         self.max_lag = max_lag
         self.target = target
+        self.workers = observation.workers_of(channel)
+        self.is_modelled = channel not in observation.change_streams
         self.receipts = observation.receipts.get(channel, Receipts())
         self.moments = []
         for sample in observation.samples:

@@ -136,7 +136,7 @@ def stalled(activity: Activity) -> Finding | None:
 def not_receiving(activity: Activity) -> Finding | None:
     status = activity.status
     if status.receiver == "Yes":
-        return _silent(activity) or _late(activity)
+        return (_silent(activity) or _late(activity)) if activity.is_modelled else None
     if activity.target.platform == AZURE:  # its read replicas always say No
         return None
     failure = status.receiver_failure

@@ -39,7 +39,8 @@ def of_replica(observation: Observation, max_lag: float, platform: str) -> Now:
 def of_channel(observation: Observation, channel: str, max_lag: float, platform: str) -> Now:
     activity = Activity(observation, channel, max_lag, Target(Server.of(observation.version), platform, channel))
     finding = _finding(activity)
-    is_unknown = activity.hides_its_lag or (finding is not None and finding.reason == RECEIVER)
+    is_unknown = not activity.is_modelled or activity.hides_its_lag
+    is_unknown |= finding is not None and finding.reason == RECEIVER
     lags = [] if is_unknown else [moment.lag_seconds for moment in activity.moments if moment.lag_seconds is not None]
     lag = None if is_unknown else activity.last.lag_seconds
     facts = _facts(activity, lag)
@@ -51,9 +52,10 @@ def of_channel(observation: Observation, channel: str, max_lag: float, platform:
         reason=None,
         title=_all_is_well(activity),
         evidence=facts,
+        certain=activity.is_modelled,
         transactions=activity.transactions,
         channel=channel,
-        workers=observation.workers,
+        workers=activity.workers,
         unseen=observation.unseen,
     )
     if finding is None:
@@ -76,6 +78,8 @@ def of_channel(observation: Observation, channel: str, max_lag: float, platform:
 
 
 def _finding(activity: Activity) -> Finding | None:
+    if not activity.is_modelled:  # only the state of its two threads means what it does on other channels
+        return blockages.stopped(activity) or blockages.not_receiving(activity)
     for rule in _BLOCKAGES:
         if finding := rule(activity):
             return finding
@@ -91,6 +95,8 @@ def _finding(activity: Activity) -> Finding | None:
 
 
 def _all_is_well(activity: Activity) -> str:
+    if not activity.is_modelled:
+        return "The Change Stream Applier is running. It is not modelled, so whether it keeps up is not known."
     if activity.excess_lag > activity.max_lag:
         return "The applier is idle, so the lag that it shows comes from a clock or from a server upstream."
     if activity.excess_lag > 1 and activity.idle_share == 0:
@@ -102,7 +108,7 @@ def _facts(activity: Activity, lag: float | None) -> list[str]:
     facts = []
     if lag is not None:
         facts.append(f"It is {lag:,.1f} s behind{_trend(activity)}.")
-    if activity.hides_its_lag:
+    if activity.hides_its_lag and activity.is_modelled:
         facts.append("It says that it is 0 s behind, but has not yet applied what had arrived before the samples.")
     own_figure = activity.status.seconds_behind
     if lag is not None and own_figure is not None and abs(own_figure - lag) > max(activity.max_lag, activity.seconds):
@@ -113,7 +119,7 @@ def _facts(activity: Activity, lag: float | None) -> list[str]:
     if activity.status.applying and activity.sees_workers and activity.transactions:
         at_work = activity.mean(states.APPLYING, states.COMMITTING)
         pace = activity.transactions / activity.seconds
-        workers = activity.observation.workers
+        workers = activity.workers
         how = f", with {at_work:.1f} of {workers} workers at work on average" if workers > 1 else ""
         facts.append(f"It applied {pace:,.1f} transactions a second{how}.")
     upstream = activity.receipts.upstream_seconds or 0
@@ -133,7 +139,7 @@ def _urgency(now: Now) -> tuple[int, float]:
     """A delay is meant, so a slow channel comes before it."""
     rank = len(BLOCKING)
     if now.reason is None:
-        rank += 2
+        rank += 3 if now.certain else 2
     elif now.reason == DELAYED:
         rank += 1
     elif now.reason in BLOCKING:

@@ -72,6 +72,8 @@ def long_transaction(activity: Activity) -> Finding | None:
 
 
 def fsync(activity: Activity) -> Finding | None:
+    if activity.share(_waits_for_acknowledgement) >= _MOSTLY:
+        return None
     variables = activity.observation.variables
     syncing = [name for name in ("sync_binlog", "innodb_flush_log_at_trx_commit") if variables.get(name) == "1"]
     committing = activity.mean(states.COMMITTING)
@@ -115,11 +117,11 @@ def cold_reads(activity: Activity) -> Finding | None:
 
 
 def dependencies(activity: Activity) -> Finding | None:
-    if activity.observation.workers == 1:
+    if activity.workers == 1:
         return None
     if activity.target.server.is_mariadb:
         held = activity.mean(states.DEPENDENCY, states.COMMIT_ORDER) + activity.held_by_workers
-        waiting = min(1, held / activity.observation.workers)
+        waiting = min(1, held / activity.workers)
         evidence = f"The workers spent {waiting:.0%} of their time waiting for earlier transactions"
         evidence += (
             f", and rolled back {activity.work.retries:,} that had run too early." if activity.work.retries else "."
@@ -134,7 +136,7 @@ def dependencies(activity: Activity) -> Finding | None:
 
 
 def too_few_workers(activity: Activity) -> Finding | None:
-    workers = activity.observation.workers
+    workers = activity.workers
     if workers == 1:
         evidence = ["Only the source's logs show whether more would help."]
         title = "The replica applies one transaction at a time, and is never idle."
@@ -149,6 +151,10 @@ def too_few_workers(activity: Activity) -> Finding | None:
 def unexplained() -> Finding:
     title = "The applier is at work and behind, and no one kind of wait stands out."
     return Finding(SLOW_APPLY, title, [], advice.look_at_logs(), certain=False)
+
+
+def _waits_for_acknowledgement(moment: Moment) -> bool:
+    return any(states.waits_for_acknowledgement(worker.state) for worker in moment.workers)
 
 
 def _waits_for_a_long_one(moment: Moment) -> bool:
