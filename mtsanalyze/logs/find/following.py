@@ -17,9 +17,45 @@ _PAUSE = 0.1
 _COARSEST_CLOCK = 2e9  # nanoseconds within which a folder may change again and keep its time of change
 
 
-def from_server(account: Account, first: str, on_idle: Callable[[str | None], None]) -> Iterator[tuple[str, Readable]]:
+def from_server(
+    account: Account,
+    first: str,
+    on_idle: Callable[[str | None], None],
+    size: int | None = None,
+    on_present: Callable[[], None] = lambda: None,
+) -> Iterator[tuple[str, Readable]]:
+    """`on_present` is called when all has been read that the server had at the start: `size` bytes of `first`."""
     dump = Dump(account, first, follow=True, on_idle=on_idle)
-    return ((name, dump) for name in dump.files())
+    stream = _UpToThePresent(dump, size, on_present)
+    for name in dump.files():
+        if size is not None and name != first:
+            stream.reach_present()
+        yield name, stream
+
+
+class _UpToThePresent:
+    """No read reaches past the present, so the reader has dealt with all before it when it asks for more."""
+
+    def __init__(self, dump: Dump, size: int | None, on_present: Callable[[], None]) -> None:
+        self._dump = dump
+        self._left = size  # None if the account may not list the logs, and once the present is reached
+        self._on_present: Callable[[], None] | None = on_present
+
+    def readinto(self, buffer: memoryview, /) -> int:
+        if self._left == 0:
+            self.reach_present()
+        count = self._dump.readinto(buffer[: self._left])
+        if self._left is not None:
+            self._left -= count
+        elif self._dump.has_caught_up:
+            self.reach_present()
+        return count
+
+    def reach_present(self) -> None:
+        if self._on_present:
+            self._on_present()
+        self._on_present = None
+        self._left = None
 
 
 def from_folder(newest: LogFile, reading: Reading, on_idle: Callable[[], None]) -> Iterator[tuple[str, Readable]]:

@@ -15,11 +15,14 @@ READS_LOGS = "REPLICATION SLAVE, REPLICATION CLIENT"
 
 _DENIED = (1044, 1142, 1143, 1227, 1370)
 _LOST = (1053, 1152, 1158, 1159, 1160, 1161, 1317, 1927, 2003, 2006, 2013)
+# It has too many connections, for all or for this account; it is in offline mode; or it is not ready yet.
+_BUSY = (1040, 1047, 1135, 1203, 1226, 3032, 3168)
 _LOGIN = (1045, 1698, 1130)
 _TLS = (2026, 3159)
 _TOO_SLOW = (1969, 3024)
 _NO_BINARY_LOG = 1381
 _CANNOT_DUMP = 1236
+_UNKNOWN_PLUGIN = 2059
 
 _CLEARTEXT_PLUGINS = ("mysql_clear_password", "dialog")
 
@@ -43,6 +46,10 @@ class ConnectionLost(MtsError):
 
 class Silence(ConnectionLost):
     pass
+
+
+class CannotDump(MtsError):
+    """The server cannot send its log from the place that was asked for."""
 
 
 class Denied(MtsError):
@@ -72,13 +79,20 @@ def refusal(account: Account, code: int, message: str) -> MtsError:
     if code in _TLS:
         return MtsError(f"{said} Check --ssl-mode and --ssl-ca.")
     if "purged" in dump_reason or "could not find first" in dump_reason:
-        return MtsError(
+        return CannotDump(
             f"{account.label} has purged the log that was asked for, or never had it. "
             "Begin at one that SHOW BINARY LOGS lists, or read a backup of it."
         )
     if code in _LOST:
         return lost(account, message)
-    return MtsError(f"{said} See its error log.")
+    if code in _BUSY:
+        return ConnectionLost(said.removesuffix("."), "Try again later")
+    if code == _UNKNOWN_PLUGIN:
+        return MtsError(
+            f"cannot log in to {account.label} as {account.user}: {_one_line(message)}. "
+            "Use an account with caching_sha2_password, mysql_native_password or ed25519."
+        )
+    return (CannotDump if code == _CANNOT_DUMP else MtsError)(f"{said} See its error log.")
 
 
 def lost(account: Account, why: str) -> ConnectionLost:
@@ -203,6 +217,8 @@ class Connection:
                     raise refusal(self.account, _TLS[0], str(cause)) from None
             if isinstance(problem, pymysql.MySQLError) and problem.args and isinstance(problem.args[0], int):
                 raise refusal(self.account, problem.args[0], str(problem.args[-1])) from None
+            if isinstance(problem, RuntimeError) and "package is required" in str(problem):
+                raise missing_extra(f"the login of {self.account.user}", "live") from None
             # PyMySQL trips in many ways over a port that is not a MySQL server's.
             raise lost(self.account, str(problem)) from None
 

@@ -18,6 +18,7 @@ from mtsanalyze.logs.live import packets
 from mtsanalyze.logs.live.account import Account
 from mtsanalyze.logs.live.connection import (
     READS_LOGS,
+    CannotDump,
     Connection,
     ConnectionLost,
     Denied,
@@ -26,7 +27,7 @@ from mtsanalyze.logs.live.connection import (
     refusal,
     silence,
 )
-from mtsanalyze.logs.read.pipes import fill
+from mtsanalyze.logs.read.pipes import Source, fill
 from mtsanalyze.mysql.server_versions import is_mariadb
 from mtsanalyze.support.errors import MtsError
 
@@ -37,7 +38,11 @@ _MARIADB_SEND_ANNOTATE_ROWS = 0x2
 _FIRST_POSITION = len(header.MAGIC)
 _RETRIES = 2
 _PAUSE = 0.5
+_POLLING_PAUSE = 10  # MariaDB writes a line in its error log for each dump
 _LARGEST_NOTICE = 1 << 16
+_TIME_LENGTH = 4  # an event begins with its time
+_PURGE_GUARD = "slave_connections_needed_for_purge"
+_PURGE_LIMITS = ("binlog_expire_logs_seconds", "max_binlog_total_size")
 
 
 class _Receiver:
@@ -75,10 +80,26 @@ def _dump_variables(timeout: float) -> str:
     )
 
 
+def _would_pass_for_a_replica(connection: Connection) -> bool:
+    """From 11.4, MariaDB purges logs only while enough dumps run. Ours must not stand in for a replica that is down."""
+    variables = connection.variables(_PURGE_GUARD, *_PURGE_LIMITS)
+    purges = any(int(variables.get(name, 0)) for name in _PURGE_LIMITS)
+    return purges and int(variables.get(_PURGE_GUARD, 0)) > 0
+
+
+def beginning_of(account: Account, name: str) -> tuple[str, int]:
+    """Give a log's name and the time of its creation. An empty name asks for the oldest."""
+    dump = Dump(account, name)
+    with contextlib.closing(dump.files()) as files:
+        found = next(files, name)
+        return found, header.field(Source(dump).peek(header.HEADER_LENGTH), _FIRST_POSITION)
+
+
 class Dump:
     """`for name in dump.files(): read(dump)`. An empty `file` is the oldest. With `follow` it waits for more.
 
-    `on_idle` is called while nothing arrives, with the reason if the connection is lost.
+    `on_idle` is called while nothing arrives, with the reason if the connection is lost. A dump that follows also
+    outlasts a log that was reset, purged or cut short by a crash: that log ends, and the next that exists follows.
     """
 
     def __init__(
@@ -100,6 +121,10 @@ class Dump:
         self._failures = 0
         self._begun = False
         self._ended = False
+        self._is_fresh = False  # this connection has brought nothing new yet
+        self._pause = _PAUSE  # before a server that has sent all is asked again
+        self._created = b""  # the time of this log's first event, which tells it from a later log of its name
+        self.has_caught_up = False  # the server has said at least once that it has no more
 
     def files(self, executed_gtids: bytes | None = None, start: int = _FIRST_POSITION) -> Generator[str, None, None]:
         """With a GTID set only the first name is of use: the server leaves holes in what follows.
@@ -117,6 +142,7 @@ class Dump:
                 self._file = self._next_file
                 self._next_file = None
                 self._magic = header.MAGIC
+                self._created = b""
                 self._restart_at(_FIRST_POSITION if self._begun else start)
                 self._begun = True
                 yield self._file
@@ -130,9 +156,7 @@ class Dump:
             return count
         while self._next_file is None and not self._ended:
             try:
-                if self._connection is None:
-                    self._open()
-                count = self._receive(buffer[: self._repeated] if self._repeated else buffer)
+                count = self._receive_or_move_on(buffer[: self._repeated] if self._repeated else buffer)
             except ConnectionLost as problem:
                 self._lost(problem)
                 continue
@@ -140,8 +164,36 @@ class Dump:
                 self._repeated -= count
             elif count:
                 self._failures = 0
+                self._is_fresh = False
+                self._created += bytes(buffer[: min(count, _TIME_LENGTH - len(self._created))])
                 return count
         return 0
+
+    def _receive_or_move_on(self, buffer: memoryview) -> int:
+        try:
+            if self._connection is None:
+                self._open()
+            return self._receive(buffer)
+        except CannotDump as problem:
+            if not (self._follow and self._begun):
+                raise
+            if not self._is_fresh:  # only a new connection shows whether the place is gone
+                raise lost(self._account, str(problem)) from None
+            self._rewind()
+            self._next_file = self._successor(problem)
+            self._repeated = 0
+            return 0
+
+    def _successor(self, problem: CannotDump) -> str:
+        """After a reset or a purge, even the oldest log is newer than this one. After a crash, the next one follows."""
+        oldest, created = beginning_of(self._account, "")
+        if created > int.from_bytes(self._created, "little"):
+            return oldest
+        stem, _, digits = self._file.rpartition(".")
+        try:
+            return beginning_of(self._account, f"{stem}.{int(digits) + 1:0{len(digits)}}")[0]
+        except CannotDump:
+            raise problem from None
 
     def _receive(self, buffer: memoryview) -> int:
         window = self._window
@@ -181,15 +233,26 @@ class Dump:
                     raise Denied(f"{problem} {connection.how_to_get(READS_LOGS)}")
             raise problem
         self._on_idle(None)
-        if marker != packets.EVENT and self._follow:  # a server that was not asked to wait, or is shutting down
+        if marker == packets.EVENT:
+            self._on_event_of_the_dump(event)
+        elif self._follow:  # the server was not asked to wait, or is shutting down
+            self.has_caught_up = True
             self._rewind()
-            time.sleep(_PAUSE)
-        elif marker != packets.EVENT:
+            time.sleep(self._pause)
+        else:
             self._ended = True
-        elif header.field(event, header.TYPE_AT, 1) == header.ROTATE:
+
+    def _on_event_of_the_dump(self, event: bytes) -> None:
+        """These events are in no log: a heartbeat, the name of the next log, or a repeat of its first event."""
+        kind = header.field(event, header.TYPE_AT, 1)
+        if kind == header.ROTATE:
             name = _rotates_to(event)
             if name != self._file or not self._begun:
                 self._next_file = name
+        elif kind != header.FORMAT_DESCRIPTION:
+            self.has_caught_up = True
+        elif self._follow and not event.startswith(self._created):
+            raise CannotDump(f"{self._account.label} has replaced {self._file} with another log. Run again.")
 
     def _open(self, executed_gtids: bytes | None = None) -> None:
         connection = Connection(self._account)
@@ -197,7 +260,9 @@ class Dump:
         mariadb = is_mariadb(connection.server_version)
         # A dump ends an older one with the same UUID or, on MariaDB, the same server_id. With server_id 0 it ends
         # none, but cannot wait for more either.
-        waits = self._follow and not mariadb
+        waits = self._follow and not (mariadb and _would_pass_for_a_replica(connection))
+        self._pause = _PAUSE if waits else _POLLING_PAUSE
+        self._is_fresh = True
         server_id = 2**31 + secrets.randbelow(2**31) if waits else 0
         connection.query(_dump_variables(self._account.timeout))
         flags = 0 if waits else _NON_BLOCKING

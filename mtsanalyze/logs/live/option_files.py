@@ -13,7 +13,7 @@ from mtsanalyze.support.errors import MtsError, missing_extra
 Option = tuple[str, str | None]  # None where there is no `=`
 
 SYSTEM_FILES = ("/etc/my.cnf", "/etc/mysql/my.cnf")
-_GROUPS = ("client", "client-server", "client-mariadb", "mysql", "mtsanalyze")
+_GROUPS = ("client", "client-server", "client-mariadb", "mariadb-client", "mysql", "mtsanalyze")
 _MOST_INCLUDES = 10  # deep
 _LARGEST = 1 << 20
 _ESCAPES = {"\\b": "\b", "\\n": "\n", "\\r": "\r", "\\t": "\t", "\\s": " ", "\\\\": "\\", '\\"': '"', "\\'": "'"}

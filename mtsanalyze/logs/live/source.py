@@ -2,36 +2,35 @@
 
 import bisect
 import contextlib
+import re
 import struct
 import uuid
 from dataclasses import dataclass
 
-from mtsanalyze.binlog.events import header
 from mtsanalyze.logs.live.account import Account
 from mtsanalyze.logs.live.connection import Connection, Denied, refusal
-from mtsanalyze.logs.live.dump import Dump
+from mtsanalyze.logs.live.dump import Dump, beginning_of
 from mtsanalyze.logs.live.replica_status import Position
 from mtsanalyze.logs.read.log_file import LogFile, Tracking
-from mtsanalyze.logs.read.pipes import Source
 from mtsanalyze.mysql.gtid_set import GtidSet, joined
 from mtsanalyze.mysql.schema import ddl
-from mtsanalyze.mysql.schema.changes import Change
-from mtsanalyze.mysql.schema.clauses import Clause
+from mtsanalyze.mysql.schema.changes import AS_OF_NOW, PARTIAL, Change
 from mtsanalyze.mysql.schema.dialect import Dialect
 from mtsanalyze.records.appliers import GALERA, GROUP_REPLICATION
 from mtsanalyze.records.summary import iso_time
 from mtsanalyze.support.errors import MtsError
 
 _TRACKING, _HISTORY = "binlog_transaction_dependency_tracking", "binlog_transaction_dependency_history_size"
-_OF_CLUSTERS = ("group_replication_group_name", "wsrep_on", "wsrep_provider")
+_OF_CLUSTERS = ("group_replication_group_name", "wsrep_on", "wsrep_provider", "wsrep_provider_options")
+_ENGINE = "binlog_storage_engine"
+_OPTIMISTIC_PA = re.compile(r"\bcert\.optimistic_pa = (\w+)")
+_SEES_EVERY_TABLE = re.compile(r"GRANT [A-Z_, ]*\b(SELECT|ALL PRIVILEGES)\b[A-Z_, ]* ON \*\.\* ")
 _MOST_TABLES = 20_000
 _TABLES = f"""
     SELECT table_schema AS db, table_name AS name FROM information_schema.tables
-    WHERE table_type = 'BASE TABLE' AND table_schema NOT IN ('mysql', 'sys', 'performance_schema', 'information_schema')
+    WHERE table_type IN ('BASE TABLE', 'SYSTEM VERSIONED')
+        AND table_schema NOT IN ('mysql', 'sys', 'performance_schema', 'information_schema')
     LIMIT {_MOST_TABLES}"""
-_TRIGGERS = """
-    SELECT event_object_schema AS db, event_object_table AS owner, trigger_name AS name
-    FROM information_schema.triggers WHERE event_object_schema <> 'sys' ORDER BY 1, 2, 3"""
 
 
 @dataclass(frozen=True)
@@ -60,7 +59,13 @@ class SourceFacts:
 
 def facts_of(account: Account, with_schema: bool) -> SourceFacts:
     with contextlib.closing(Connection(account)) as connection:
-        variables = connection.variables("log_bin", "gtid_mode", "server_id", _TRACKING, _HISTORY, *_OF_CLUSTERS)
+        names = ("log_bin", "gtid_mode", "server_id", _ENGINE, _TRACKING, _HISTORY, *_OF_CLUSTERS)
+        variables = connection.variables(*names)
+        if variables.get(_ENGINE):
+            raise MtsError(
+                f"{account.label} keeps its binary log in InnoDB ({_ENGINE}), and that cannot be read from a live "
+                "server. Run mariadb-binlog on all its .ibb files at once, and give what it prints."
+            )
         if variables.get("log_bin") == "OFF":
             raise refusal(account, 1381, "")
         sizes = {}
@@ -70,7 +75,8 @@ def facts_of(account: Account, with_schema: bool) -> SourceFacts:
         # SHOW VARIABLES would cut a long set short.
         purged = connection.query("SELECT @@global.gtid_purged AS purged")[0]["purged"] if has_gtids else ""
         policy = variables.get(_TRACKING, "").lower().replace("_", "-")
-        tracking = Tracking(policy or None, int(variables.get(_HISTORY, 0)) or None, _member_of(variables))
+        history_size = int(variables.get(_HISTORY, 0)) or None
+        tracking = Tracking(policy or None, history_size, _member_of(variables), _optimistic_pa(variables))
         return SourceFacts(
             version=connection.server_version,
             tracking=tracking,
@@ -91,22 +97,37 @@ def _member_of(variables: dict[str, str]) -> str | None:
     return None
 
 
+def _optimistic_pa(variables: dict[str, str]) -> bool | None:
+    option = _OPTIMISTIC_PA.search(variables.get("wsrep_provider_options", ""))
+    return option[1].lower() in ("yes", "true", "on", "1") if option else None
+
+
 def _schema(connection: Connection) -> tuple[Change, ...] | None:
+    """Read today's tables, and mark the schema as partial unless these are certainly all."""
     dialect = Dialect.of(connection.server_version)
     changes: list[Change] = []
-    for table in connection.query(_TABLES):
+    tables = connection.query(_TABLES)
+    is_whole = len(tables) < _MOST_TABLES and _sees_every_table(connection)
+    for table in tables:
         quoted = ".".join("`" + name.replace("`", "``") + "`" for name in (table["db"], table["name"]))
         try:
             definition = connection.query(f"SHOW CREATE TABLE {quoted}")[0]["Create Table"]
         except MtsError as problem:
             if type(problem) not in (MtsError, Denied):  # those two: dropped meanwhile, or not ours to see
                 raise
+            is_whole = False
             continue
         changes += ddl.logged_changes(definition, table["db"], dialect)
-    for trigger in connection.query(_TRIGGERS) if changes else ():
-        added = Clause("add-trigger", trigger["name"])
-        changes.append(Change("alter", (trigger["db"], trigger["owner"]), clauses=(added,)))
-    return tuple(changes) or None
+    if not changes:
+        return None
+    return (*changes, AS_OF_NOW) if is_whole else (*changes, PARTIAL, AS_OF_NOW)
+
+
+def _sees_every_table(connection: Connection) -> bool:
+    """A server leaves out, without a word, the tables on which the account has no privilege, with their keys."""
+    grants = [str(grant) for row in connection.query("SHOW GRANTS") for grant in row.values()]
+    is_revoked_somewhere = any(grant.startswith("REVOKE") for grant in grants)
+    return any(map(_SEES_EVERY_TABLE.match, grants)) and not is_revoked_somewhere
 
 
 def first_file(account: Account, facts: SourceFacts, wanted: Wanted) -> str:
@@ -121,7 +142,7 @@ def first_file(account: Account, facts: SourceFacts, wanted: Wanted) -> str:
         with contextlib.suppress(MtsError), contextlib.closing(Dump(account).files(gtids)) as files:
             return next(files, "")
     if wanted.start_time is not None and facts.logs:
-        later = bisect.bisect_left(facts.logs, wanted.start_time - 1, key=lambda name: _created(account, name))
+        later = bisect.bisect_left(facts.logs, wanted.start_time - 1, key=lambda name: beginning_of(account, name)[1])
         return facts.logs[max(0, later - 1)]
     return ""
 
@@ -142,13 +163,6 @@ def missed_start(account: Account, facts: SourceFacts, wanted: Wanted, first: Lo
 def _count_outside(gtids: GtidSet, other: GtidSet) -> int:
     both = {source: joined([*own, *other.intervals.get(source, ())]) for source, own in gtids.intervals.items()}
     return GtidSet(other.intervals | both).count - other.count
-
-
-def _created(account: Account, name: str) -> int:
-    dump = Dump(account, name)
-    with contextlib.closing(dump.files()) as files:
-        next(files, None)
-        return header.field(Source(dump).peek(header.HEADER_LENGTH), len(header.MAGIC))
 
 
 def encoded(executed: GtidSet) -> bytes | None:

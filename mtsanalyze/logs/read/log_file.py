@@ -48,6 +48,7 @@ class Tracking:
     policy: str | None = None
     history_size: int | None = None
     member_of: str | None = None
+    optimistic_pa: bool | None = None  # Galera's cert.optimistic_pa
 
 
 @dataclass(frozen=True, slots=True)

@@ -12,6 +12,7 @@ from mtsanalyze.mysql.schema.tables import ForeignKey, Table, TableName, shown
 Action = Literal[
     "create", "create-like", "alter", "rename", "drop", "drop-trigger",
     "create-database", "alter-database", "drop-database", "suppose",
+    "partial", "as-of-now", "caught-up",
     # Format 1 has a change for each clause of an ALTER TABLE.
     "add", "change-column", "rename-column", "drop-column", "drop-key", "rename-key", "drop-foreign-key", "convert",
 ]  # fmt: skip
@@ -32,6 +33,12 @@ class Change:
     clauses: tuple[Clause, ...] = ()
     mariadb: bool = False  # whose rules the clauses follow
     supposed: tuple["Change", ...] = ()  # those of --alter, which the server has not run
+
+
+# These mark a schema that was read from a live server.
+PARTIAL = Change("partial", ("", ""))  # the server may have tables that the account cannot see
+AS_OF_NOW = Change("as-of-now", ("", ""))  # its tables already show the DDL that follows in the logs
+CAUGHT_UP = Change("caught-up", ("", ""))  # the DDL from here on came after it was read
 
 
 @dataclass
@@ -71,6 +78,8 @@ class Schema:
     def __init__(self, changes: Iterable[Change] = ()) -> None:
         self.tables: dict[TableName, Table] = {}
         self.unaltered: Schema | None = None  # under --alter, the tables as the log's rows have them
+        self.is_partial = False
+        self._ahead: set[TableName] = set()  # the tables whose definitions are later than the DDL being followed
         self._collations: dict[str, str] = {}  # of databases
         self._groups = _Groups()
         self._effect = Effect()
@@ -81,6 +90,8 @@ class Schema:
         copy = Schema()
         copy.tables = self.tables.copy()
         copy.unaltered = self.unaltered and self.unaltered.copy()
+        copy.is_partial = self.is_partial
+        copy._ahead = self._ahead.copy()
         copy._collations = self._collations.copy()
         copy._groups = self._groups.copy()
         return copy
@@ -90,7 +101,7 @@ class Schema:
         if self.unaltered is None:
             tables = [Change("create", name, table) for name, table in self.tables.items()]
             databases = [Change("create-database", (db, ""), name=name) for db, name in self._collations.items()]
-            return (*tables, *databases)
+            return (*tables, *databases, PARTIAL) if self.is_partial else (*tables, *databases)
         before = self.unaltered.tables
         dropped = [Change("drop", name) for name in before if name not in self.tables]
         altered = [Change("create", name, table) for name, table in self.tables.items() if before.get(name) != table]
@@ -150,11 +161,25 @@ class Schema:
             self.unaltered = self.unaltered or self.copy()
             for supposed in change.supposed:
                 self._run(supposed, supposed=True)
-        else:
+        elif change == PARTIAL:
+            self.is_partial = True
+        elif change in (AS_OF_NOW, CAUGHT_UP):
+            self._ahead = set(self.tables) if change == AS_OF_NOW else set()
+        elif not self._already_shows(change):
             self._run(change, supposed=False)
             if self.unaltered:
                 effect.touched |= self.unaltered.apply(change).touched
         return effect
+
+    def _already_shows(self, change: Change) -> bool:
+        """Old DDL must not be run again on today's tables. One that the log defines is followed from there."""
+        name = self.resolve(change.table)
+        if change.action == "create" and not change.if_missing:
+            self._ahead.discard(name)
+        if change.action == "drop-database":
+            return any(database.lower() == name[0].lower() for database, _ in self._ahead)
+        is_renamed_to_one = change.action == "rename" and change.other and self.resolve(change.other) in self._ahead
+        return name in self._ahead or bool(is_renamed_to_one)
 
     def _references_to(self, name: TableName) -> Iterator[tuple[TableName, ForeignKey]]:
         parent = self.resolve(name)
