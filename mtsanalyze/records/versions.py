@@ -7,4 +7,4 @@ FORMAT_VERSION = 2
 MODEL_VERSION = 2
 
 # Can a stored tally be used again? It rises when any figure of a tally would come out otherwise, a cause's included.
-TALLY_VERSION = 3
+TALLY_VERSION = 4

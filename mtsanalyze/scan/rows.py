@@ -98,6 +98,7 @@ class Rows:
             server_id=None if first.relay else first.server_id,
             member_of=first.tracking.member_of,
             is_certified=first.is_certified,
+            server_version=version,
         )
         self.reader = Reader(series, scan.reading, inherited.schema, on_read)
         self.annotator = Annotator(stream, tracking, inherited.sessions, conflicts)

@@ -5,6 +5,7 @@ from typing import Any, TypeVar
 import msgspec
 import numpy as np
 
+from mtsanalyze.model.totals.counted import Census, Evidence, Savings
 from mtsanalyze.model.totals.periods import DAY, Periods, Sums, width_for
 from mtsanalyze.model.writers.sums import WriterTally
 from mtsanalyze.mysql.gtid_set import Interval, joined
@@ -53,6 +54,9 @@ class Tally(msgspec.Struct):
     causes: dict[str, CauseTally] = {}
     scans: dict[str, CauseTally] = {}  # by table; see `remedies`
     savings: SumsBy[str] = {}  # by combination of causes; see `fixes`
+    census: Census = msgspec.field(default_factory=Census)
+    would_save: Savings = msgspec.field(default_factory=Savings)
+    evidence: Evidence = msgspec.field(default_factory=Evidence)
 
     # These would grow with the log, so each has a rule of its own. They are listed in BOUNDED.
     first_time: int | None = None

@@ -1,0 +1,5 @@
+"""One run of the analysis."""
+
+from mtsanalyze.spark.job.analysis import Request
+
+__all__ = ["Request"]
