@@ -23,6 +23,7 @@ from mtsanalyze.spark.launch.master import Master
 from mtsanalyze.spark.launch.scratch import Scratch
 from mtsanalyze.spark.session import Spark
 from mtsanalyze.spark.shipping import shipped
+from mtsanalyze.support import caches
 from mtsanalyze.support.errors import TaskFault
 
 
@@ -111,16 +112,56 @@ def test_what_a_task_raises_is_one_line(function, raised, words):
     assert "\n" not in str(caught.value)
 
 
+def archive_in(cache, monkeypatch):
+    monkeypatch.delenv(class_archive.SWITCH, raising=False)
+    monkeypatch.setenv(caches.VARIABLE, str(cache))
+    monkeypatch.setattr(caches, "cache_folder", lambda: cache)
+    return class_archive.ClassArchive(Path(sys.executable), find_spark(), [], cache.parent)
+
+
+def option_names(archive):
+    return re.findall(r"-XX:(\w+)=/", " ".join(archive.java_options()))
+
+
+def test_an_archive_that_was_killed_or_damaged_is_made_again(tmp_path, monkeypatch):
+    cache = tmp_path / "cache"
+    cache.mkdir()
+    archive = archive_in(cache, monkeypatch)
+    (tmp_path / "classes").write_text("java/lang/Object\n")
+    archive.save(lambda _: ["sh", "-c", "kill -9 $PPID"], os.environ)
+
+    def is_made():
+        archive.save(lambda options: ["cp", *(option.partition("=")[2] for option in options[1:])], os.environ)
+        return option_names(archive) == ["SharedArchiveFile"]
+
+    for damaged in "", "java/", "java/lang/0bject\n":
+        wait_until(is_made, "the archive")
+        next(cache.glob("*.jsa")).write_text(damaged)
+        assert option_names(archive) == ["DumpLoadedClassList"]
+    monkeypatch.setenv(class_archive.SWITCH, "off")
+    assert option_names(archive) == []
+
+
+def test_the_folder_of_a_killed_run_is_removed_by_the_next(tmp_path):
+    running = Scratch(str(tmp_path))
+    (running.path / "in use").touch()
+    killed = "from mtsanalyze.spark.launch.scratch import *; (Scratch('.').path / 'left').touch(); os._exit(0)"
+    subprocess.run([sys.executable, "-c", killed], check=True, cwd=tmp_path)
+    assert len(list(tmp_path.iterdir())) == 2
+    Scratch(str(tmp_path)).remove()
+    assert list(tmp_path.iterdir()) == [running.path]
+    running.remove()
+
+
 @pytest.mark.parametrize(
     ("status", "files", "next_options"),
     [(0, ["java/lang/Object\n"], ["SharedArchiveFile"]), (1, [""], []), (143, [], ["DumpLoadedClassList"])],
     ids=["made", "impossible", "killed"],
 )
-def test_no_run_waits_for_the_class_archive(tmp_path, monkeypatch, status, files, next_options):
+def test_no_run_waits_for_the_class_archive(tmp_path, monkeypatch, status, capsys, files, next_options):
     cache = tmp_path / "cache"
     cache.mkdir()
-    monkeypatch.setattr(class_archive, "cache_folder", lambda: cache)
-    archive = class_archive.ClassArchive(Path(sys.executable), find_spark(), [], tmp_path)
+    archive = archive_in(cache, monkeypatch)
     (tmp_path / "classes").write_text("java/lang/Object\njava/la")
     os.mkfifo("go")
 
@@ -132,6 +173,7 @@ def test_no_run_waits_for_the_class_archive(tmp_path, monkeypatch, status, files
         archive.save(command_with, os.environ)
     Path("go").write_text("")
     wait_until(lambda: not list(cache.glob("*.classes")), "the archive")
+    assert capsys.readouterr().err.count("a process stays behind") == 1
     assert Path("began").read_text() == "19\n"
-    assert re.findall(r"-XX:(\w+)=/", " ".join(archive.java_options())) == next_options
+    assert option_names(archive) == next_options
     assert [path.read_text() for path in cache.iterdir()] == files

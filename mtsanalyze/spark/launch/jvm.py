@@ -23,6 +23,7 @@ from mtsanalyze.spark.launch.installation import find_spark
 from mtsanalyze.spark.launch.java import find_java
 from mtsanalyze.spark.launch.scratch import Scratch
 from mtsanalyze.spark.launch.settings import Launch
+from mtsanalyze.support import caches
 from mtsanalyze.support.errors import MtsError
 
 _STDERR = 2
@@ -55,6 +56,8 @@ class Jvm:
         """Returns at once, if it can."""
         if problem := self._scratch.lack_of_room():
             raise problem
+        if self.launch.master.is_local and caches.cache_folder() is None:
+            caches.warn_of_no_cache()  # The workers' own warning goes to Spark's log.
         java_options = self._archive.java_options() if self._archive else []
         if self._is_known:
             self._process = self._submit(java_options)

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from mtsanalyze.records.settings import Cluster
 from mtsanalyze.spark.launch.master import Master
+from mtsanalyze.support import caches
 
 PYTHON = "spark.pyspark.python"
 JAVA_OPTIONS = "spark.driver.defaultJavaOptions"  # spark.driver.extraJavaOptions follows it, and so overrides it
@@ -109,6 +110,8 @@ def environment_for(launch: Launch, scratch: Path | None, java: Path, spark_home
         environment |= {"SPARK_LOCAL_IP": _LOOPBACK, "SPARK_LOCAL_HOSTNAME": _LOOPBACK}
     if launch.master.is_local and scratch:
         environment |= {"TMPDIR": str(scratch), "SPARK_LOCAL_DIRS": _local_dirs(launch, scratch), **_WORKERS}
+        if cache := caches.cache_folder():  # It may lie in our own TMPDIR, which is not theirs.
+            environment[caches.VARIABLE] = str(cache)
     return environment
 
 
