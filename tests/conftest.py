@@ -14,6 +14,7 @@ from hypothesis import HealthCheck, settings
 import mtsanalyze
 from mtsanalyze.cli import main
 from mtsanalyze.model.causes.working import records
+from mtsanalyze.support.caches import cache_folder
 from tests import in_process
 
 ROOT = Path(__file__).parent.parent
@@ -26,12 +27,15 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
+os.environ["MTSANALYZE_CLASS_ARCHIVE"] = "off"  # making one takes 40 s of a core
+os.environ["NUMBA_CACHE_DIR"] = str(cache_folder())  # so that a test with another HOME does not compile again
 
 
 @pytest.fixture(autouse=True)
 def clean_surroundings(monkeypatch, tmp_path):
     for name in [name for name in os.environ if name.startswith(("MTSANALYZE_", "GITHUB_", "MYSQL_"))]:
-        monkeypatch.delenv(name)
+        if name != "MTSANALYZE_CLASS_ARCHIVE":
+            monkeypatch.delenv(name)
     monkeypatch.chdir(tmp_path)
 
 

@@ -26,7 +26,9 @@ def test_commands_run_and_print_what_is_shown(page, monkeypatch):
     manual.copy_samples()
     for command, shown in manual.commands(page):
         if command.startswith("make "):
-            assert re.search(rf"^make .*\b{command.split()[1]}\b", (ROOT / ".ci/run").read_text(), re.MULTILINE)
+            assert re.search(
+                rf"^[^#]*\bmake .* {command.split()[1]}( |$)", (ROOT / ".ci/run").read_text(), re.MULTILINE
+            )
         elif manual.service_of(command):
             continue
         elif "|" in command or "--cores" in command:  # the latter would pin this process
@@ -35,16 +37,16 @@ def test_commands_run_and_print_what_is_shown(page, monkeypatch):
             program, *arguments = shlex.split(command)
             ran = cli(*arguments)
             assert (program, ran.code) == ("mtsanalyze", int("REGRESSION" in (shown or ""))), (command, ran.err)
-            pattern = "".join(
-                "(?:.*\n)*?" if line == "..." else re.escape(line).replace(r"\.\.\.", ".*") + " *\n"
-                for line in (shown or "...").splitlines()
-            )
-            assert shown is None or re.fullmatch(pattern, ran.out), ran.out
+            printed = "".join(f"{line.rstrip()}\n" for line in ran.out.splitlines())
+            if page.name == "README.md":  # it shows only how the output begins
+                assert printed.startswith(shown.removesuffix("...\n"))
+            else:
+                assert shown in (None, printed), printed
 
 
 def test_the_library_example_runs(capsys):
     manual.copy_samples()
-    (example,) = manual.blocks(ROOT / "docs/library.md", "python")
+    _, example = manual.blocks(ROOT / "docs/spark.md", "python")
     exec(example, {})
     assert "8 shop.invoice_numbers" in capsys.readouterr().out
 
@@ -74,8 +76,9 @@ def keys_of(kind):
 def test_columns_keys_causes_and_exports_are_documented():
     results = ("Summary", "Comparison", "Verdict", "Explanation", "Inspection", "Snapshot")
     keys = {key for name in results for key in keys_of(getattr(mtsanalyze, name))}
-    for page, names in ("reference", {*keys, *SAVED_COLUMNS}), ("causes", CAUSES), ("library", mtsanalyze.__all__):
-        assert set(names) - set(re.findall(r"`([\w-]+)", (ROOT / f"docs/{page}.md").read_text())) == set()
+    for page, names in ("reference", {*keys, *SAVED_COLUMNS}), ("causes", CAUSES), ("spark", mtsanalyze.__all__):
+        quoted = re.findall(r"`([\w.-]+)", (ROOT / f"docs/{page}.md").read_text())
+        assert sorted(set(names) - {step for path in quoted for step in path.split(".")}) == []
 
 
 @each_page
@@ -92,6 +95,11 @@ def test_links_and_paths_lead_somewhere(page):
     assert set(re.findall(r"`make ([\w-]+)`", text)) <= set(
         re.findall(r"^([\w-]+):", (ROOT / "Makefile").read_text(), re.MULTILINE)
     )
+
+
+def test_the_readme_lists_every_page():
+    readme, *pages = manual.PAGES
+    assert [page.name for page in pages if f"(docs/{page.name})" not in readme.read_text()] == []
 
 
 def test_the_example_baseline_is_current():

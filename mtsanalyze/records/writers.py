@@ -1,4 +1,4 @@
-"""Who wrote the transactions that a cause is blamed on. docs/writers.md explains each key."""
+"""Who wrote the transactions that a cause is blamed on. docs/reference.md explains each key."""
 
 from dataclasses import dataclass, field
 

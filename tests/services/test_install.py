@@ -27,4 +27,4 @@ def test_a_wheel_runs_the_main_job_outside_the_checkout(tmp_path, saved):
         command, capture_output=True, text=True, env=os.environ | {"PYTHONPATH": str(tmp_path / "site")}
     )
     assert (ran.stdout, ran.stderr) == ((saved / "after/summary.json").read_text(), "")
-    assert list(tmp_path.glob("site/mtsanalyze/__pycache__/*/*/*.nbi")) or "NUMBA_CACHE_DIR" in os.environ
+    assert [path for path in tmp_path.glob("site/**/__pycache__/*") if path.suffix != ".pyc"] == []
