@@ -1,19 +1,26 @@
 """A live server's logs equal its files."""
 
+import contextlib
 import itertools
+import os
 import random
 import subprocess
+import time
 from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 
+import pymysql
 import pytest
 
 import mtsanalyze
 from benchmarks import tools
-from benchmarks.servers import MARIADB, Server
+from benchmarks.servers import MARIADB, Server, versions
 from mtsanalyze import Input, Login, Range
+from mtsanalyze.logs.live import dump, source
 from mtsanalyze.logs.live.account import account_of
+from mtsanalyze.logs.live.connection import Connection
+from mtsanalyze.mysql.schema.changes import Schema
 from tests.conftest import cli, rows_of, summary_of
 from tests.services.conftest import Proxy
 
@@ -44,7 +51,7 @@ def has_logged_its_checkpoint(server):
     return ("Binlog_checkpoint", name) in [(event["Event_type"], event["Info"]) for event in events]
 
 
-@pytest.fixture(scope="module", params=["8.4.2", "5.7.20", MARIADB])
+@pytest.fixture(scope="module", params=versions("8.4.2", MARIADB))
 def server(request):
     compression = {"log_bin_compress": "ON", "log_bin_compress_min_len": 100} if request.param == MARIADB else {}
     with Server(request.param, max_allowed_packet="64M", **compression) as server:
@@ -206,3 +213,179 @@ def test_nothing_listens_or_nothing_is_logged():
     cli("analyze", f"mysql://root@127.0.0.1:{tools.free_port()}").refused("no connection")
     with Server(log_bin=None) as server:
         cli("analyze", url(server)).refused("binary logging turned off")
+
+
+@pytest.fixture(scope="module", params=versions("8.4.2", MARIADB))
+def small_server(request):
+    """The tests that use it reset its logs and crash it."""
+    with Server(request.param, max_connections=10) as server:
+        server.run(
+            "CREATE DATABASE app",
+            "CREATE TABLE app.items (id INT PRIMARY KEY AUTO_INCREMENT)",
+            "CREATE USER watcher@'127.0.0.1'",
+            "GRANT REPLICATION SLAVE, REPLICATION CLIENT ON *.* TO watcher@'127.0.0.1'",
+        )
+        yield server
+
+
+def insert(server, count):
+    server.run(*["INSERT INTO app.items VALUES ()"] * count)
+
+
+def until(watcher, holds):
+    return next(snapshot for snapshot in itertools.islice(watcher, 1200) if holds(snapshot))
+
+
+def counts(watcher, count):
+    return until(watcher, lambda snapshot: snapshot.transactions >= count).transactions == count
+
+
+@pytest.fixture
+def watcher(small_server):
+    """It has read ten transactions."""
+    small_server.rotate()
+    with contextlib.closing(mtsanalyze.watch(url(small_server, "watcher"), interval=0.05)) as snapshots:
+        next(snapshots)
+        insert(small_server, 10)
+        assert counts(snapshots, 10)
+        yield snapshots
+
+
+def end_dumps(cursor):
+    cursor.execute("SELECT id FROM information_schema.processlist WHERE user = 'watcher'")
+    for (connection,) in cursor.fetchall():
+        with contextlib.suppress(pymysql.MySQLError):
+            cursor.execute(f"KILL {connection}")
+
+
+@contextlib.contextmanager
+def locked_out(server, watcher):
+    with server.connect() as admin, admin.cursor() as cursor:
+        cursor.execute("SET sql_log_bin = 0")
+        cursor.execute("ALTER USER watcher@'127.0.0.1' WITH MAX_USER_CONNECTIONS 1")
+        end_dumps(cursor)
+        tools.wait_until(
+            lambda: not cursor.execute("SELECT 1 FROM information_schema.processlist WHERE user='watcher'"), "the end"
+        )
+        with contextlib.closing(Connection(account_of(url(server, "watcher"), Login()))):
+            until(watcher, lambda snapshot: "max_user_connections" in (snapshot.warning or ""))
+            yield
+            cursor.execute("ALTER USER watcher@'127.0.0.1' WITH MAX_USER_CONNECTIONS 0")
+
+
+def reset(server):
+    is_old = server.version in (MARIADB, "5.7.20", "8.0.33")
+    server.run("RESET MASTER" if is_old else "RESET BINARY LOGS AND GTIDS")
+
+
+def test_watch_outlasts_too_many_connections_and_offline_mode(small_server, watcher):
+    with small_server.connect() as admin, admin.cursor() as cursor:
+        with contextlib.ExitStack() as crowd:
+            with pytest.raises(pymysql.MySQLError, match="Too many"):
+                for _ in range(20):
+                    crowd.enter_context(small_server.connect())
+            end_dumps(cursor)
+            until(watcher, lambda snapshot: "Too many connections" in (snapshot.warning or ""))
+        if small_server.version != MARIADB:
+            cursor.execute("SET GLOBAL offline_mode = ON")
+            until(watcher, lambda snapshot: "offline mode" in (snapshot.warning or ""))
+            cursor.execute("SET GLOBAL offline_mode = OFF")
+    until(watcher, lambda snapshot: not snapshot.warning)
+    insert(small_server, 5)
+    assert counts(watcher, 15)
+
+
+def test_watch_outlasts_a_reset_log(small_server, watcher):
+    time.sleep(1)  # a log's time of creation is in whole seconds
+    reset(small_server)
+    insert(small_server, 5)
+    assert counts(watcher, 15)
+    # This time the new log has the old one's name, and has grown past the place where that was left.
+    time.sleep(1)
+    with locked_out(small_server, watcher):
+        reset(small_server)
+        insert(small_server, 20)
+    assert counts(watcher, 35)
+
+
+def test_watch_outlasts_a_crash_that_lost_the_end_of_the_log(small_server, watcher):
+    last = small_server.run("SHOW BINARY LOGS")[-1]
+    insert(small_server, 5)
+    assert counts(watcher, 15)
+    small_server.stop(kill=True)
+    os.truncate(small_server.data / last["Log_name"], last["File_size"])
+    small_server.start()
+    insert(small_server, 5)
+    assert counts(watcher, 20)
+
+
+def test_watch_asks_once_unless_mariadb_would_take_it_for_a_replica(small_server, watcher, monkeypatch):
+    def logins_in_two_seconds():
+        before = int(small_server.run("SHOW GLOBAL STATUS LIKE 'Connections'")[0]["Value"])
+        time.sleep(2)
+        return int(small_server.run("SHOW GLOBAL STATUS LIKE 'Connections'")[0]["Value"]) - before - 1
+
+    assert logins_in_two_seconds() == 0
+    if small_server.version == MARIADB:
+        real = Connection.variables
+        guard = {"slave_connections_needed_for_purge": "1", "binlog_expire_logs_seconds": "86400"}
+        monkeypatch.setattr(Connection, "variables", lambda self, *names: real(self, *names) | guard)
+        monkeypatch.setattr(dump, "_POLLING_PAUSE", 1)
+        with small_server.connect() as admin, admin.cursor() as cursor:
+            end_dumps(cursor)
+        insert(small_server, 5)
+        assert counts(watcher, 15)
+        assert 1 <= logins_in_two_seconds() <= 2
+
+
+def test_a_schema_knows_what_its_account_cannot_see(small_server):
+    def seen():
+        return Schema(source.facts_of(account_of(url(small_server, "partly"), Login()), with_schema=True).schema)
+
+    versioned = "WITH SYSTEM VERSIONING" if small_server.version == MARIADB else ""
+    small_server.run(
+        f"CREATE TABLE app.other (id INT PRIMARY KEY, n INT) {versioned}",
+        "CREATE USER partly@'127.0.0.1'",
+        "GRANT SELECT ON app.items TO partly@'127.0.0.1'",
+        "GRANT SELECT (n) ON app.other TO partly@'127.0.0.1'",
+    )
+    assert (list(seen().tables), Schema(seen().as_changes()).is_partial) == ([("app", "items")], True)
+    small_server.run("GRANT PROCESS, SELECT ON *.* TO partly@'127.0.0.1'")
+    assert (seen().find(("app", "other")).primary_key.name, seen().is_partial) == ("PRIMARY", False)
+    if small_server.version.startswith(("8", "9")):
+        small_server.run("SET GLOBAL partial_revokes = ON", "REVOKE SELECT ON sys.* FROM partly@'127.0.0.1'")
+        assert seen().is_partial
+
+
+@pytest.mark.parametrize(
+    "ddl",
+    [
+        [
+            "CREATE TABLE app.next LIKE app.hot",
+            "RENAME TABLE app.hot TO app.old, app.next TO app.hot",
+            "DROP TABLE app.old",
+        ],
+        ["ALTER TABLE app.hot DROP COLUMN n", "ALTER TABLE app.hot CHANGE m n INT"],
+    ],
+    ids=["swap", "drop-and-rename"],
+)
+def test_old_ddl_is_not_run_again_on_todays_tables(small_server, ddl):
+    small_server.run("DROP TABLE IF EXISTS app.hot", "CREATE TABLE app.hot (id INT PRIMARY KEY, n INT, m INT)")
+    first = small_server.rotate()
+    small_server.run(*ddl, "INSERT INTO app.hot (id, n) VALUES (1, 0)", *["UPDATE app.hot SET n = n + 1"] * 200)
+    ran = cli("analyze", url(small_server), "--start-position", f"{first}:4", "--format", "json")
+    cause = ran.json["causes"][0]
+    assert (cause["cause"], cause["index"], cause["certain"], ran.json["warnings"]) == ("hot-row", "PRIMARY", True, [])
+
+
+def test_what_only_other_servers_have(small_server, monkeypatch):
+    real = Connection.variables
+    theirs = {
+        "wsrep_provider_options": "base_port = 4567; cert.log_conflicts = no; cert.optimistic_pa = no; debug = no"
+    }
+    account = account_of(url(small_server), Login())
+    assert source.facts_of(account, with_schema=False).tracking.optimistic_pa is None
+    monkeypatch.setattr(Connection, "variables", lambda self, *names: real(self, *names) | theirs)
+    assert source.facts_of(account, with_schema=False).tracking.optimistic_pa is False
+    theirs["binlog_storage_engine"] = "innodb"
+    cli("transactions", url(small_server)).refused("in InnoDB", "mariadb-binlog")
