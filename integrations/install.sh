@@ -41,4 +41,7 @@ fi
 "$python" -m venv --clear "$folder"
 echo unfinished >"$stamp"
 "$folder/bin/python" -m pip install --quiet --disable-pip-version-check "${checkout}[live]"
+# Compiled code would otherwise go to the user's cache folder, which the job does not keep.
+libraries=$("$folder/bin/python" -c 'import sysconfig; print(sysconfig.get_path("purelib"))')
+echo 'import os, sys; os.environ.setdefault("NUMBA_CACHE_DIR", sys.prefix + "/cache")' >"$libraries/mtsanalyze-cache.pth"
 echo "$key" >"$stamp"

@@ -27,7 +27,7 @@ runs:
   using: composite
   steps:
     - id: python
-      uses: actions/setup-python@v5
+      uses: actions/setup-python@v6
       with:
         python-version: "3.12"
         update-environment: false
@@ -43,7 +43,7 @@ runs:
         echo "key=mtsanalyze-$version-$processor" >> "$GITHUB_OUTPUT"
 
     - id: cache
-      uses: actions/cache/restore@v4
+      uses: actions/cache/restore@v5
       with:
         path: ${{ runner.temp }}/mtsanalyze
         key: ${{ steps.key.outputs.key }}
@@ -63,6 +63,7 @@ runs:
         GATE_BASELINE: ${{ inputs.baseline }}
         GATE_UPDATE: ${{ inputs.update-baseline }}
         GATE_OPTIONS: ${{ inputs.options }}
+        MTSANALYZE_CLASS_ARCHIVE: "off"  # the runner would be gone before it was of use
       run: |
         mapfile -t logs < <(grep . <<< "$GATE_LOGS")
         read -r -a options <<< "${GATE_OPTIONS//$'\n'/ }"
@@ -93,7 +94,7 @@ runs:
     - if: >-
         !cancelled() && steps.cache.outputs.cache-hit != 'true'
         && steps.gate.outputs.verdict != '' && steps.gate.outputs.verdict != 'no-verdict'
-      uses: actions/cache/save@v4
+      uses: actions/cache/save@v5
       with:
         path: ${{ runner.temp }}/mtsanalyze
         key: ${{ steps.key.outputs.key }}

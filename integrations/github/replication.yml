@@ -32,13 +32,13 @@ jobs:
       DB_PORT: 3306
       MYSQL_PWD: ci
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v5
+      - uses: actions/checkout@v5
         with:
           repository: ${{ vars.ANALYZER_REPOSITORY }}
           ref: ${{ vars.ANALYZER_REF }}
           path: .mtsanalyze
-      - uses: actions/setup-java@v4
+      - uses: actions/setup-java@v5
         with:
           distribution: temurin
           java-version: "17"
@@ -62,7 +62,7 @@ jobs:
 
       - name: Offer the new baseline, to be committed
         if: steps.gate.outputs.verdict == 'baseline-written'
-        uses: actions/upload-artifact@v4
+        uses: actions/upload-artifact@v6
         with:
           name: replication-baseline
           path: replication-baseline.json

@@ -1,6 +1,6 @@
 # Copy this into .gitlab-ci.yml, and put your own load test in place of ./load-test.
 # Set two CI/CD variables: ANALYZER_URL (the Git URL of your copy of mtsanalyze) and ANALYZER_REF (a commit).
-# For a new baseline, run a pipeline with UPDATE_BASELINE set to true.
+# For a new baseline, start the job replication-baseline by hand.
 replication:
   image: python:3.12-bookworm
   services:
@@ -12,6 +12,7 @@ replication:
     DB_HOST: mysql
     DB_PORT: "3306"
     BASELINE: replication-baseline.json
+    MTSANALYZE_CLASS_ARCHIVE: "off"  # the runner would be gone before it was of use
   cache:
     key: mtsanalyze
     paths: [.mtsanalyze/installed]  # with the compiled scanner
@@ -48,3 +49,11 @@ replication:
     paths: [$BASELINE]
     reports:
       junit: gate.xml
+
+# This is a job of its own, since a project may let nobody set a pipeline's variables.
+replication-baseline:
+  extends: replication
+  when: manual
+  allow_failure: true
+  variables:
+    UPDATE_BASELINE: "true"
