@@ -10,7 +10,7 @@ from mtsanalyze.advice.situation import REPLICA, SOURCE, Advice, Server, Situati
 from mtsanalyze.mysql import statements
 from mtsanalyze.mysql.schema.changes import Schema
 from mtsanalyze.records.lag import REPLICA_STALL, SLOW_APPLY, TABLE_SCAN, TOO_FEW_WORKERS
-from mtsanalyze.records.now import APPLIER_STOPPED, BIG_TRANSACTION, COLD_READS, DDL, FSYNC, LOCK, RECEIVER
+from mtsanalyze.records.now import APPLIER_STOPPED, BIG_TRANSACTION, COLD_READS, DDL, DELAYED, FSYNC, LOCK, RECEIVER
 from mtsanalyze.records.results import Reason
 from mtsanalyze.records.settings import Replica, Source
 from mtsanalyze.records.summary import Cause, Settings, Step, Subject
@@ -131,6 +131,15 @@ def tell(case: Case) -> Told:
     if case.finding.waits:
         return _waits(case)
     return _TELLERS[case.finding.kind](case)
+
+
+def steady(seconds: float) -> Told:
+    evidence = [
+        f"The lag keeps returning to {_seconds(seconds)} and never goes below, so the applier is not what holds it up.",
+        "The log cannot tell SOURCE_DELAY from clocks that differ, a slow network or a source that is itself delayed.",
+    ]
+    remedy = "Check SQL_Delay in the replica's status, and compare the clocks of the two servers."
+    return Told("a delay or a clock", evidence, Advice(remedy, [by_hand(REPLICA, remedy)]), [DELAYED, RECEIVER])
 
 
 def _stall(case: Case) -> Told:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from mtsanalyze.records.summary import LagPoint, Step
+from mtsanalyze.records.summary import LagPoint, Step, microseconds_of
 
 # An incident's reason is one of these, or the name of a cause.
 TABLE_SCAN = "table-scan"
@@ -64,6 +64,10 @@ class Incident:
     ongoing: bool = False  # the lag was still too high where the logs end
     timeline: WorkerTimeline | None = None  # of the worst incident alone
 
+    @property
+    def seconds(self) -> float:
+        return (microseconds_of(self.end) - microseconds_of(self.start)) / 1e6 if self.start and self.end else 0
+
 
 @dataclass(frozen=True)
 class OriginLag:
@@ -87,6 +91,8 @@ class Lag:
     peak_lag_time: str | None = None
     last_lag_seconds: float | None = None  # of the last transaction
     baseline_lag_seconds: float | None = None  # a delay or a clock's skew; incidents count from it
+    explained_lag_seconds: float | None = None  # of the last transaction, as far as it is shown to be one of those
+    clock_steps: int = 0
     workers: int | None = None
     first_time: str | None = None
     last_time: str | None = None

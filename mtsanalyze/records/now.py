@@ -1,4 +1,4 @@
-"""What a live replica is doing at this moment. docs/live.md explains each key."""
+"""What a live replica is doing at this moment. docs/reference.md explains each key."""
 
 from dataclasses import dataclass, field
 

@@ -18,7 +18,7 @@ def answer(found: Lag) -> str:
     if worst := found.worst:
         because = "probably because" if not worst.certain and not is_stall(worst) else "because"
         return f"The replica fell {duration(worst.peak_lag_seconds)} behind, {because} of {worst.title}."
-    above = " above its usual level" if found.baseline_lag_seconds else ""
+    above = " above its usual level" if found.baseline_lag_seconds or found.clock_steps else ""
     return (
         f"The replica kept up: its lag never passed {duration(found.max_lag_seconds)}{above}, "
         f"and peaked at {duration(found.peak_lag_seconds)}."

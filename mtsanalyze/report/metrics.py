@@ -59,7 +59,7 @@ class Families:
         yield from self._gauge("lag_seconds", "The lag now or, from logs, of the last transaction.", _latest_lag(found))
         yield from self._gauge("acceptable_lag_seconds", "The value of --max-lag.", found.max_lag_seconds)
         yield from self._gauge(
-            "baseline_lag_seconds", "The lag that a delay or a clock's skew explains.", found.baseline_lag_seconds
+            "baseline_lag_seconds", "The lag that a delay or a clock's skew explains.", found.explained_lag_seconds
         )
         yield from self._gauge("peak_lag_seconds", "The highest lag in the logs read.", found.peak_lag_seconds)
         yield from self._gauge("replica_workers", "The replica's applier workers.", found.workers)

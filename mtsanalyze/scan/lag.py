@@ -73,21 +73,39 @@ def first_original_time(logs: ReplicaLogs) -> float | None:
     return None
 
 
-def lag_in(logs: ReplicaLogs, max_lag: float, replica: Replica, workers: int | None = None) -> Lag:
-    setup = Setup(max_lag, replica, logs.stream.logs[-1].server_version, workers)
-    survey, found = _read(logs, setup, {})
-    # Where the incidents lie depends on the floor under the lag, which only the whole log shows.
+def lag_in(logs: ReplicaLogs, max_lag: float, replica: Replica, workers: int | None = None, delay: int = 0) -> Lag:
+    setup = Setup(max_lag, replica, logs.stream.logs[-1].server_version, workers, delay=delay)
+    every = logs.stream.series()
+    needed = ranges.needed(every, logs.selection, logs.scan.reading.follows_ddl)
+    first = every.index(needed[0])
+    end = first + len(needed)
+    # An incident is judged whole, so one that reaches out of the range's logs has more of them read.
+    while True:
+        survey, found = _read_above_floors(logs, every[first:end], setup)
+        more = end - first
+        earlier = max(0, first - more) if any(each.is_cut_before for each in survey.stretches) else first
+        later = min(len(every), end + more) if any(each.is_cut_after for each in survey.stretches) else end
+        if (earlier, later) == (first, end):
+            return found
+        first, end = earlier, later
+
+
+def _read_above_floors(logs: ReplicaLogs, series: Sequence[Series], setup: Setup) -> tuple[Survey, Lag]:
+    """Where the incidents lie depends on the floor under the lag, which only a first reading shows."""
+    survey, found = _read(logs, series, setup, {})
+    least = _MATERIAL * setup.max_lag * SECOND
     floors = {
-        origin: floor for origin, floor in survey.floors().items() if abs(floor.level) > _MATERIAL * max_lag * SECOND
+        origin: [floor if abs(floor.level) > least else floor._replace(level=0) for floor in own]
+        for origin, own in survey.floors().items()
+        if any(abs(floor.level) > least for floor in own)
     }
-    if floors:
-        survey, found = _read(logs, setup, floors)
-    return found
+    return _read(logs, series, setup, floors) if floors else (survey, found)
 
 
-def _read(logs: ReplicaLogs, setup: Setup, floors: Mapping[int, Floor]) -> tuple[Survey, Lag]:
+def _read(
+    logs: ReplicaLogs, series: Sequence[Series], setup: Setup, floors: Mapping[int, Sequence[Floor]]
+) -> tuple[Survey, Lag]:
     stream = logs.stream
-    series = ranges.needed(stream.series(), logs.selection, logs.scan.reading.follows_ddl)
     first_log = series[0].logs[0]
     remarks = Remarks([])
     others = _Others()
@@ -105,7 +123,7 @@ def _read(logs: ReplicaLogs, setup: Setup, floors: Mapping[int, Floor]) -> tuple
             theirs = _applied(_watched(batches, logs), logs.selection, first_log.server_id, others)
             for piece in _one_ahead(pieces(theirs)):
                 survey.add(piece)
-            survey.finish()
+            survey.finish(is_last=together[-1] is series[-1])
     found = outcome.lag_of(survey, remarks.schema if setup.schema else None)
     warnings = remarks.warnings + sources.warnings
     if logs.sources and survey.lacks_upstream:

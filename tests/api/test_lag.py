@@ -3,6 +3,7 @@
 import json
 import lzma
 import re
+from datetime import datetime
 from pathlib import Path
 
 import pytest
@@ -35,6 +36,16 @@ def test_a_planted_incident_gets_its_reason_and_table(corpus, case, helped):
     assert (found["now"], found["warnings"]) == (None, [])
 
 
+@pytest.mark.parametrize("case", [case for case in PLANTED if case != "none"])
+def test_a_range_that_begins_inside_an_incident_changes_no_reason(corpus, case):
+    logs = corpus / "lag" / case / "replica"
+    whole = mtsanalyze.lag(logs, max_lag=1).worst
+    start, end = map(datetime.fromisoformat, (whole.start, whole.end))
+    for begins in start + (end - start) / 2, end:
+        (part,) = mtsanalyze.lag(logs, max_lag=1, range=mtsanalyze.Range(start_datetime=begins)).incidents
+        assert (part.reason, part.table, part.evidence) == (whole.reason, whole.table, whole.evidence)
+
+
 def test_a_scan_is_a_guess_until_the_schema_shows_no_index(corpus):
     folder = corpus / "lag/table-scan"
     guessed = mtsanalyze.lag(folder / "replica", max_lag=1).worst
@@ -52,7 +63,7 @@ def test_the_manual_shows_what_is_printed(corpus):
 
 
 def test_every_key_is_documented():
-    documented = set(re.findall(r"`(\w+)", "".join((ROOT / f"docs/{page}.md").read_text() for page in ("lag", "live"))))
+    documented = set(re.findall(r"`(\w+)", "".join(page.read_text() for page in manual.PAGES)))
     assert set(keys_of(mtsanalyze.Lag)) - documented == set()
 
 

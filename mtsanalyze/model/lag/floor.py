@@ -10,7 +10,7 @@ import numpy as np
 
 from mtsanalyze.model.lag.chart import Extremes
 from mtsanalyze.model.lag.timing import SECOND
-from mtsanalyze.support.compiled import Ints
+from mtsanalyze.support.compiled import Flags, Ints
 
 # A delayed replica rounds a commit time up to the second, and then sleeps for whole seconds.
 DELAY_ROUNDING = 2 * SECOND
@@ -19,6 +19,7 @@ _LEVEL = SECOND // 20
 _LEAST_LASTING = 3 * SECOND
 _LONG_LASTING = 60 * SECOND
 _OFTEN = 0.1  # of the periods
+_CLOCK_STEP = SECOND
 _PAUSE = SECOND // 10
 _MOST_SECONDS = 0.3  # of the source's seconds begin with a pause
 _FAR_MORE = 5
@@ -29,12 +30,16 @@ class Floor(NamedTuple):
 
     level: int = 0
     rounding: int = 0  # by which a delay lets the lag rise above its level
+    is_explained: bool = True  # the log shows it to be a delay or a clock, and not just steady
+    first: int = 0  # it holds from this one of its origin's transactions on
 
 
 @dataclass
 class FloorSigns:
-    """Of the transactions that began on one server."""
+    """Of the transactions that began on one server, between two steps of a clock."""
 
+    first: int = 0
+    jump: int = 0  # of the lag, at the step with which they begin
     lowest: Extremes = field(default_factory=lambda: Extremes(np.minimum))
     # Each of these has two counts: within one of the source's seconds, and from one second to another.
     steps: Ints = field(default_factory=lambda: np.zeros(2, np.int64))
@@ -55,7 +60,7 @@ class FloorSigns:
         if self._goes_second_by_second() and self._keeps_within(DELAY_ROUNDING):
             return Floor(self.least, DELAY_ROUNDING)
         if self.least < 0 or self._keeps_within(_LEVEL):
-            return Floor(self.least)
+            return Floor(self.least, is_explained=self.least < 0)
         return Floor()
 
     def _goes_second_by_second(self) -> bool:
@@ -68,3 +73,39 @@ class FloorSigns:
         near = starts[self.lowest.values <= self.least + margin]
         needed = max(_LEAST_LASTING, margin * 2, min(_LONG_LASTING, int(np.ptp(starts)) // 4))
         return bool(np.ptp(near) >= needed and len(near) >= _OFTEN * len(starts))
+
+
+class Floors:
+    """Finds the floors of the transactions that began on one server. Each step of a clock begins a new one."""
+
+    def __init__(self) -> None:
+        self.count = 0
+        self._eras = [FloorSigns()]
+        self._last: tuple[int, int] | None = None
+
+    def add(self, commit: Ints, original: Ints, overtaken: Flags) -> None:
+        last_commit, last_original = self._last or (commit[0], original[0])
+        lag = commit - original
+        jumps = np.diff(lag, prepend=last_commit - last_original)
+        is_set_back = np.diff(commit, prepend=last_commit) < -_CLOCK_STEP
+        is_set_back |= (np.diff(original, prepend=last_original) < -_CLOCK_STEP) & ~overtaken
+        added = 0
+        for row in np.flatnonzero(is_set_back | (jumps < -_CLOCK_STEP)).tolist():
+            era = self._eras[-1]
+            era.add(commit[added:row], original[added:row])
+            added = row
+            # A lag also drops when a backlog ends, but not below zero, nor below the level that a step gave it.
+            is_set_forward = lag[row] < era.least - _CLOCK_STEP and (lag[row] < 0 or era.jump > 0)
+            if is_set_back[row] or is_set_forward:
+                self._eras.append(FloorSigns(self.count + row, int(jumps[row])))
+                self._eras[-1].add(commit[row : row + 1], original[row : row + 1])
+        self._eras[-1].add(commit[added:], original[added:])
+        self.count += len(commit)
+        self._last = int(commit[-1]), int(original[-1])
+
+    def found(self) -> list[Floor]:
+        floors = [self._eras[0].floor()]
+        for era in self._eras[1:]:
+            stepped = Floor(min(era.least, max(0, floors[-1].level + era.jump)), floors[-1].rounding)
+            floors.append(stepped._replace(is_explained=floors[-1].is_explained, first=era.first))
+        return floors

@@ -7,9 +7,9 @@ from dataclasses import replace
 
 from mtsanalyze.advice import incidents
 from mtsanalyze.advice.incidents import REPORTED_AS, Case, Finding
-from mtsanalyze.model.lag.floor import Floor
+from mtsanalyze.model.lag.floor import DELAY_ROUNDING, Floor
 from mtsanalyze.model.lag.stretches import Stretch
-from mtsanalyze.model.lag.survey import MOST_INCIDENTS, Survey
+from mtsanalyze.model.lag.survey import Survey
 from mtsanalyze.model.lag.timing import SECOND
 from mtsanalyze.mysql import server_versions
 from mtsanalyze.mysql.schema.changes import Schema
@@ -31,9 +31,9 @@ def lag_of(survey: Survey, schema: Schema | None) -> Lag:
         OriginLag(
             server_id=server_id,
             transactions=origin.transactions,
-            least_lag_seconds=origin.signs.least / SECOND,
+            least_lag_seconds=origin.least / SECOND,
             peak_lag_seconds=origin.peak / SECOND,
-            baseline_lag_seconds=setup.floors.get(server_id, Floor()).level / SECOND,
+            baseline_lag_seconds=_floor(survey, server_id).level / SECOND,
         )
         for server_id, origin in sorted(survey.origins.items())
     ]
@@ -43,8 +43,16 @@ def lag_of(survey: Survey, schema: Schema | None) -> Lag:
         _incident(stretch, replica, survey.source_version, schema, with_timeline=stretch is worst)
         for stretch in sorted(survey.stretches, key=lambda stretch: stretch.start or 0)
     ]
+    steady = [origin for origin in origins if _is_steadily_behind(survey, origin)]
+    if steady and not found:
+        found = [_steady_incident(survey, max(steady, key=lambda origin: origin.peak_lag_seconds))]
+    last_floor = _floor(survey, survey.last.server_id)
     return Lag(
         max_lag_seconds=setup.max_lag,
+        explained_lag_seconds=last_floor.level / SECOND
+        if last_floor.level and _is_explained(survey, last_floor)
+        else None,
+        clock_steps=sum(len(floors) - 1 for floors in setup.floors.values()),
         peak_lag_seconds=survey.peak.lag / SECOND,
         peak_lag_gtid=survey.peak.gtid,
         peak_lag_time=iso_time(survey.peak.time),
@@ -62,13 +70,44 @@ def lag_of(survey: Survey, schema: Schema | None) -> Lag:
     )
 
 
+def _floor(survey: Survey, server_id: int) -> Floor:
+    return survey.setup.floors.get(server_id, [Floor()])[-1]
+
+
+def _is_explained(survey: Survey, floor: Floor) -> bool:
+    delay = survey.setup.delay * SECOND
+    return floor.is_explained or (delay > 0 and floor.level <= delay + DELAY_ROUNDING)
+
+
+def _is_steadily_behind(survey: Survey, origin: OriginLag) -> bool:
+    is_too_high = origin.baseline_lag_seconds > survey.setup.max_lag
+    return is_too_high and not _is_explained(survey, _floor(survey, origin.server_id))
+
+
+def _steady_incident(survey: Survey, origin: OriginLag) -> Incident:
+    assert survey.first_time is not None and survey.last is not None
+    told = incidents.steady(origin.baseline_lag_seconds)
+    return Incident(
+        start=iso_time(survey.first_time),
+        end=iso_time(survey.last.time),
+        peak_lag_seconds=origin.peak_lag_seconds,
+        reason="unknown",
+        transactions=origin.transactions,
+        ongoing=origin.server_id == survey.last.server_id,
+        certain=False,
+        title=told.title,
+        evidence=told.evidence,
+        could_be=told.could_be,
+        remedy=told.advice.remedy,
+        steps=told.advice.steps,
+    )
+
+
 def _as_seen(survey: Survey) -> Replica:
     """What the user said of the replica and, for the rest, what its log shows."""
     replica = survey.setup.replica
     if replica.version is None:
         replica = replace(replica, version=server_versions.normalized(survey.setup.server_version))
-    if replica.preserve_commit_order is None and not survey.keeps_order:
-        replica = replace(replica, preserve_commit_order=False)
     return replica
 
 
@@ -146,7 +185,9 @@ def _notes(survey: Survey, origins: list[OriginLag]) -> Iterator[str]:
     for origin in origins:
         whose = f" of server {origin.server_id}'s transactions" if len(origins) > 1 else ""
         baseline = origin.baseline_lag_seconds
-        if rounding := survey.setup.floors.get(origin.server_id, Floor()).rounding:
+        if len(survey.setup.floors.get(origin.server_id, ())) > 1:
+            yield f"The lag{whose} jumps as it does when a clock is stepped. Incidents count from each new level."
+        elif rounding := _floor(survey, origin.server_id).rounding:
             yield (
                 f"The lag{whose} shows a SOURCE_DELAY of about {baseline:,.0f} s. A delay runs up to "
                 f"{rounding // SECOND} s over, so incidents count from {baseline + rounding / SECOND:,.1f} s."
@@ -157,7 +198,7 @@ def _notes(survey: Survey, origins: list[OriginLag]) -> Iterator[str]:
                 f"The lag{whose} falls to {origin.least_lag_seconds:.3g} s, so the replica's clock is at least that "
                 f"far behind its source's, and each lag is too low by as much.{counted}"
             )
-        elif baseline:
+        elif baseline and (survey.stretches or not _is_steadily_behind(survey, origin)):
             yield (
                 f"The lag{whose} keeps returning to {baseline:,.1f} s and never goes below. That is the clocks, "
                 "the network or SOURCE_DELAY; the log cannot tell which. Incidents count from that level."
@@ -177,9 +218,4 @@ def _notes(survey: Survey, origins: list[OriginLag]) -> Iterator[str]:
     if survey.empty:
         yield f"Some transactions are empty ({survey.empty:,}), as a replication filter leaves them. Their lag counts."
     if not survey.keeps_order:
-        yield "The replica does not preserve commit order, so the shares of an incident's reasons are rougher."
-    if survey.left_out:
-        yield (
-            f"Only the worst {MOST_INCIDENTS} incidents are listed, and {survey.left_out:,} more are not. "
-            "Raise --max-lag, or give a range."
-        )
+        yield "Some transactions committed before earlier ones, so the shares of an incident's reasons are rougher."

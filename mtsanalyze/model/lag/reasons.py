@@ -55,6 +55,7 @@ class Reasons:
         self._timing = timing
         self._held_up = held_up
         self._waits = waits
+        self._blames = waits.found.blames[waits.rows]
         self._usual = usual
         self._ordinary = held_up.reason == NOTHING
         self._model = pace.model_of(timing, waits, replica, self._ordinary, workers)
@@ -82,7 +83,7 @@ class Reasons:
         for group in _groups(ordinary, held_up.table, slow):
             finding, row, _ = self._finding(SLOW_APPLY, group, slow, certain=True)
             found.append(Charged(replace(finding, table=self._table(row)), row, group))
-        for group in _groups(ordinary, self._waits.found.blames[self._waits.rows], waits):
+        for group in _groups(ordinary, self._blames, waits):
             found.append(self._of_waits(group, waits))
         is_sure = self._waits.are_the_sources or self._model.workers[first] > 1
         for kind, charge, certain in (
@@ -142,7 +143,7 @@ class Reasons:
         awaits = self._waits.awaits
         is_new = awaits > np.concatenate([[NOTHING], np.maximum.accumulate(awaits)[:-1]])
         nearness = np.maximum(0, 1 - (np.arange(len(awaits)) - awaits - 1) / most_workers)
-        is_blamed = self._waits.found.blames[self._waits.rows] != NOTHING
+        is_blamed = self._blames != NOTHING
         return np.where(is_new & is_blamed & self._ordinary, nearness, 0)
 
     def _finding(self, kind: str, rows: Ints, charge: Charge, certain: bool) -> Charged:

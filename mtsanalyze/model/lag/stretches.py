@@ -18,11 +18,13 @@ class Stretch:
 
     lag_before: float  # this and the peak are above the baseline
     peak: float = -np.inf
-    peak_lag: float = 0.0  # as logged
+    peak_lag: float = -np.inf  # as logged; this and the next four are of the transactions in the range
     start: int | None = None  # None unless the lag passes all of what is acceptable
     end: int = 0
     transactions: int = 0  # with too high a lag
     ongoing: bool = False
+    is_cut_before: bool = False  # it was under way where the logs that were read begin
+    is_cut_after: bool = False
     findings: dict[Subject, Finding] = field(default_factory=dict)
     whole: Pace = Pace()
     rising: Pace = Pace()  # while the lag rose
@@ -43,8 +45,8 @@ class Runs:
     edges: Flags  # by row: one begins here, or has just ended
 
 
-def runs_of(timing: Timing, reported: Flags, max_lag: float) -> Runs:
-    raised = reported & (timing.lag > max_lag / 2)
+def runs_of(timing: Timing, max_lag: float) -> Runs:
+    raised = timing.lag > max_lag / 2
     goes_on = np.concatenate([[False], raised[:-1] & raised[1:] & ~timing.caught_up[1:]])
     firsts = np.flatnonzero(raised & ~goes_on)
     ends = np.flatnonzero(raised & ~np.append(goes_on[1:], False)) + 1

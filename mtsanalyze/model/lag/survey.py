@@ -1,13 +1,14 @@
 """One pass over a replica's log, a piece at a time. What it keeps does not grow with the log."""
 
-from collections.abc import Callable, Mapping
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from mtsanalyze.model.lag import applied, holdups, pace, reasons, stretches, timeline, waits
 from mtsanalyze.model.lag.chart import Chart
-from mtsanalyze.model.lag.floor import Floor, FloorSigns
+from mtsanalyze.model.lag.floor import Floor, Floors
 from mtsanalyze.model.lag.pace import Usual
 from mtsanalyze.model.lag.reasons import Reasons
 from mtsanalyze.model.lag.stretches import Runs, Stretch
@@ -23,7 +24,6 @@ from mtsanalyze.records.summary import Costs
 from mtsanalyze.support import arrays
 from mtsanalyze.support.compiled import Flags, Ints
 
-MOST_INCIDENTS = 200
 REPORTED = "reported"  # a column: the range selects it. The others still show when the applier was busy.
 
 
@@ -35,7 +35,8 @@ class Setup:
     workers: int | None = None  # as the user gave them
     schema: Schema | None = None
     begun: int | None = None  # when the first log was created, to the second
-    floors: Mapping[int, Floor] = field(default_factory=dict)  # by origin
+    delay: int = 0  # SOURCE_DELAY in seconds, where a live replica has said so
+    floors: Mapping[int, Sequence[Floor]] = field(default_factory=dict)  # by origin
     upstream: Callable[[Piece, Ints], Upstream | None] = lambda piece, rows: None
 
 
@@ -43,7 +44,7 @@ class Setup:
 class Origin:
     transactions: int = 0
     peak: int = -(2**62)
-    signs: FloorSigns = field(default_factory=FloorSigns)
+    least: int = 2**62
 
 
 @dataclass(eq=False)
@@ -52,6 +53,7 @@ class _Channel:
 
     commit: int | None = None
     lag: float = 0.0
+    ends_late: bool = False  # its last transaction is in the range, and has too high a lag
     workers: int | None = None
     usual: Usual | None = None
     stretch: Stretch | None = None
@@ -62,6 +64,7 @@ class Peak:
     lag: int
     time: int
     gtid: str | None
+    server_id: int
 
 
 class Survey:
@@ -78,7 +81,7 @@ class Survey:
         self.source_version: str | None = None
         self.lacks_upstream = False  # for some high lag
         self.stretches: list[Stretch] = []
-        self.left_out = 0  # incidents, beyond the worst
+        self._floors: dict[int, Floors] = defaultdict(Floors)  # by origin
         self._channels: dict[int, _Channel] = {}  # by origin
         self._begun = setup.begun
         self._version = server_versions.mysql_version(setup.server_version)
@@ -87,8 +90,8 @@ class Survey:
     def workers(self) -> int | None:
         return max((each.workers for each in self._channels.values() if each.workers), default=None)
 
-    def floors(self) -> dict[int, Floor]:
-        return {server_id: origin.signs.floor() for server_id, origin in self.origins.items()}
+    def floors(self) -> dict[int, list[Floor]]:
+        return {server_id: floors.found() for server_id, floors in self._floors.items()}
 
     def add(self, piece: Piece) -> None:
         """The piece holds only what the replica applied."""
@@ -110,11 +113,12 @@ class Survey:
                 self._close(channel.stretch)
                 channel.stretch = None
 
-    def finish(self) -> None:
+    def finish(self, is_last: bool) -> None:
         """The logs end here, or some are missing before the next piece."""
         for channel in self._channels.values():
             if channel.stretch:
-                channel.stretch.ongoing = channel.lag > self.setup.max_lag
+                channel.stretch.is_cut_after = is_last
+                channel.stretch.ongoing = is_last and channel.ends_late
                 self._close(channel.stretch)
                 channel.stretch = None
         for channel in self._channels.values():
@@ -123,19 +127,23 @@ class Survey:
 
     def _add_channel(self, piece: Piece, channel: _Channel) -> None:
         max_lag = self.setup.max_lag
-        server_ids, origin_of = np.unique(piece.ints("server_id", 0), return_inverse=True)
-        floors = [self.setup.floors.get(each, Floor()) for each in server_ids.tolist()]
-        baseline = np.array([floor.level + floor.rounding for floor in floors])[origin_of]
+        baseline, has_rounding = self._baseline(piece)
         reported = piece.flags(REPORTED)
 
         timing = self._timing(piece, channel, baseline, None)
+        self._note_floors(timing)
         self._count(timing, reported)
-        runs = stretches.runs_of(timing, reported, max_lag)
-        upstream = self.setup.upstream(piece, runs.firsts) if len(runs.firsts) else None
+        runs = stretches.runs_of(timing, max_lag)
+        is_shown = reported & (timing.lag > max_lag)
+        shown_before = np.concatenate([[0], is_shown.cumsum()])
+        shown = np.flatnonzero(shown_before[runs.ends] > shown_before[runs.firsts])
+        needed = runs.firsts[shown] if len(shown) else runs.firsts
+        upstream = self.setup.upstream(piece, needed) if len(needed) else None
+        self.lacks_upstream |= upstream is None and bool(len(shown))
         if upstream:
             self.source_version = upstream.server_version
             timing = self._timing(piece, channel, baseline, upstream)
-        if not any(floor.rounding for floor in floors):  # which hides when a transaction could start
+        if not has_rounding:  # which hides when a transaction could start
             work = costs.work_of(costs.effort_of(piece, self.setup.replica.filters), Costs())
             channel.usual = pace.usual_of(timing, work, timing.lag <= max_lag / 2) or channel.usual
         channel.workers = max(channel.workers or 0, timing.applied.workers or 0) or None
@@ -145,9 +153,29 @@ class Survey:
             self._close(channel.stretch)
             channel.stretch = None
         if len(runs.firsts):
-            self._explain(timing, runs, channel, upstream)
+            self._explain(timing, runs, shown, channel, upstream)
         channel.commit = int(timing.applied.commit[-1])
         channel.lag = float(timing.lag[-1])
+        channel.ends_late = bool(is_shown[-1])
+
+    def _baseline(self, piece: Piece) -> tuple[Ints, bool]:
+        origins = piece.ints("server_id", 0)
+        baseline = np.zeros(len(piece), np.int64)
+        has_rounding = False
+        for server_id in self.setup.floors.keys() & np.unique(origins).tolist():
+            floors = self.setup.floors[server_id]
+            rows = np.flatnonzero(origins == server_id)
+            numbers = self._floors[server_id].count + np.arange(len(rows))
+            eras = np.searchsorted([floor.first for floor in floors], numbers, "right") - 1
+            baseline[rows] = np.array([floor.level + floor.rounding for floor in floors])[eras]
+            has_rounding |= any(floor.rounding for floor in floors)
+        return baseline, has_rounding
+
+    def _note_floors(self, timing: Timing) -> None:
+        origins = timing.piece.ints("server_id", 0)
+        for server_id in np.unique(origins).tolist():
+            own = origins == server_id
+            self._floors[server_id].add(timing.applied.commit[own], timing.applied.original[own], timing.overtaken[own])
 
     def _timing(self, piece: Piece, channel: _Channel, baseline: Ints, upstream: Upstream | None) -> Timing:
         log = applied.applied_of(piece, self.setup.workers)
@@ -177,32 +205,30 @@ class Survey:
         self.empty += int(np.count_nonzero(piece.kinds[rows] == KINDS.index("empty")))
         self.keeps_order &= not timing.overtaken.any()
         self.first_time = min(self.first_time or int(commit[0]), int(commit[0]))
+        server_ids = piece.ints("server_id", 0)[rows]
         at = int(lag.argmax())
         if self.peak is None or lag[at] > self.peak.lag:
-            self.peak = Peak(int(lag[at]), int(commit[at]), piece.value("gtid", rows[at]))
+            self.peak = Peak(int(lag[at]), int(commit[at]), piece.value("gtid", rows[at]), int(server_ids[at]))
         if self.last is None or commit[-1] >= self.last.time:
-            self.last = Peak(int(lag[-1]), int(commit[-1]), piece.value("gtid", rows[-1]))
-        server_ids = piece.ints("server_id", 0)[rows]
+            self.last = Peak(int(lag[-1]), int(commit[-1]), piece.value("gtid", rows[-1]), int(server_ids[-1]))
         for server_id in np.unique(server_ids).tolist():
             own = server_ids == server_id
             origin = self.origins.setdefault(server_id, Origin())
             origin.transactions += int(own.sum())
             origin.peak = max(origin.peak, int(lag[own].max()))
-            origin.signs.add(commit[own], original[own])
+            origin.least = min(origin.least, int(lag[own].min()))
 
-    def _explain(self, timing: Timing, runs: Runs, channel: _Channel, upstream: Upstream | None) -> None:
+    def _explain(self, timing: Timing, runs: Runs, shown: Ints, channel: _Channel, upstream: Upstream | None) -> None:
         setup = self.setup
-        peaks = np.maximum.reduceat(np.append(timing.lag, 0), np.column_stack([runs.firsts, runs.ends]).ravel())[::2]
-        high = np.flatnonzero(peaks > setup.max_lag)
-        chosen = set(high[np.argsort(-peaks[high], kind="stable")[:MOST_INCIDENTS]].tolist())
+        shown_lag = np.where(timing.piece.flags(REPORTED), timing.applied.commit - timing.applied.original, -np.inf)
+        peaks = np.maximum.reduceat(np.append(shown_lag, 0), np.column_stack([runs.firsts, runs.ends]).ravel())[::2]
+        chosen = set(shown.tolist())
         if channel.stretch:
             chosen.add(0)
         if runs.ends[-1] == len(timing):
             chosen.add(len(peaks) - 1)
-        self.left_out += len(set(high.tolist()) - chosen)
         if not chosen:
             return
-        self.lacks_upstream |= upstream is None and bool(len(high))
         by_write_sets = waits.tracks_write_sets(timing, self._version)
         held_up = holdups.holdups_of(timing, setup.max_lag, setup.schema, by_write_sets)
         if upstream:
@@ -213,10 +239,12 @@ class Survey:
         if setup.workers:
             workers[:] = setup.workers
         found = Reasons(timing, held_up, waited, channel.usual, setup.replica, workers, runs.edges, setup.max_lag)
+        self._reported = timing.piece.flags(REPORTED)
         for run in sorted(chosen):
             first = int(runs.firsts[run])
             end = int(runs.ends[run])
             stretch = channel.stretch or Stretch(float(timing.lag[first] - timing.rise[first]))
+            stretch.is_cut_before |= first == 0 and channel.commit is None and not timing.caught_up[0]
             channel.stretch = None
             may_be_worst = run in (0, peaks.argmax(), len(peaks) - 1)
             self._extend(stretch, timing, found, first, end, may_be_worst)
@@ -227,16 +255,14 @@ class Survey:
 
     def _extend(self, stretch: Stretch, timing: Timing, found: Reasons, first: int, end: int, draw: bool) -> None:
         log = timing.applied
-        high = first + np.flatnonzero(timing.lag[first:end] > self.setup.max_lag)
+        high = first + np.flatnonzero((timing.lag[first:end] > self.setup.max_lag) & self._reported[first:end])
         if len(high):
             passed = timing.due[high[0]] + round(self.setup.max_lag * SECOND)
             stretch.start = stretch.start or int(max(passed, timing.previous_commit[high[0]]))
             stretch.end = int(log.commit[high[-1]])
             stretch.transactions += len(high)
-        at = first + int(timing.lag[first:end].argmax())
-        if timing.lag[at] > stretch.peak:
-            stretch.peak = float(timing.lag[at])
-            stretch.peak_lag = int(log.commit[at] - log.original[at]) / SECOND
+            stretch.peak_lag = max(stretch.peak_lag, int((log.commit[high] - log.original[high]).max()) / SECOND)
+        stretch.peak = max(stretch.peak, float(timing.lag[first:end].max()))
         stretch.whole = stretch.whole.joined(found.pace(first, end, only_rising=False))
         stretch.rising = stretch.rising.joined(found.pace(first, end, only_rising=True))
         charged = found.findings(first, end)
@@ -250,9 +276,5 @@ class Survey:
                     stretch.timelines[finding.kind, finding.table] = timeline.timeline_at(timing, row, blamed)
 
     def _close(self, stretch: Stretch) -> None:
-        if stretch.start is None:
-            return
-        self.stretches.append(stretch)
-        if len(self.stretches) > MOST_INCIDENTS:
-            self.stretches.remove(min(self.stretches, key=lambda each: each.peak))
-            self.left_out += 1
+        if stretch.start is not None:
+            self.stretches.append(stretch)

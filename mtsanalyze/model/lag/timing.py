@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from mtsanalyze.model import gtids
 from mtsanalyze.model.lag.applied import AppliedLog
 from mtsanalyze.model.piece import NOTHING, Piece
 from mtsanalyze.support.compiled import Flags, Floats, Ints
@@ -70,9 +71,12 @@ class Timing:
 
     @cached_property
     def overtaken(self) -> Flags:
-        """One that began later on the same server committed first, so the replica keeps no commit order."""
+        """One that came later on the same server committed first. A clock or a group can make times step back too."""
         origin = self.piece.ints("server_id", 0)
         steps_back = (np.diff(self.applied.original) < 0) & (np.diff(origin) == 0)
+        if steps_back.any():
+            _, sources, numbers = gtids.split([self.piece.column("gtid")])
+            steps_back &= (np.diff(sources) == 0) & (np.diff(numbers) <= 0)  # anonymous ones have one number
         return np.concatenate([[False], steps_back])
 
     @cached_property

@@ -178,8 +178,11 @@ class Schema:
             self._ahead.discard(name)
         if change.action == "drop-database":
             return any(database.lower() == name[0].lower() for database, _ in self._ahead)
-        is_renamed_to_one = change.action == "rename" and change.other and self.resolve(change.other) in self._ahead
-        return name in self._ahead or bool(is_renamed_to_one)
+        if change.action == "rename" and change.other and self.resolve(change.other) in self._ahead:
+            if name not in self._ahead:
+                self._put(name, None)
+            return True
+        return name in self._ahead
 
     def _references_to(self, name: TableName) -> Iterator[tuple[TableName, ForeignKey]]:
         parent = self.resolve(name)

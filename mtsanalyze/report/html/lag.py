@@ -1,5 +1,6 @@
 """The page of `lag`, and its two charts."""
 
+from datetime import timedelta
 from typing import Any
 
 from matplotlib.figure import Figure
@@ -28,7 +29,8 @@ def lag_chart(found: Lag) -> Draw:
     lags.append(lags[-1])
     bottom = min(0.0, *lags)
     limit = found.max_lag_seconds + (found.baseline_lag_seconds or 0)
-    numbered = sorted(found.incidents, key=lambda each: -(each.peak_lag_seconds or 0))[:_MOST_NUMBERED]
+    spans: Any = [(say.parsed(each.start or ""), timedelta(seconds=each.seconds)) for each in found.incidents]
+    numbered = sorted(range(len(spans)), key=lambda at: -(found.incidents[at].peak_lag_seconds or 0))[:_MOST_NUMBERED]
 
     def draw(figure: Figure, narrow: bool) -> None:
         figure.subplots_adjust(top=0.82 if narrow else 0.88)
@@ -37,14 +39,14 @@ def lag_chart(found: Lag) -> Draw:
         axes.plot(times, lags, color=MAIN, drawstyle="steps-post", linewidth=1.5, label="lag in seconds")
         if limit - bottom < 3 * (max(lags) - bottom):
             axes.axhline(limit, color=MUTED, linestyle="--", linewidth=1, label="acceptable")
-        for number, incident in enumerate(found.incidents, 1):
-            start: Any = say.parsed(incident.start or "")
-            end: Any = say.parsed(incident.end or "")
-            axes.axvspan(start, end, color=SECOND, alpha=0.16, linewidth=0.8, label="incident" if number == 1 else "")
-            if incident in numbered:
-                middle = start + (end - start) / 2
-                place = axes.get_xaxis_transform()
-                axes.text(middle, 0.98, str(number), transform=place, ha="center", va="top", color=INK, weight="bold")
+        place = axes.get_xaxis_transform()
+        if spans:
+            axes.broken_barh(spans, (0, 1), transform=place, color=SECOND, alpha=0.16, linewidth=0.8, label="incident")
+        for at in numbered:
+            start, length = spans[at]
+            axes.text(
+                start + length / 2, 0.98, str(at + 1), transform=place, ha="center", va="top", color=INK, weight="bold"
+            )
         axes.set_ylim(bottom, bottom + 1.15 * (axes.get_ylim()[1] - bottom))
         axes.yaxis.set_major_formatter(charts.short)
         charts.legend(axes, narrow)

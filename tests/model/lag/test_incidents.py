@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 import mtsanalyze
 from mtsanalyze.model import piece
-from mtsanalyze.model.lag import chart, survey
+from mtsanalyze.model.lag import chart
 from mtsanalyze.records.summary import microseconds_of
 from tests.binlogs import START
 from tests.model.lag.replicas import REPLICA, Change, applied, as_source, microseconds, steady, write
@@ -145,11 +145,52 @@ def test_a_second_trouble_in_one_incident_has_its_share():
     ]
 
 
-def test_only_the_worst_incidents_are_kept(monkeypatch):
-    monkeypatch.setattr(survey, "MOST_INCIDENTS", 3)
-    found = lag_of(applied([Change(0), *(Change(20 * n, cost=1 + n) for n in range(1, 9))]))
-    assert [incident.peak_lag_seconds for incident in found.incidents] == [7, 8, 9]
-    assert says(found, "5 more")
+def test_every_incident_is_listed():
+    found = lag_of(applied([Change(0), *(Change(20 * n, cost=3) for n in range(1, 301))]))
+    assert [incident.seconds for incident in found.incidents] == [2] * 300
+
+
+@pytest.mark.parametrize("step", [15, -15])
+@pytest.mark.parametrize("lasts", [0.2, 100], ids=["briefly", "for-good"])
+def test_a_step_of_the_sources_clock_is_no_incident_and_hides_none(step, lasts):
+    def stepped(done):
+        return [replace(each, at=each.at + step * (3 <= each.at < 3 + lasts)) for each in done]
+
+    calm = lag_of(stepped(applied(CALM)))
+    assert (calm.incidents, says(calm, "clock is stepped")) == ([], True)
+    (incident,) = lag_of(stepped(applied([*CALM, STALL]))).incidents
+    assert (incident.reason, microseconds_of(incident.start)) == (
+        "replica-stall",
+        pytest.approx(microseconds(9), abs=1e4),
+    )
+
+
+def test_a_steady_lag_that_nothing_explains_is_an_incident():
+    found = lag_of(applied(CALM, delay=300))
+    (incident,) = found.incidents
+    assert (incident.reason, incident.certain, incident.could_be[0]) == ("unknown", False, "delayed")
+    assert (round(incident.peak_lag_seconds), found.explained_lag_seconds) == (300, None)
+    assert lag_of(applied(CALM, delay=0.5)).incidents == []
+
+
+def test_an_incident_that_ends_at_a_missing_log_is_over():
+    write(Path("holed/binlog.000001"), applied([*CALM, STALL])[:402])
+    write(Path("holed/binlog.000003"), applied(steady(3600, 3610)))
+    assert [incident.ongoing for incident in mtsanalyze.lag("holed", max_lag=1).incidents] == [False]
+
+
+@pytest.mark.parametrize("expected", TROUBLES)
+def test_a_range_within_one_log_of_an_incident_changes_no_reason(expected):
+    done = applied(CALM + TROUBLES[expected])
+    late = [at for at, each in enumerate(done) if each.commit - each.at > 1]
+    cuts = [0, late[len(late) // 2], late[len(late) * 3 // 4], len(done)]
+    for number in range(3):
+        write(Path(f"logs/binlog.00000{number + 1}"), done[cuts[number] : cuts[number + 1]])
+    middle = mtsanalyze.Range(start_position="binlog.000002:4", stop_position="binlog.000002:99999999")
+    (whole,) = mtsanalyze.lag("logs", max_lag=1).incidents
+    (part,) = mtsanalyze.lag("logs", max_lag=1, range=middle).incidents
+    assert (part.reason, part.table, part.evidence, part.ongoing) == (*expected, whole.evidence, False)
+    assert part.transactions == cuts[2] - cuts[1]
 
 
 def test_a_backlog_from_before_the_logs_is_neither_a_stall_nor_a_delay():
@@ -247,5 +288,6 @@ def test_every_late_transaction_is_in_an_incident_with_a_reason(changes):
     assert found.peak_lag_seconds == max(lags) == max(point.lag_seconds for point in found.lag)
     assert len(found.lag) <= chart.MOST_POINTS
     late = [lag for lag in lags if round(lag - (found.baseline_lag_seconds or 0), 6) > 1]
-    assert sum(incident.transactions for incident in found.incidents) == len(late)
+    rises = [incident for incident in found.incidents if "delayed" not in incident.could_be]
+    assert sum(incident.transactions for incident in rises) == len(late)
     assert all(incident.reason and incident.remedy and incident.start <= incident.end for incident in found.incidents)
