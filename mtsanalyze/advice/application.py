@@ -1,6 +1,16 @@
 """Changes that only the application can make."""
 
-from mtsanalyze.advice.situation import APPLICATION, SOURCE, Advice, Situation, only_by_hand, tables_of
+from mtsanalyze.advice.situation import (
+    APPLICATION,
+    REPLICA,
+    SOURCE,
+    Advice,
+    Situation,
+    by_hand,
+    only_by_hand,
+    tables_of,
+)
+from mtsanalyze.records.settings import AURORA
 from mtsanalyze.records.summary import Cause
 
 _ONE_ROW = 0.5  # of the conflicts, on the hottest value
@@ -8,11 +18,6 @@ _ONE_ROW = 0.5  # of the conflicts, on the hottest value
 
 def is_spread_over_rows(cause: Cause) -> bool:
     return cause.row_share is not None and cause.row_share < _ONE_ROW
-
-
-def hot_row_title(cause: Cause) -> str:
-    tables = tables_of(cause, "several tables")
-    return f"repeated writes to the same rows of {tables}" if is_spread_over_rows(cause) else f"a hot row in {tables}"
 
 
 def cool_hot_rows(cause: Cause, _: Situation) -> Advice:
@@ -43,7 +48,8 @@ def stop_reusing_values(cause: Cause, _: Situation) -> Advice:
     return only_by_hand(
         APPLICATION,
         f"Stop writing the same values of {index} of {tables_of(cause)} in quick succession.",
-        "Making the index non-unique also ends the waits, but the application must then keep the values apart.",
+        "Making the index non-unique also ends the waits, but the application must then keep the values apart: "
+        "ON DUPLICATE KEY UPDATE, REPLACE and INSERT IGNORE would insert duplicates without any error.",
     )
 
 
@@ -57,12 +63,19 @@ def move_ddl(cause: Cause, _: Situation) -> Advice:
     )
 
 
-def split_transactions(cause: Cause, _: Situation) -> Advice:
-    return only_by_hand(
+def split_transactions(cause: Cause, situation: Situation) -> Advice:
+    advice = only_by_hand(
         APPLICATION,
         f"Split the large transactions on {tables_of(cause)} into batches of about 100 rows.",
         "The change is then no longer atomic, so it must be safe to interrupt and to resume.",
     )
+    if situation.settings.platform != AURORA:
+        return advice
+    indexes = (
+        "From Aurora 3.06, aurora_binlog_replication_sec_index_parallel_workers lets a replica change the secondary "
+        "indexes of a large transaction in parallel. That gain is not modelled."
+    )
+    return Advice(advice.remedy, [*advice.steps, by_hand(REPLICA, indexes)])
 
 
 def commit_in_one_phase(_: Cause, __: Situation) -> Advice:

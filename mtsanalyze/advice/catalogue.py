@@ -1,157 +1,49 @@
-"""Each cause and each limit of the replica: what it is called, and what to do about it."""
+"""The one piece of advice for each cause and each limit of `records/causes.py`, and their titles."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from mtsanalyze.advice import application, clusters, foreign_keys, mariadb, primary_key, replica, source, table_scan
-from mtsanalyze.advice.situation import Advice, Situation, tables_of
+from mtsanalyze.advice.situation import Advice, Situation, listed, tables_of
+from mtsanalyze.records import causes
+from mtsanalyze.records.causes import CAUSES, LIMIT_TITLES
 from mtsanalyze.records.results import Reason
 from mtsanalyze.records.summary import Cause, Fix, Subject
 
 Named = Cause | Fix | Reason | Subject
 
-
-@dataclass(frozen=True)
-class CauseEntry:
-    title: str | Callable[[Cause], str]  # text may hold {tables}
-    advise: Callable[[Cause, Situation], Advice]
-    confirmed_by: str = "--schema"  # what turns a guess into a certainty
-    meaning: str = ""  # why it holds a replica up, for someone who does not know replication
-
-
-@dataclass(frozen=True)
-class LimitEntry:
-    title: str
-    advise: Callable[[Situation], Advice]
-
-
-_POLICY = "the source's binlog_transaction_dependency_tracking, as it was when it wrote these logs"
-
-CAUSES = {
-    "ddl": CauseEntry(
-        "DDL on {tables}",
-        application.move_ddl,
-        meaning="A replica runs a statement such as ALTER, CREATE or TRUNCATE alone, while its other workers stand "
-        "idle.",
-    ),
-    "no-primary-key": CauseEntry(
-        "no primary key on {tables}",
-        primary_key.add,
-        meaning="Without a primary key MySQL cannot tell which writes are independent, so a replica waits for the "
-        "earlier transactions before it applies one that writes such a table.",
-    ),
-    "foreign-key": CauseEntry(
-        foreign_keys.title,
-        foreign_keys.drop,
-        meaning="A foreign key ties the writes to a parent table and to its children together, so a replica applies "
-        "them one after another.",
-    ),
-    "hot-row": CauseEntry(
-        application.hot_row_title,
-        application.cool_hot_rows,
-        meaning="A replica applies transactions that write the same row one after another, however many workers it "
-        "has.",
-    ),
-    "unique-key": CauseEntry(
-        "a contended unique key in {tables}",
-        application.stop_reusing_values,
-        meaning="A replica applies transactions that write the same value of a unique index one after another, even "
-        "where their rows differ.",
-    ),
-    "history-overflow": CauseEntry(
-        "the source's write-set history overflowing",
-        source.enlarge_history,
-        confirmed_by="--history-size and the source's binlog_transaction_dependency_history_size",
-        meaning="The source remembers a limited number of written rows. Each time that memory fills up, a replica "
-        "must finish the earlier transactions before it goes on.",
-    ),
-    "big-transaction": CauseEntry(
-        "big transactions on {tables}",
-        application.split_transactions,
-        meaning="A replica gives a whole transaction to one worker, and the transactions after it wait for that one.",
-    ),
-    "statement-format": CauseEntry(
-        "statement format on {tables}",
-        source.log_rows,
-        meaning="A write that is logged as a statement does not say which rows it changed, so a replica must assume "
-        "that it conflicts with others.",
-    ),
-    "xa": CauseEntry(
-        "two-phase XA commits",
-        application.commit_in_one_phase,
-        meaning="The second phase of an XA commit does not say which rows it changed, so a replica must assume that "
-        "it conflicts with others.",
-    ),
-    "session": CauseEntry(
-        "WRITESET_SESSION, which keeps each connection serial",
-        source.track_write_sets,
-        _POLICY,
-        meaning="The source marks each transaction as depending on the last one of its connection, so few connections "
-        "keep few workers busy.",
-    ),
-    "source-concurrency": CauseEntry(
-        "COMMIT_ORDER tracking with few concurrent commits",
-        source.track_write_sets,
-        _POLICY,
-        meaning="The source marks as independent only transactions that were committing at the same moment, and few "
-        "were.",
-    ),
-    "rotation": CauseEntry(
-        "log rotation",
-        source.rotate_less,
-        meaning="A replica finishes all of one binary log before it begins the next.",
-    ),
-    "table-scan": CauseEntry(
-        "table scans of {tables}",
-        table_scan.add_index,
-        meaning="Without an index that finds a changed row, a replica reads through the table to find it.",
-    ),
-    "non-transactional": CauseEntry(
-        "a non-transactional engine for {tables}",
-        mariadb.convert_to_innodb,
-        meaning="A write to a MyISAM or Aria table cannot be rolled back, so a replica applies it only once all "
-        "earlier transactions have committed.",
-    ),
-    "lock-wait": CauseEntry(
-        "lock waits on the source by writers of {tables}",
-        mariadb.ignore_lock_waits,
-        meaning="A transaction that waited for a lock on the source is marked, and a replica in optimistic mode "
-        "applies it only once all earlier transactions have committed.",
-    ),
-    "skip-parallel": CauseEntry(
-        "skip_parallel_replication for writers of {tables}",
-        mariadb.allow_parallel,
-        meaning="The application asks that a replica apply these transactions only once all earlier ones have "
-        "committed.",
-    ),
-    "empty-transaction": CauseEntry(
-        "empty transactions",
-        clusters.inject_less,
-        meaning="A transaction that changes no row has no write set, so a group's secondaries apply it alone.",
-    ),
-    "garbage-collection": CauseEntry(
-        "the group's garbage collection",
-        clusters.leave_collection,
-        meaning="A group forgets the rows that were written, about once a minute. Its secondaries then finish the "
-        "earlier transactions before they go on.",
-    ),
-    "unknown": CauseEntry(
-        "waits whose cause is unknown",
-        application.look_closer,
-        confirmed_by="",
-        meaning="The source marked these transactions as depending on earlier ones, and the log does not show why.",
-    ),
+FOR_CAUSES: dict[str, Callable[[Cause, Situation], Advice]] = {
+    causes.DDL: application.move_ddl,
+    causes.NO_PRIMARY_KEY: primary_key.add,
+    causes.FOREIGN_KEY: foreign_keys.drop,
+    causes.HOT_ROW: application.cool_hot_rows,
+    causes.UNIQUE_KEY: application.stop_reusing_values,
+    causes.HISTORY_OVERFLOW: source.enlarge_history,
+    causes.BIG_TRANSACTION: application.split_transactions,
+    causes.STATEMENT_FORMAT: source.log_rows,
+    causes.XA: application.commit_in_one_phase,
+    causes.SESSION: source.track_write_sets,
+    causes.SOURCE_CONCURRENCY: source.track_write_sets,
+    causes.ROTATION: source.rotate_less,
+    causes.TABLE_SCAN: table_scan.add_index,
+    causes.NON_TRANSACTIONAL: mariadb.convert_to_innodb,
+    causes.LOCK_WAIT: mariadb.ignore_lock_waits,
+    causes.SKIP_PARALLEL: mariadb.allow_parallel,
+    causes.EMPTY_TRANSACTION: clusters.inject_less,
+    causes.GARBAGE_COLLECTION: clusters.leave_collection,
+    causes.WRITER_CONCURRENCY: clusters.apply_optimistically,
+    causes.UNKNOWN: application.look_closer,
 }
 
-LIMITS = {
-    "commit-order": LimitEntry("preserving commit order", replica.commit_in_any_order),
-    "checkpoint-group": LimitEntry("the checkpoint window", replica.widen_checkpoint_group),
-    "pending-jobs-size": LimitEntry("the cap on pending events", replica.allow_more_pending_events),
-    "worker-queue": LimitEntry("the workers' event queues", replica.shorten_transactions),
-    "replica-cores": LimitEntry("the replica's cores", replica.add_cores),
-    "scheduler": LimitEntry("the DATABASE scheduler", replica.schedule_by_clock),
-    "parallel-mode": LimitEntry("slave_parallel_mode", mariadb.be_optimistic),
-    "max-queued": LimitEntry("slave_parallel_max_queued", mariadb.lengthen_queues),
+FOR_LIMITS: dict[str, Callable[[Situation], Advice]] = {
+    causes.COMMIT_ORDER_LIMIT: replica.commit_in_any_order,
+    causes.CHECKPOINT_GROUP_LIMIT: replica.widen_checkpoint_group,
+    causes.PENDING_JOBS_LIMIT: replica.allow_more_pending_events,
+    causes.WORKER_QUEUE_LIMIT: replica.shorten_transactions,
+    causes.CORES_LIMIT: replica.add_cores,
+    causes.SCHEDULER_LIMIT: replica.schedule_by_clock,
+    causes.PARALLEL_MODE_LIMIT: mariadb.be_optimistic,
+    causes.MAX_QUEUED_LIMIT: mariadb.lengthen_queues,
 }
 
 
@@ -160,8 +52,14 @@ def cause_title(named: Named) -> str:
     cause = as_cause(named)
     if cause.cause not in CAUSES:
         return cause.cause
-    title = CAUSES[cause.cause].title
-    return title.format(tables=tables_of(cause, "several tables")) if isinstance(title, str) else title(cause)
+    if cause.parents:
+        return f"foreign keys that refer to {listed(cause.parents)}"
+    if cause.foreign_keys:
+        return f"foreign keys of {listed(list(cause.foreign_keys))}"
+    tables = tables_of(cause, "several tables")
+    if cause.cause == causes.HOT_ROW and application.is_spread_over_rows(cause):
+        return f"repeated writes to the same rows of {tables}"
+    return CAUSES[cause.cause].title.format(tables=tables)
 
 
 def cause_meaning(cause: Cause) -> str:
@@ -169,7 +67,7 @@ def cause_meaning(cause: Cause) -> str:
 
 
 def limit_title(limit: str) -> str:
-    return LIMITS[limit].title if limit in LIMITS else limit
+    return LIMIT_TITLES.get(limit, limit)
 
 
 def is_guess(named: Named) -> bool:
@@ -179,7 +77,7 @@ def is_guess(named: Named) -> bool:
 
 
 def as_cause(named: Named) -> Cause:
-    """With no figures, for those that only name one."""
+    """What only names a cause becomes one without figures."""
     if isinstance(named, Cause):
         return named
     shared = {name: value for name, value in vars(named).items() if name in Cause.__dataclass_fields__}

@@ -1,66 +1,102 @@
 """Dropping the foreign keys that make transactions wait."""
 
+from collections.abc import Callable
+
+from mtsanalyze.advice.definitions import altering, needs_schema
 from mtsanalyze.advice.situation import (
     APPLICATION,
+    LEAST_GAIN,
     SOURCE,
     Advice,
     Situation,
     by_hand,
     listed,
-    needs_schema,
+    only_by_hand,
     tables_of,
 )
-from mtsanalyze.mysql.statements import quoted
+from mtsanalyze.mysql import server_versions
+from mtsanalyze.mysql.statements import quoted, quoted_list
 from mtsanalyze.records.summary import Cause, Constraint, Step
 
-_TAKE_OVER = "The server will no longer refuse a row without a parent, so the application must keep references right."
-
-
-def title(cause: Cause) -> str:
-    if cause.parents:
-        return f"foreign keys that refer to {listed(cause.parents)}"
-    if cause.foreign_keys:
-        return f"foreign keys of {listed(list(cause.foreign_keys))}"
-    return f"foreign keys on {tables_of(cause, 'several tables')}"
+_TAKE_OVER = (
+    "The server will then accept a row without a parent, and the deletion of a parent that has children. So the "
+    "application must keep the references right, and must lose the constraints from its models too."
+)
+_DROP = (
+    "Drop the constraints, which copies no rows and keeps their indexes. Each ALTER locks the parent too, and while it "
+    "waits for an open transaction on either table, all other use of them waits. On a replica it waits without limit."
+)
+_CASCADE = (
+    "When a parent row is deleted or its key changes, a constraint that cascades deletes or changes the child rows. "
+    "Make the application do that itself, as the table of cascades lists it."
+)
+_UNCHECKED = "This does not check the rows that were written meanwhile, so look for orphans afterwards."
 
 
 def drop(cause: Cause, situation: Situation) -> Advice:
+    gain = situation.gain_of(cause)
+    if gain is not None and gain < LEAST_GAIN:
+        if cause.hidden:
+            return only_by_hand(SOURCE, f"Keep {_described(cause)} until the other causes are fixed. Then look again.")
+        return only_by_hand(SOURCE, f"Keep {_described(cause)}: dropping constraints is not worth a gain of under 10%.")
     remedy = f"Drop {_described(cause)}, if the application can keep the references right by itself."
+    take_over = by_hand(APPLICATION, _TAKE_OVER)
+    if gain is None:
+        ask = "`mtsanalyze analyze` on the source's logs, with --schema, gives the gain and the statements."
+        return Advice(remedy, [take_over, by_hand(SOURCE, ask)])
     constraints = _constraints(cause, situation)
     if constraints is None:
-        return Advice(remedy, [by_hand(APPLICATION, _TAKE_OVER), needs_schema("drop the right constraints", situation)])
+        return Advice(remedy, [take_over, needs_schema("get statements for the right constraints", situation)])
     if not constraints:
         gone = "By the end of the log, the schema has no such constraint. Analyze later logs to see what remains."
         return Advice(remedy, [by_hand(SOURCE, gone)])
-    if any(constraint.on_delete or constraint.on_update for constraint in constraints):
-        return Advice(remedy, _with_actions(constraints))
-    steps = [
-        by_hand(APPLICATION, f"{_TAKE_OVER} Remove the constraints from its models too, or a migration restores them."),
-        Step(
-            SOURCE,
-            "SET SESSION lock_wait_timeout = 10",
-            "Wait at most 10 s for a busy table, and repeat a statement that times out.",
-        ),
+    if cascades := [constraint for constraint in constraints if constraint.on_delete or constraint.on_update]:
+        then = (
+            f"Only then drop {_named(constraints)}. No statement is given, because running it sooner would leave "
+            "orphaned rows without any error."
+        )
+        return Advice(remedy, [by_hand(APPLICATION, _CASCADE), take_over, by_hand(SOURCE, then)], cascades=cascades)
+    if obstacle := _why_no_statement(constraints, situation):
+        by_a_person = by_hand(SOURCE, f"Drop {_named(constraints)}. No statement is given, because {obstacle}")
+        return Advice(remedy, [take_over, by_a_person])
+    undo = [
+        Step(SOURCE, "SET SESSION foreign_key_checks = 0", _UNCHECKED),
+        *_for_each_child(constraints, _adding, "Put the constraints back, which copies no rows.", situation),
+        Step(SOURCE, "SET SESSION foreign_key_checks = 1", "Check references in this session again."),
     ]
-    database = None
-    for child in sorted({constraint.child for constraint in constraints}):
-        if child[0] != database:
-            database = child[0]
-            steps.append(use(database))
-        steps.append(dropping([constraint for constraint in constraints if constraint.child == child]))
-    return Advice(remedy, steps)
+    return Advice(remedy, [take_over, *_for_each_child(constraints, _dropping, _DROP, situation)], undo)
 
 
-def use(database: str) -> Step:
-    """Without it, a replica with --replicate-do-db would skip the DDL and still get the rows."""
-    return Step(SOURCE, f"USE {quoted(database)}", "Select the database, by which filters judge DDL.")
+def _why_no_statement(constraints: list[Constraint], situation: Situation) -> str | None:
+    if keyless := [constraint for constraint in constraints if not constraint.child_has_primary_key]:
+        return (
+            f"{'.'.join(keyless[0].child)} is not known to have a primary key, and a replica that requires one stops "
+            "at any ALTER of such a table."
+        )
+    is_strict = any(each.has(server_versions.NEEDS_UNIQUE_PARENT_KEY) for each in (situation.source, situation.replica))
+    if is_strict and (odd := [constraint for constraint in constraints if not constraint.refers_to_unique_key]):
+        return f"{_named(odd[:1])} does not refer to a whole unique key, so MySQL 8.4 and later refuse to put it back."
+    return None
 
 
-def dropping(constraints: list[Constraint]) -> Step:
-    """Those of one table."""
-    clauses = ", ".join(f"DROP FOREIGN KEY {quoted(constraint.name)}" for constraint in constraints)
-    text = "Drop the constraints, which copies no rows and keeps their indexes."
-    return Step(SOURCE, f"ALTER TABLE {quoted(*constraints[0].child)} {clauses}", text)
+def _for_each_child(
+    constraints: list[Constraint], clause: Callable[[Constraint], str], text: str, situation: Situation
+) -> list[Step]:
+    by_child: dict[tuple[str, str], list[str]] = {}
+    for constraint in constraints:
+        by_child.setdefault(constraint.child, []).append(clause(constraint))
+    return altering([(child, ", ".join(by_child[child]), text) for child in sorted(by_child)], situation)
+
+
+def _dropping(constraint: Constraint) -> str:
+    return f"DROP FOREIGN KEY {quoted(constraint.name)}"
+
+
+def _adding(constraint: Constraint) -> str:
+    return (
+        f"ADD CONSTRAINT {quoted(constraint.name)} FOREIGN KEY ({quoted_list(constraint.columns)}) "
+        f"REFERENCES {quoted(*constraint.parent)} ({quoted_list(constraint.parent_columns)})"
+    )
 
 
 def _described(cause: Cause) -> str:
@@ -74,7 +110,7 @@ def _described(cause: Cause) -> str:
 
 
 def _constraints(cause: Cause, situation: Situation) -> list[Constraint] | None:
-    """None unless all are known: dropping only some would cost their checks and gain nothing."""
+    """Gives None unless all are known: dropping only some would lose their checks and gain nothing."""
     definitions = situation.definitions
     tables = [*cause.parents, *cause.foreign_keys]
     if not tables or any(table not in definitions for table in tables):
@@ -86,25 +122,5 @@ def _constraints(cause: Cause, situation: Situation) -> list[Constraint] | None:
     return list({(constraint.child, constraint.name): constraint for constraint in found}.values())
 
 
-def _with_actions(constraints: list[Constraint]) -> list[Step]:
-    """No statement is safe until the application does what the constraints did."""
-    steps = []
-    for constraint in constraints:
-        rules = {"ON DELETE": constraint.on_delete, "ON UPDATE": constraint.on_update}
-        actions = [f"{event} {action}" for event, action in rules.items() if action]
-        if actions:
-            text = (
-                f"{_named(constraint)} has {' and '.join(actions)}, so it changes rows whenever "
-                f"{'.'.join(constraint.parent)} changes. Make the application change those rows itself."
-            )
-            steps.append(by_hand(APPLICATION, text))
-    names = listed([_named(constraint) for constraint in constraints], most=len(constraints))
-    last = (
-        f"Only then drop {names}. No statement is given, because running it sooner would leave orphaned rows without "
-        f"any error. {_TAKE_OVER}"
-    )
-    return [*steps, by_hand(SOURCE, last)]
-
-
-def _named(constraint: Constraint) -> str:
-    return f"{constraint.name} of {'.'.join(constraint.child)}"
+def _named(constraints: list[Constraint]) -> str:
+    return listed([f"{constraint.name} of {'.'.join(constraint.child)}" for constraint in constraints])

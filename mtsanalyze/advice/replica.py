@@ -1,8 +1,8 @@
 """Changes to the replica: running the recommended workers, and lifting its own limits."""
 
-from mtsanalyze.advice import clusters, mariadb, platforms
-from mtsanalyze.advice.platforms import Setting
+from mtsanalyze.advice import clusters, mariadb, variables
 from mtsanalyze.advice.situation import APPLICATION, REPLICA, SOURCE, Advice, Situation, by_hand, only_by_hand
+from mtsanalyze.advice.variables import Setting
 from mtsanalyze.mysql import server_versions, statements
 from mtsanalyze.records.appliers import GALERA
 from mtsanalyze.records.settings import CLOUD_SQL, DATABASE, MOST_WORKERS, SCHEDULERS, Replica
@@ -15,23 +15,23 @@ RELAXED_DURABILITY_RISK = (
     "them before it is promoted or feeds another replica."
 )
 
-_ORDER_ON = Setting("replica_preserve_commit_order", "ON", "Commit in the source's order.")
+_ORDER_ON = Setting(variables.COMMIT_ORDER, "ON", "Commit in the source's order.")
 _ORDER_OFF = Setting(
-    "replica_preserve_commit_order",
+    variables.COMMIT_ORDER,
     "OFF",
-    "Let the workers commit in any order. Readers may then see states that the source never had, and Group "
-    "Replication forbids it.",
+    "Let the workers commit in any order. Readers may then see states that the source never had. Never do this on a "
+    "member of a group, which could not join again.",
 )
-_BY_CLOCK = Setting("replica_parallel_type", "LOGICAL_CLOCK", "Schedule by the logical clock.")
-_BY_DATABASE = Setting("replica_parallel_type", "DATABASE", "Schedule by database.")
+_BY_CLOCK = Setting(variables.SCHEDULER, "LOGICAL_CLOCK", "Schedule by the logical clock.")
+_BY_DATABASE = Setting(variables.SCHEDULER, "DATABASE", "Schedule by database.")
 _ENOUGH_WORKERS = "Leave its workers as they are: more would gain nothing, and idle ones cost little."
+_MEMBERS_KEEP_ORDER = "Leave commit order on: a member of a group needs it, and cannot join again without."
 _ONCE_CHANGED = by_hand(SOURCE, "These workers pay off only once the source is changed as was modelled.")
-_LOGS_UPDATES = "@@log_bin AND @@log_slave_updates"
 _CLOUD_SQL_PENDING_BYTES = 1 << 30
 
 
 def run_workers(recommended: int, situation: Situation) -> list[Step]:
-    """The steps that give a replica the workers and the settings that were modelled."""
+    """Gives the steps that leave a replica with the workers and the settings that were modelled."""
     if not situation.certifier:
         return [*clusters.only_for_replicas(situation), *_on_a_replica(recommended, situation)]
     if recommended == 1:
@@ -51,26 +51,23 @@ def _on_a_replica(recommended: int, situation: Situation) -> list[Step]:
         return mariadb.run_threads(recommended, situation)
     if recommended == 1:
         return [by_hand(REPLICA, _ENOUGH_WORKERS)]
-    if situation.live and situation.live.workers >= recommended and _is_set_as_modelled(situation):
-        enough = f"Leave it as it is: its {situation.live.workers} workers are enough, and idle ones cost little."
-        return [by_hand(REPLICA, enough)]
-    workers = _workers(recommended, situation)
     settings = situation.settings
-    changes = [workers, *_other_limits(situation)]
+    changes = [_workers(recommended, situation), *_other_limits(situation)]
     if not situation.replica.has(server_versions.HAS_LOGICAL_CLOCK):
-        steps = platforms.on_replica(situation, changes)
+        pass  # 5.6 has no other settings
     elif settings.scheduler == DATABASE:
-        steps = platforms.on_replica(situation, [_ORDER_OFF, _BY_DATABASE, *changes])
-    elif settings.preserve_commit_order:
-        steps = _in_commit_order(situation, [*_by_clock(situation), *changes])
+        changes = [_ORDER_OFF, _BY_DATABASE, *changes]
     else:
-        steps = platforms.on_replica(situation, [*_by_clock(situation), *changes, _ORDER_OFF])
-    if settings.source.as_if or settings.source.alter:
-        steps.insert(0, _ONCE_CHANGED)
-    return steps
+        changes = [*_by_clock(situation), *changes, _ORDER_ON if settings.preserve_commit_order else _ORDER_OFF]
+    if not variables.lacking(situation, changes):
+        return [by_hand(REPLICA, f"Leave it as it is: its {situation.present_workers} workers are enough.")]
+    steps = _changing(situation, changes)
+    return [_ONCE_CHANGED, *steps] if settings.source.as_if or settings.source.alter else steps
 
 
 def commit_in_any_order(situation: Situation) -> Advice:
+    if situation.is_group_member:
+        return only_by_hand(REPLICA, _MEMBERS_KEEP_ORDER)
     remedy = "Turn off replica_preserve_commit_order, if no reader of the replica needs the source's order."
     return _lifting(remedy, _ORDER_OFF, situation)
 
@@ -104,7 +101,7 @@ def schedule_by_clock(situation: Situation) -> Advice:
     if lack := _lacks_logical_clock(situation):
         return Advice(remedy, [by_hand(REPLICA, lack)])
     again = by_hand(REPLICA, "Then analyze again with --scheduler logical-clock, for the number of workers to run.")
-    return Advice(remedy, [*_in_commit_order(situation, [_BY_CLOCK]), again])
+    return Advice(remedy, [*_changing(situation, [_BY_CLOCK, _ORDER_ON]), again])
 
 
 def _lifting(remedy: str, setting: Setting, situation: Situation) -> Advice:
@@ -115,7 +112,25 @@ def _lifting(remedy: str, setting: Setting, situation: Situation) -> Advice:
         return Advice(remedy, [by_hand(REPLICA, obstacle)])
     if situation.replica.is_mariadb:
         return only_by_hand(REPLICA, "MariaDB has no setting that lifts this limit.")
-    return Advice(remedy, platforms.on_replica(situation, [setting]))
+    return Advice(remedy, _changing(situation, [setting]))
+
+
+def _changing(situation: Situation, changes: list[Setting]) -> list[Step]:
+    """Refuses the changes with which an applier would not start again."""
+    if _ORDER_OFF in changes and situation.is_group_member:
+        return [by_hand(REPLICA, f"{_MEMBERS_KEEP_ORDER} Analyze again with --preserve-commit-order.")]
+    replica = situation.replica
+    needs_own_log = _ORDER_ON in changes and replica.is_known and not replica.has(server_versions.ORDERS_WITHOUT_BINLOG)
+    if not needs_own_log or (situation.current and situation.current.binlog_format):
+        return variables.on_replica(situation, changes)
+    need = by_hand(
+        REPLICA,
+        "Before 8.0.19, an applier that is to keep commit order starts only with log_bin and log_slave_updates on. "
+        "Turn both on first, which takes a restart, or analyze with --no-preserve-commit-order.",
+    )
+    if situation.current:
+        return [need]
+    return [need, *variables.on_replica(situation, changes, also_needs=("log_bin", "log_slave_updates"))]
 
 
 def _why_not_as_modelled(situation: Situation) -> str | None:
@@ -142,40 +157,26 @@ def _lacks_logical_clock(situation: Situation) -> str | None:
     return f"{replica} has no LOGICAL_CLOCK scheduler. Upgrade it, or analyze with --scheduler database."
 
 
-def _is_set_as_modelled(situation: Situation) -> bool:
-    live = situation.live_settings
-    if live is None:
-        return True
-    names = ("scheduler", "preserve_commit_order", "checkpoint_group", "pending_jobs_size_max")
-    return all(getattr(live, name) == getattr(situation.settings, name) for name in names)
-
-
 def _workers(recommended: int, situation: Situation) -> Setting:
-    count = statements.number(max(recommended, situation.present_workers), 1, MOST_WORKERS)
-    if situation.present_workers < recommended:
-        text = f"Run {count} workers"
-    elif situation.live:
-        text = f"Keep its {count} workers"
-    else:
-        text = f"Run the default of {count} workers"
-    if not situation.live:
-        text += " (skip this if it has more)"
-    return Setting("replica_parallel_workers", count, f"{text}.")
+    count = statements.number(recommended, 1, MOST_WORKERS)
+    text = f"Run {count} workers." if situation.current else f"Run {count} workers, unless it has more."
+    if not situation.settings.preserve_commit_order:
+        text += " Without commit order, they commit in any order."
+    return Setting(variables.WORKERS, count, text, at_least=True)
 
 
 def _by_clock(situation: Situation) -> list[Setting]:
-    """Set wherever it exists: left at DATABASE, the applier would refuse to start with commit order."""
+    """Wherever the variable exists it may be DATABASE, with which the applier refuses to keep commit order."""
     return [] if situation.replica.has(server_versions.ONLY_LOGICAL_CLOCK) else [_BY_CLOCK]
 
 
 def _other_limits(situation: Situation) -> list[Setting]:
-    """Those that the user asked for. Writing a mere default could lower what the replica has."""
+    """Gives those that were modelled above their defaults."""
     settings = situation.settings
-    present = situation.live_settings or Replica()
     changes = []
-    if settings.checkpoint_group != present.checkpoint_group:
+    if settings.checkpoint_group > Replica().checkpoint_group:
         changes.append(_checkpoint_group(settings.checkpoint_group))
-    if settings.pending_jobs_size_max != present.pending_jobs_size_max:
+    if settings.pending_jobs_size_max > Replica().pending_jobs_size_max:
         changes.append(_pending_bytes(settings.pending_jobs_size_max))
     return changes
 
@@ -183,28 +184,10 @@ def _other_limits(situation: Situation) -> list[Setting]:
 def _checkpoint_group(size: int) -> Setting:
     value = statements.number(size, 32, server_versions.LARGEST_CHECKPOINT_GROUP)
     text = f"Let it run {size:,} transactions ahead; recovery from a crash has that many to check."
-    return Setting("replica_checkpoint_group", value, text)
+    return Setting(variables.CHECKPOINT_GROUP, value, text, at_least=True)
 
 
 def _pending_bytes(size: int) -> Setting:
     value = statements.number(size, 1024, 2**63)
     text = f"Let queued events take {size / 2**20:,.0f} MiB; the replica must have that much memory to spare."
-    return Setting("replica_pending_jobs_size_max", value, text)
-
-
-def _in_commit_order(situation: Situation, changes: list[Setting]) -> list[Step]:
-    """Before 8.0.19, an applier that is to keep commit order will not start unless the replica logs its updates."""
-    changes = [*changes, _ORDER_ON]
-    replica = situation.replica
-    live = situation.live_settings
-    if replica.has(server_versions.ORDERS_WITHOUT_BINLOG) or not replica.is_known or (live and live.binlog_format):
-        return platforms.on_replica(situation, changes)
-    need = "Before 8.0.19, a replica keeps commit order only with log_bin and log_slave_updates on."
-    way_out = "turn both on, which takes a restart, or analyze with --no-preserve-commit-order."
-    if live:
-        return [by_hand(REPLICA, f"{need} This one lacks that, so {way_out}")]
-    if platforms.is_managed(situation):
-        check = f"{need} Go on only if they are, or the applier will not start. Otherwise {way_out}"
-    else:
-        check = f"{need} Where either is off, these statements change nothing: {way_out}"
-    return [by_hand(REPLICA, check), *platforms.on_replica(situation, changes, only_if=_LOGS_UPDATES)]
+    return Setting(variables.PENDING_BYTES, value, text, at_least=True)

@@ -5,18 +5,31 @@ from dataclasses import dataclass, field
 
 from mtsanalyze.mysql import server_versions
 from mtsanalyze.mysql.server_versions import Version
-from mtsanalyze.records.appliers import CLUSTERS
-from mtsanalyze.records.summary import Cause, Definition, LiveReplica, LiveSettings, Settings, Step, StreamFigures
+from mtsanalyze.records import appliers
+from mtsanalyze.records.appliers import GROUP_REPLICATION
+from mtsanalyze.records.summary import (
+    Cause,
+    Constraint,
+    Definition,
+    LiveReplica,
+    LiveSettings,
+    Settings,
+    Step,
+    StreamFigures,
+)
 
 SOURCE = "source"
 REPLICA = "replica"
 APPLICATION = "application"
+LEAST_GAIN = 1.1  # a change that gains less is within the model's error
 
 
 @dataclass(frozen=True)
 class Advice:
     remedy: str  # one sentence, with no statement to paste
     steps: list[Step]
+    undo: list[Step] = field(default_factory=list)
+    cascades: list[Constraint] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -39,11 +52,11 @@ class Server:
         return self.numbers != server_versions.UNKNOWN
 
     def has(self, feature: Version) -> bool:
-        """Whether it is MySQL of that version or later."""
+        """Says whether it is MySQL of that version or later."""
         return not self.is_mariadb and self.numbers >= feature
 
     def spelled(self, text: str) -> str:
-        """Replication statements and variables in this server's vocabulary."""
+        """Puts replication statements and variables into this server's vocabulary."""
         if self.has(server_versions.SAYS_REPLICA) or not self.is_known:
             return text
         return text.replace("replica_", "slave_").replace("REPLICA", "SLAVE")
@@ -60,6 +73,8 @@ class Situation:
     definitions: Mapping[str, Definition] = field(default_factory=dict)
     history_size: int | None = None
     logs_statements: bool = False
+    logs_rows: bool = False
+    speedup: float | None = None  # at the workers that the causes' gains are for
     certifier: str | None = None  # the kind of cluster whose member was modelled, in place of a replica
     member_of: str | None = None  # that, or else the kind that the source is seen to be in
     applier: str = ""
@@ -68,7 +83,7 @@ class Situation:
     @classmethod
     def of(cls, stream: StreamFigures, settings: Settings, live: LiveReplica | None) -> "Situation":
         source = Server.of(stream.server_version)
-        certifier = stream.applier if stream.applier in CLUSTERS else None
+        certifier = stream.applier if appliers.named(stream.applier).cluster else None
         return cls(
             source=source,
             replica=replica_of(source, settings, live),
@@ -77,6 +92,8 @@ class Situation:
             definitions=stream.definitions,
             history_size=stream.tracking.history_size,
             logs_statements=bool(stream.kinds.get("statement") or stream.kinds.get("mixed")),
+            logs_rows=bool(stream.kinds.get("row") or stream.kinds.get("mixed")),
+            speedup=stream.speedup_at(settings.max_workers),
             certifier=certifier,
             member_of=certifier or stream.member_of,
             applier=stream.applier,
@@ -84,12 +101,22 @@ class Situation:
         )
 
     @property
-    def live_settings(self) -> LiveSettings | None:
-        return self.live.settings if self.live else None
+    def current(self) -> LiveSettings | None:
+        """Gives the replica's settings only if this run has read them."""
+        seen = self.live.settings if self.live else None
+        return seen if seen and seen.is_current else None
+
+    @property
+    def is_group_member(self) -> bool:
+        seen = self.live.settings if self.live else None
+        return self.certifier == GROUP_REPLICATION or bool(seen and seen.is_group_member)
+
+    def gain_of(self, cause: Cause) -> float | None:
+        return cause.speedup_if_fixed / self.speedup if self.speedup else None
 
     @property
     def present_workers(self) -> int:
-        """Those that the replica has or, if it was not asked, its default."""
+        """A replica that was not asked is taken to have its default."""
         if self.live:
             return self.live.workers
         return 0 if self.replica.is_mariadb else server_versions.default_workers(self.replica.numbers)
@@ -114,7 +141,7 @@ def only_by_hand(on: str, remedy: str, *more: str) -> Advice:
 
 
 def listed(names: Sequence[str], most: int = 3) -> str:
-    """`a`, `a and b`, `a, b and c`, or `a, b and 5 more`."""
+    """Gives `a`, `a and b`, `a, b and c`, or `a, b and 5 more`."""
     if len(names) > most:
         names = [*names[: most - 1], f"{len(names) - most + 1:,} more"]
     if len(names) < 2:
@@ -130,15 +157,3 @@ def table_names(cause: Cause) -> list[str]:
 
 def tables_of(cause: Cause, otherwise: str = "the tables concerned") -> str:
     return listed(table_names(cause)) or otherwise
-
-
-def needs_schema(what: str, situation: Situation) -> Step:
-    if situation.settings.schema:
-        missing = "This analysis does not have the definition of every table concerned"
-    else:
-        missing = "The log does not hold the tables' definitions"
-    return by_hand(
-        SOURCE,
-        f"{missing}. For statements that {what}, analyze the logs again with --schema and the output of "
-        "mysqldump --no-data.",
-    )

@@ -1,37 +1,47 @@
 """Changes to the source's settings."""
 
-from mtsanalyze.advice import platforms
-from mtsanalyze.advice.platforms import Setting
+from mtsanalyze.advice import platforms, variables
 from mtsanalyze.advice.situation import APPLICATION, REPLICA, SOURCE, Advice, Situation, by_hand, only_by_hand
+from mtsanalyze.advice.variables import FORMAT, Setting
 from mtsanalyze.mysql import server_versions
+from mtsanalyze.records import causes
 from mtsanalyze.records.settings import AZURE, CLOUD_SQL
 from mtsanalyze.records.summary import Cause, Step
 
 _TRACKING = "binlog_transaction_dependency_tracking"
+_EXTRACTION = "transaction_write_set_extraction"
 _HISTORY = "binlog_transaction_dependency_history_size"
 _ALWAYS_ROW = (CLOUD_SQL, AZURE)
+_WRITE_SETS = Setting(
+    _TRACKING,
+    "WRITESET",
+    "Track dependencies by the rows written, at the price of a little CPU for hashing. Any replica without commit "
+    "order may then commit one connection's transactions out of order.",
+)
+_AS_LOGGED = "Go back to what the logs suggest that it had. If the first step showed another value, set that."
 
 
-def track_write_sets(_: Cause, situation: Situation) -> Advice:
+def track_write_sets(cause: Cause, situation: Situation) -> Advice:
     if lack := _lacks_write_sets(situation):
         return lack
     if situation.source.has(server_versions.ONLY_WRITESET):
         return only_by_hand(SOURCE, f"Nothing is left to change: {situation.source} always tracks by WRITESET.")
-    steps = []
+    remedy = f"Set {_TRACKING} = WRITESET on the source."
     if situation.logs_statements:
         why = "This log has statements in place of rows, and a write set misses what those change. So ROW comes first."
-        steps += [by_hand(SOURCE, why), *_switch_to_rows(situation)]
-    text = "Track dependencies by the rows written, at the price of a little CPU for hashing."
-    if not situation.settings.preserve_commit_order:
-        text += " Without commit order, a replica may then commit one connection's transactions out of order."
-    tracking = Setting(_TRACKING, "WRITESET", text)
-    if situation.source.has(server_versions.EXTRACTS_WRITE_SETS):
-        steps += platforms.on_source(situation, [tracking])
-    else:
-        extraction = Setting("transaction_write_set_extraction", "XXHASH64", "Hash the keys of the rows written.")
-        steps += platforms.on_source(situation, [extraction, tracking])
-        steps.append(by_hand(APPLICATION, "Reconnect every client: a session that is already open hashes nothing."))
-    return Advice(f"Set {_TRACKING} = WRITESET on the source.", steps)
+        then = f"Only once every session logs rows, set {_TRACKING} to WRITESET, or analyze those logs for the steps."
+        rows = log_rows(cause, situation)
+        return Advice(remedy, [by_hand(SOURCE, why), *rows.steps, by_hand(SOURCE, then)], rows.undo)
+    earlier = Setting(_TRACKING, "WRITESET_SESSION" if cause.cause == causes.SESSION else "COMMIT_ORDER", _AS_LOGGED)
+    if situation.source.has(server_versions.EXTRACTS_WRITE_SETS) or cause.cause == causes.SESSION:
+        steps = [*_noting(situation, _TRACKING), *variables.on_source(situation, [_WRITE_SETS])]
+        return Advice(remedy, steps, variables.on_source(situation, [earlier]))
+    steps = [
+        *_noting(situation, _TRACKING, _EXTRACTION),
+        *variables.on_source(situation, [Setting(_EXTRACTION, "XXHASH64", "Hash the rows' keys."), _WRITE_SETS]),
+        by_hand(APPLICATION, "Reconnect every client: a session that is already open hashes nothing."),
+    ]
+    return Advice(remedy, steps, variables.on_source(situation, [earlier, Setting(_EXTRACTION, "OFF", _AS_LOGGED)]))
 
 
 def enlarge_history(_: Cause, situation: Situation) -> Advice:
@@ -41,7 +51,7 @@ def enlarge_history(_: Cause, situation: Situation) -> Advice:
     largest = server_versions.largest_history_size(situation.source.numbers)
     if (situation.history_size or 0) < size:
         text = f"Let the history hold {size:,} keys. Each takes some tens of bytes of the source's memory."
-        steps = platforms.on_source(situation, [Setting(_HISTORY, str(size), text)])
+        steps = variables.on_source(situation, [Setting(_HISTORY, str(size), text, at_least=True)])
         return Advice(f"Raise {_HISTORY} on the source to {size:,}.", steps)
     if size < largest:
         return only_by_hand(
@@ -55,9 +65,34 @@ def enlarge_history(_: Cause, situation: Situation) -> Advice:
 
 
 def log_rows(_: Cause, situation: Situation) -> Advice:
-    return Advice(
-        "Log rows in place of statements, with binlog_format = ROW in every session.", _switch_to_rows(situation)
+    remedy = "Log rows in place of statements, with binlog_format = ROW in every session."
+    sessions = by_hand(
+        APPLICATION,
+        "Reconnect every client, since an open session keeps its format, and remove any SET binlog_format from the "
+        "application.",
     )
+    if situation.settings.platform in _ALWAYS_ROW or situation.certifier:
+        return Advice(remedy, [sessions])
+    effects = "Under ROW a replica's own triggers no longer fire, and it scans a table without a key for each change."
+    steps = [by_hand(REPLICA, effects)]
+    first = "Change every replica first: one that writes its own log as STATEMENT stops at the first row event."
+    if situation.current and situation.current.binlog_format == "STATEMENT":
+        steps += variables.on_replica(situation, [Setting(FORMAT, "ROW", first)])
+    else:
+        steps.append(by_hand(REPLICA, first))
+    text = "Log rows. MIXED is not enough, since it logs most changes as statements. The logs will grow."
+    if platforms.is_managed(situation):
+        return Advice(remedy, [*steps, *variables.on_source(situation, [Setting(FORMAT, "ROW", text)]), sessions])
+    text += " A source that is also a replica refuses this while its applier runs."
+    # Every replica takes rows already if this log has some, or if the source may write some at any time.
+    only_if = ""
+    if not situation.logs_rows:
+        only_if = f"@@global.{FORMAT} = 'MIXED'"
+        text += " This changes only MIXED: change STATEMENT by hand, once no replica has it."
+    change = variables.at_once(SOURCE, situation.source, [Setting(FORMAT, "ROW", text)], only_if)
+    back = Setting(FORMAT, "MIXED", _AS_LOGGED)
+    undo = variables.at_once(SOURCE, situation.source, [back], only_if=f"@@global.{FORMAT} = 'ROW'")
+    return Advice(remedy, [*steps, *_noting(situation, FORMAT), *change, sessions], undo)
 
 
 def rotate_less(_: Cause, situation: Situation) -> Advice:
@@ -67,8 +102,8 @@ def rotate_less(_: Cause, situation: Situation) -> Advice:
         size = by_hand(SOURCE, "Raise max_binlog_size if the service lets you. It may also begin logs on a timer.")
         return Advice(remedy, [size, flush])
     text = "Let each log grow to 1 GiB. Logs are then purged in larger steps."
-    setting = Setting("max_binlog_size", str(server_versions.LARGEST_BINLOG_SIZE), text)
-    return Advice(remedy, [*platforms.on_source(situation, [setting]), flush])
+    setting = Setting("max_binlog_size", str(server_versions.LARGEST_BINLOG_SIZE), text)  # none can have more
+    return Advice(remedy, [*variables.on_source(situation, [setting]), flush])
 
 
 def _lacks_write_sets(situation: Situation) -> Advice | None:
@@ -90,24 +125,7 @@ def _lacks_write_sets(situation: Situation) -> Advice | None:
     )
 
 
-def _switch_to_rows(situation: Situation) -> list[Step]:
-    sessions = by_hand(
-        APPLICATION,
-        "Reconnect every client before you go on, since an open session keeps its format, and remove any "
-        "SET binlog_format from the application.",
-    )
-    if situation.settings.platform in _ALWAYS_ROW:
-        return [sessions]
-    steps = [
-        by_hand(
-            REPLICA,
-            "First check two things. Under ROW a replica's own triggers no longer fire, and it scans a table that has "
-            "no key for each change to it.",
-        )
-    ]
-    live = situation.live_settings
-    if live is None or live.binlog_format == "STATEMENT":
-        text = "Change every replica first: one that writes its own log as STATEMENT stops at the first row event."
-        steps += platforms.on_replica(situation, [Setting("binlog_format", "ROW", text)])
-    text = "Log rows. MIXED is not enough, since it logs most changes as statements. The logs will grow."
-    return [*steps, *platforms.on_source(situation, [Setting("binlog_format", "ROW", text)]), sessions]
+def _noting(situation: Situation, *names: str) -> list[Step]:
+    if platforms.is_managed(situation):
+        return []
+    return [Step(SOURCE, f"SELECT {', '.join(f'@@global.{name}' for name in names)}", "Note what it has now.")]

@@ -8,10 +8,11 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import TypeVar
 
-from mtsanalyze.advice import catalogue, clusters, definitions, replica
+from mtsanalyze.advice import catalogue, definitions, replica
 from mtsanalyze.advice.situation import REPLICA, SOURCE, Advice, Server, Situation, by_hand, only_by_hand, replica_of
 from mtsanalyze.mysql.schema.changes import Schema
 from mtsanalyze.mysql.statements import UnsafeSql
+from mtsanalyze.records.causes import CAUSES
 from mtsanalyze.records.results import Reason
 from mtsanalyze.records.settings import Replica, Source
 from mtsanalyze.records.summary import Cause, ReplicaLimit, Settings, Step, StreamFigures, Summary, by_need
@@ -21,6 +22,10 @@ Finding = TypeVar("Finding", Cause, ReplicaLimit)
 _BLOCKED = (
     "Leave its settings as they are. `mtsanalyze lag` with its address says what holds it up, and what to do. "
     "Analyze again once it is applying."
+)
+_NOT_MODELLED = (
+    "Leave its settings as they are. This channel uses the Change Stream Applier, which is not modelled, and on which "
+    "replica_parallel_workers and the older applier's other limits have no effect."
 )
 _NOT_KNOWN = "This version of mtsanalyze has no advice for it. Upgrade, or analyze the logs again."
 
@@ -41,8 +46,16 @@ def with_steps(summary: Summary, schemas: Mapping[str, Schema], earlier: Summary
     return rebuilt(replace(summary, streams=streams))
 
 
+def of_saved(summary: Summary) -> Summary:
+    """A replica may have been stopped since it was seen, so a saved analysis gets the steps that need no state."""
+    live = summary.replica
+    if live and live.settings:
+        summary = replace(summary, replica=replace(live, settings=replace(live.settings, is_current=False)))
+    return rebuilt(summary)
+
+
 def rebuilt(summary: Summary) -> Summary:
-    """With every remedy and step made anew."""
+    """Makes every remedy and step anew."""
     streams = [_advised_stream(stream, summary) for stream in summary.streams]
     if streams:
         situation = Situation.of(by_need(streams)[0], summary.settings, summary.replica)
@@ -61,7 +74,7 @@ def rebuilt(summary: Summary) -> Summary:
 def with_advice(
     cause: Cause, server_version: str, replica: Replica | None = None, schema: Schema | None = None
 ) -> Cause:
-    """For a cause that is part of no summary."""
+    """Advises on a cause that is part of no summary."""
     situation = _bare_situation(server_version, replica or Replica(), has_schema=schema is not None)
     if schema is not None:
         situation = replace(situation, definitions=definitions.of_tables([cause], schema))
@@ -84,8 +97,8 @@ def _advised_stream(stream: StreamFigures, summary: Summary) -> StreamFigures:
         steps = replica.run_workers(stream.recommended_workers, situation) if stream.transactions else []
     except UnsafeSql as problem:
         steps = [_withheld(REPLICA, problem)]
-    if summary.replica and summary.replica.blocked:
-        steps = [by_hand(REPLICA, _BLOCKED)]
+    if reason := _why_leave_alone(situation):
+        steps = [by_hand(REPLICA, reason)]
     return replace(
         stream,
         causes=[_advised_cause(cause, situation) for cause in stream.causes],
@@ -94,32 +107,32 @@ def _advised_stream(stream: StreamFigures, summary: Summary) -> StreamFigures:
     )
 
 
+def _why_leave_alone(situation: Situation) -> str | None:
+    if situation.live and not situation.live.is_modelled:
+        return _NOT_MODELLED
+    return _BLOCKED if situation.live and situation.live.blocked else None
+
+
 def _advised_cause(cause: Cause, situation: Situation) -> Cause:
-    entry = catalogue.CAUSES.get(cause.cause)
-    if entry is None:
-        return _with(cause, only_by_hand(SOURCE, _NOT_KNOWN))
-    advice = _safely(lambda: entry.advise(cause, situation), catalogue.cause_title(cause), SOURCE)
-    advice = clusters.adapted(advice, cause, situation)
+    advise = catalogue.FOR_CAUSES.get(cause.cause, lambda *_: only_by_hand(SOURCE, _NOT_KNOWN))
+    advice = _safely(lambda: advise(cause, situation), catalogue.cause_title(cause), SOURCE)
     if catalogue.is_guess(cause):
-        proof = entry.confirmed_by
+        proof = CAUSES[cause.cause].confirmed_by
         if proof == "--schema" and situation.settings.schema:
             proof = "`mtsanalyze explain` at its first wait"
         confirm = by_hand(SOURCE, f"This cause is a guess from the pattern of the waits. Confirm it with {proof}.")
-        advice = Advice(f"If this guess is right: {_uncapitalized(advice.remedy)}", [confirm, *advice.steps])
-    return _with(cause, advice)
+        remedy = f"If this guess is right: {_uncapitalized(advice.remedy)}"
+        advice = replace(advice, remedy=remedy, steps=[confirm, *advice.steps])
+    return replace(cause, remedy=advice.remedy, steps=advice.steps, undo=advice.undo, cascades=advice.cascades)
 
 
 def _advised_limit(limit: ReplicaLimit, situation: Situation) -> ReplicaLimit:
-    entry = catalogue.LIMITS.get(limit.limit)
-    if entry is None:
-        return _with(limit, only_by_hand(REPLICA, _NOT_KNOWN))
-    if situation.live and situation.live.blocked:  # these steps stop the applier, which would wait as long as it does
-        return _with(limit, only_by_hand(REPLICA, _BLOCKED))
-    return _with(limit, _safely(lambda: entry.advise(situation), entry.title, REPLICA))
-
-
-def _with(finding: Finding, advice: Advice) -> Finding:
-    return replace(finding, remedy=advice.remedy, steps=advice.steps)
+    advise = catalogue.FOR_LIMITS.get(limit.limit, lambda _: only_by_hand(REPLICA, _NOT_KNOWN))
+    if reason := _why_leave_alone(situation):
+        advice = only_by_hand(REPLICA, reason)
+    else:
+        advice = _safely(lambda: advise(situation), catalogue.limit_title(limit.limit), REPLICA)
+    return replace(limit, remedy=advice.remedy, steps=advice.steps)
 
 
 def _safely(advise: Callable[[], Advice], title: str, on: str) -> Advice:
@@ -131,7 +144,7 @@ def _safely(advise: Callable[[], Advice], title: str, on: str) -> Advice:
 
 
 def _withheld(on: str, problem: UnsafeSql) -> Step:
-    return by_hand(on, f"No statement is given, because {problem}. The manual's page on advice has the method.")
+    return by_hand(on, f"No statement is given, because {problem}. The manual's page on causes has the method.")
 
 
 def _uncapitalized(sentence: str) -> str:
@@ -140,11 +153,14 @@ def _uncapitalized(sentence: str) -> str:
 
 
 def _for_fleet(finding: Finding, of_streams: Sequence[Finding], on: str) -> Finding:
-    """The streams' own steps if they agree. A statement that suits one server may fail on another."""
-    theirs = [each.steps for each in of_streams if _subject(each) == _subject(finding)]
-    if theirs and all(steps == theirs[0] for steps in theirs):
-        return replace(finding, steps=theirs[0])
-    return replace(finding, steps=[by_hand(on, "The steps differ from server to server. Follow those of each stream.")])
+    """Takes the streams' own steps if they agree. A statement that suits one server may fail on another."""
+    theirs = [each for each in of_streams if _subject(each) == _subject(finding)]
+    agree = bool(theirs) and all(each.steps == theirs[0].steps for each in theirs)
+    differ = [by_hand(on, "The steps differ from server to server. Follow those of each stream.")]
+    finding = replace(finding, steps=theirs[0].steps if agree else differ)
+    if isinstance(finding, Cause):
+        return replace(finding, undo=theirs[0].undo if agree else [])
+    return finding
 
 
 def _subject(finding: Cause | ReplicaLimit) -> object:

@@ -89,6 +89,7 @@ class _Seen:
         self.seconds = observation.seconds
         self.now = diagnosis.of_channel(observation, name, request.max_lag, request.replica.platform)
         self.settings = channels.settings(observation.version, observation.variables, self.last)
+        self.settings = replace(self.settings, is_current=True)
         self.replica = self._own_settings(request.replica)
 
     @property
@@ -201,13 +202,15 @@ class _Pace:
             transactions_per_second=rounded(self._applied / seen.seconds, 4) if status.applying else None,
             source_transactions_per_second=rounded(write_rate, 4),
             backlog_transactions=backlog,
-            catch_up_seconds={} if seen.is_blocked else _catch_up_times(summary, backlog, write_rate),
+            catch_up_seconds={},
             settings=seen.settings,
             channel=status.name,
             reason=seen.now.reason,
             title=seen.now.title,
             blocked=seen.is_blocked,
         )
+        if found.is_modelled and not found.blocked:
+            found = replace(found, catch_up_seconds=_catch_up_times(summary, backlog, write_rate))
         return replace(summary, replica=found)
 
 

@@ -8,15 +8,16 @@ Version = tuple[int, ...]
 UNKNOWN = (0, 0, 0)
 HAS_WORKERS = (5, 6, 0)
 HAS_LOGICAL_CLOCK = (5, 7, 0)
+HAS_CHANNELS = (5, 7, 6)
 HAS_WRITESET = (5, 7, 22)
 HAS_PERSIST = (8, 0, 0)
 EXTRACTS_WRITE_SETS = (8, 0, 0)  # by default
 ORDERS_WITHOUT_BINLOG = (8, 0, 19)
-HAS_INVISIBLE_COLUMNS = (8, 0, 23)
 SAYS_REPLICA = (8, 0, 26)  # in statements and in variables
 PARALLEL_BY_DEFAULT = (8, 0, 27)
 HASHES_VARCHAR_TWICE = (8, 0, 41)
 ONLY_WRITESET = (8, 3, 0)
+NEEDS_UNIQUE_PARENT_KEY = (8, 4, 0)  # by the default of restrict_fk_on_non_standard_key
 CREATE_SELECT_IS_SERIAL = (9, 0, 0)
 ONLY_LOGICAL_CLOCK = (9, 5, 0)
 GROUP_OVERLAPS_EMPTY = (9, 6, 0)  # the first that was seen to; 8.4.2 applies an empty transaction alone
@@ -51,7 +52,7 @@ def mysql_version(server_version: str) -> Version:
 
 
 def normalized(given: str) -> str | None:
-    """A version that a person typed, as `8.4`, `8.0.33` or `10.11-MariaDB`. None if it is not one."""
+    """Turns a version that a person typed into `8.4`, `8.0.33` or `10.11-MariaDB`, or None if it is not one."""
     found = _GIVEN.fullmatch(given.strip().lower().removeprefix("5.5.5-"))
     if not found:
         return None
@@ -65,7 +66,7 @@ def normalized(given: str) -> str | None:
 
 
 def default_workers(version: Version) -> int:
-    """Of replica_parallel_workers. A bare 8.0 may be any of its releases, so it gets the higher default."""
+    """Gives the default of replica_parallel_workers. A bare 8.0 may be any of its releases, so it gets the higher."""
     return 4 if version >= PARALLEL_BY_DEFAULT or version == (8, 0, 0) else 0
 
 
@@ -78,12 +79,12 @@ def default_history_size(version: Version) -> int:
 
 
 def advised_history_size(version: Version) -> int:
-    """What the steps raise an overflowing history to, and so what their gain is computed with."""
+    """The steps raise an overflowing history to this, and so their gain is computed with it."""
     return max(1_000_000, default_history_size(version))
 
 
 def advised_checkpoint_group(present: int) -> int:
-    """Not the largest, since each worker records a bitmap of that many bits."""
+    """It stays below the largest, since each worker records a bitmap of that many bits."""
     return min(LARGEST_CHECKPOINT_GROUP, max(8192, 4 * present))
 
 

@@ -12,7 +12,7 @@ class UnsafeSql(ValueError):
 
 
 def quoted(*names: str) -> str:
-    """`db`.`table` for ("db", "table")."""
+    """Gives `db`.`table` for ("db", "table")."""
     return ".".join(_quoted(name) for name in names)
 
 
@@ -26,7 +26,7 @@ def _quoted(name: str) -> str:
 
 
 def literal(name: str) -> str:
-    """A name that stands as a string, as a channel's does."""
+    """Quotes a name that stands as a string, as a channel's does."""
     _quoted(name)
     return "'" + name.replace("'", "''") + "'"
 

@@ -128,7 +128,7 @@ class Calibration:
     fits: bool = True
     format_version: int = FORMAT_VERSION
     model_version: int = MODEL_VERSION
-    tables: list[TablePrice] = field(default_factory=list)  # the dearest first
+    tables: list[TablePrice] = field(default_factory=list)  # the most expensive first
     replica_log: ReplicaLog | None = None
 
     def __post_init__(self) -> None:
@@ -258,6 +258,8 @@ class Constraint:
     parent_columns: list[str]
     on_delete: str = ""  # empty if it only refuses
     on_update: str = ""
+    child_has_primary_key: bool = False
+    refers_to_unique_key: bool = False
 
 
 @dataclass(frozen=True)
@@ -268,12 +270,11 @@ class Definition:
     has_primary_key: bool
     constraints: list[Constraint] = field(default_factory=list)
     referenced_by: list[Constraint] = field(default_factory=list)
+    engine: str = ""
     # The rest is kept only for a table without a primary key.
     columns: list[ColumnDefinition] = field(default_factory=list)
-    engine: str = ""
     partitioned: bool = False
     triggers: list[str] = field(default_factory=list)
-    copy_number: int = 1  # the first that gives its copies names that are not taken
     has_index: bool = False
     lookup_key: list[tuple[str, int]] = field(default_factory=list)  # columns and prefixes, for an index to add
 
@@ -479,6 +480,11 @@ class LiveReplica:
     reason: str | None = None
     title: str = ""
     blocked: bool = False
+
+    @property
+    def is_modelled(self) -> bool:
+        """The Change Stream Applier schedules by rules of its own."""
+        return self.settings is None or self.settings.applier_version == 1
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
 from mtsanalyze.advice.situation import Situation
-from mtsanalyze.records.summary import Step, StreamFigures, Stretch, Summary
+from mtsanalyze.records.summary import Cause, Step, StreamFigures, Stretch, Summary
 
 _LOGS_COMMIT_TIMES = (8, 0, 1)
 _PLACES = {"source": "On the source", "replica": "On the replica", "application": "In the application"}
@@ -14,7 +14,7 @@ _PLACES = {"source": "On the source", "replica": "On the replica", "application"
 
 @dataclass
 class Paragraph:
-    """What to read, and then what to paste in one go."""
+    """This is what to read, and then what to paste in one go."""
 
     place: str
     sentences: list[str] = field(default_factory=list)
@@ -40,8 +40,18 @@ def paragraphs(steps: Iterable[Step]) -> list[Paragraph]:
     return found
 
 
+CASCADE_COLUMNS = ("Table", "Constraint", "Parent", "On delete", "On update")
+
+
+def cascade_rows(cause: Cause) -> list[tuple[str, ...]]:
+    return [
+        (".".join(each.child), each.name, ".".join(each.parent), each.on_delete or "-", each.on_update or "-")
+        for each in cause.cascades
+    ]
+
+
 def for_stretch(stretch: Stretch, path: str | None) -> list[str]:
-    """The shell commands that show it. `path` is the log's, as it was given."""
+    """Gives the shell commands that show it. `path` is the log's, as it was given."""
     if stretch.start_pos is None:
         return []
     path = path or stretch.file
@@ -56,7 +66,7 @@ def for_stretch(stretch: Stretch, path: str | None) -> list[str]:
 
 
 def to_calibrate(stream: StreamFigures, summary: Summary, log_paths: Mapping[tuple[str, str], str]) -> Paragraph:
-    """The one command that learns how fast the replica is. The words in capitals are for the reader to fill in."""
+    """Gives the one command that learns how fast the replica is. The reader fills in the capitals."""
     paths = [path for (name, _), path in log_paths.items() if name == stream.name]
     folders = {os.path.dirname(path) or "." for path in paths}
     command = ["mtsanalyze", "analyze", folders.pop() if len(folders) == 1 else "SOURCE_LOGS"]

@@ -2,7 +2,7 @@
 
 import html
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from mtsanalyze.support.plain_text import plain
 
@@ -12,6 +12,11 @@ def text(words: str) -> str:
     words = re.sub(r"[\\`*_\[\]|~#$!]", r"\\\g<0>", words)
     # A mention or a link needs no markup, so those are broken by an invisible comment.
     return re.sub(r"@|:(?=//)|www(?=\.)", r"\g<0><!---->", words)
+
+
+def table(columns: Sequence[str], rows: Iterable[Sequence[str]]) -> list[str]:
+    lines = [columns, ["---"] * len(columns), *([text(cell) for cell in row] for row in rows)]
+    return [f"| {' | '.join(line)} |" for line in lines]
 
 
 def block(lines: Iterable[str], language: str) -> list[str]:

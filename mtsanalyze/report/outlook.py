@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from mtsanalyze.advice.situation import APPLICATION, Situation
+from mtsanalyze.advice.situation import APPLICATION, LEAST_GAIN, Situation
 from mtsanalyze.records.settings import DEFAULT_MAX_LAG
 from mtsanalyze.records.summary import Cause, Forecast, ReplicaLimit, StreamFigures, Summary, microseconds_of
 from mtsanalyze.report import wording as say
@@ -15,7 +15,7 @@ UNKNOWN = "unknown"
 
 _LITTLE_HEADROOM = 1.5  # as in the alert rules
 _CLEAR_GAIN = 1.5  # more workers are so cheap that this much puts them before any fix
-_LEAST_GAIN = 1.1
+_NOT_MODELLED = "This channel uses the Change Stream Applier, which is not modelled."
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class Outlook:
 
 @dataclass(frozen=True)
 class _Room:
-    """How a replica fares with some number of workers."""
+    """This is how a replica fares with some number of workers."""
 
     workers: str  # in words
     peak_lag: float
@@ -49,16 +49,18 @@ def of(stream: StreamFigures, summary: Summary) -> Outlook:
     if summary.replica and (summary.replica.blocked or not summary.replica.running):
         why = "For the DBA. `mtsanalyze lag` on the replica says what holds it up, and gives the steps."
         return Outlook(risk, growth, Answer("Get the replica applying again", why))
+    if summary.replica and not summary.replica.is_modelled:
+        return Outlook(risk, growth, Answer("Not known", _NOT_MODELLED, UNKNOWN))
     if stream.transactions < say.FEW_TRANSACTIONS:
         return Outlook(risk, growth, Answer("Analyze more logs", "Take those of the busiest hour."))
     main = say.main_limit(stream)
     by_fix = _gain_of(main, stream, summary)
     by_workers = _gain_of_workers(stream, summary)
     when = "Nothing is urgent. " if risk.tone == GOOD else ""
-    are_workers_best = by_workers >= max(_LEAST_GAIN, min(by_fix, _CLEAR_GAIN))
+    are_workers_best = by_workers >= max(LEAST_GAIN, min(by_fix, _CLEAR_GAIN))
     if are_workers_best or (by_workers > 1 and _workers_end_the_lag(stream, summary)):
         return Outlook(risk, growth, _more_workers(stream, summary, by_workers, when), sets_workers=True)
-    if main and by_fix >= _LEAST_GAIN:
+    if main and by_fix >= LEAST_GAIN:
         return Outlook(risk, growth, _fix(main, by_fix, summary.settings.max_workers, when), fixes=main)
     why = "No change that these logs suggest would make a replica 10% faster."
     if risk.tone in (BAD, CLOSE):
@@ -70,12 +72,14 @@ def count_at_risk(summary: Summary) -> int:
     return sum(_forecast_risk(stream, summary).tone == BAD for stream in summary.streams)
 
 
-def _usable_forecast(stream: StreamFigures) -> Forecast | None:
+def _usable_forecast(stream: StreamFigures, summary: Summary) -> Forecast | None:
+    if summary.replica and not summary.replica.is_modelled:
+        return None
     return stream.forecast if stream.transactions >= say.FEW_TRANSACTIONS else None
 
 
 def _known_workers(summary: Summary) -> int | None:
-    """Those that the real replica runs."""
+    """Gives the workers that the real replica runs."""
     if summary.replica:
         return max(1, summary.replica.workers)
     if summary.calibration and summary.calibration.replica_log and len(summary.streams) == 1:
@@ -84,13 +88,13 @@ def _known_workers(summary: Summary) -> int | None:
 
 
 def _at_most(workers: int, by_workers: dict[int, float]) -> float | None:
-    """The figure of the nearest count that was simulated, and not above."""
+    """Gives the figure of the nearest count that was simulated, and not above."""
     counts = [count for count in by_workers if count <= workers]
     return by_workers[max(counts)] if counts else None
 
 
 def _present_workers(stream: StreamFigures, summary: Summary) -> int:
-    """Where they are not known, its version's default."""
+    """Where they are not known, its version's default stands in."""
     return _known_workers(summary) or max(1, Situation.of(stream, summary.settings, None).present_workers)
 
 
@@ -127,7 +131,7 @@ def _risk_now(summary: Summary, stream: StreamFigures) -> Answer | None:
 
 
 def _forecast_risk(stream: StreamFigures, summary: Summary) -> Answer:
-    made = _usable_forecast(stream)
+    made = _usable_forecast(stream, summary)
     if made is None:
         return Answer("Not known", _what_is_missing(stream, summary), UNKNOWN)
     room = _room(made, stream, summary)
@@ -162,6 +166,8 @@ def _as_it_is(stream: StreamFigures, summary: Summary) -> str:
 def _what_is_missing(stream: StreamFigures, summary: Summary) -> str:
     if stream.transactions < say.FEW_TRANSACTIONS:
         return f"{say.counted(stream.transactions, 'transaction')} cannot show a real load."
+    if summary.replica and not summary.replica.is_modelled:
+        return _NOT_MODELLED
     if summary.calibration:
         return "This analysis has no forecast of lag, which needs the logs' commit times."
     return "These logs show how much a replica can do in parallel, but not how fast your replica is."
@@ -178,13 +184,13 @@ def _doubt(summary: Summary) -> str:
 
 
 def _growth(stream: StreamFigures, summary: Summary) -> Answer:
-    made = _usable_forecast(stream)
+    made = _usable_forecast(stream, summary)
     if made is None:
         return Answer("Not known", "That takes a forecast of the replica's lag too.", UNKNOWN)
     room = _room(made, stream, summary)
     best = _recommended_room(made)
     more = f" It is an estimate from {_length(stream)} of logs."
-    if best.headroom > max(1, room.headroom * _LEAST_GAIN):
+    if best.headroom > max(1, room.headroom * LEAST_GAIN):
         more = f" With {best.workers}: {_amount(best.headroom).lower()}.{more}"
     if room.headroom < 1:
         return Answer("None", f"With {room.workers}, the replica cannot keep up with this load.{more}", BAD)

@@ -1,5 +1,6 @@
 """A cause as a card that stands alone, for someone who has not seen the report. The page and the Markdown share it."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
 from mtsanalyze.advice import catalogue
@@ -30,6 +31,8 @@ class Ticket:
     evidence: list[str]
     change: str
     steps: list[Paragraph]
+    cascades: list[tuple[str, ...]] = field(default_factory=list)
+    undo: list[Paragraph] = field(default_factory=list)
     gain: str
     source: str
 
@@ -58,6 +61,8 @@ def of(found: Cause | ReplicaLimit, stream: StreamFigures | Summary, summary: Su
         statements=[_statement(writer) for writer in found.writers],
         statements_note=found.writers_note,
         evidence=[cost, *_evidence(found, stream)],
+        cascades=commands.cascade_rows(found),
+        undo=commands.paragraphs(found.undo),
         gain=ticket.gain + _later_gain(found, stream),
     )
 
@@ -103,7 +108,7 @@ def _gain(found: Cause | ReplicaLimit, now: float | None, workers: int) -> str:
 
 
 def _later_gain(cause: Cause, stream: Figures) -> str:
-    """A small gain today may be a large one once the causes before it are gone. Empty for the first fix."""
+    """A small gain today may be a large one once the causes before it are gone."""
     for place, fix in enumerate(stream.fix_order):
         if place and (fix.cause, fix.table) == (cause.cause, cause.table) and not fix.together_with:
             earlier = listed([say.fix(each) for each in stream.fix_order[:place]])
@@ -123,7 +128,7 @@ def _source(stream: StreamFigures | Summary, summary: Summary) -> str:
 
 
 def as_markdown(ticket: Ticket) -> list[str]:
-    """Its lines. No line begins with text from a log, where a `-` or a `/` would mean something."""
+    """Gives its lines. No line begins with text from a log, where a `-` or a `/` would mean something."""
     text = markdown.text
     blocks = [[f"## Replication: {text(ticket.title)}"]]
     if ticket.meaning:
@@ -136,9 +141,17 @@ def as_markdown(ticket: Ticket) -> list[str]:
         blocks.append([f"Note: {text(ticket.statements_note)}"])
     blocks += [["### Evidence"], [f"- {text(line)}" for line in ticket.evidence]]
     blocks += [["### The change"], [f"**In short:** {text(ticket.change)}"]]
-    for paragraph in ticket.steps:
-        blocks.append([f"**{text(paragraph.place)}:** {text(paragraph.text)}"])
-        if paragraph.statements:
-            blocks.append(markdown.block(paragraph.statements, "sql"))
+    blocks += _as_blocks(ticket.steps)
+    if ticket.cascades:
+        blocks.append(markdown.table(commands.CASCADE_COLUMNS, ticket.cascades))
+    if ticket.undo:
+        blocks += [["### To undo it"], *_as_blocks(ticket.undo)]
     blocks += [["### The gain"], [text(ticket.gain)], [text(ticket.source)]]
     return [line for block in blocks for line in (*block, "")][:-1]
+
+
+def _as_blocks(paragraphs: list[Paragraph]) -> Iterator[list[str]]:
+    for paragraph in paragraphs:
+        yield [f"**{markdown.text(paragraph.place)}:** {markdown.text(paragraph.text)}"]
+        if paragraph.statements:
+            yield markdown.block(paragraph.statements, "sql")

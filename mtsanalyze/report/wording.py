@@ -43,7 +43,7 @@ def times(speedup: float | None) -> str:
 
 
 def times_beside(speedup: float | None, other: float | None) -> str:
-    """With one more digit, if it would otherwise look the same as the other."""
+    """Gives one more digit, if it would otherwise look the same as the other."""
     if speedup is not None and speedup != other and times(speedup) == times(other):
         return f"{speedup:.2f}x"
     return times(speedup)
@@ -119,6 +119,10 @@ def limit(found: ReplicaLimit) -> str:
     return catalogue.limit_title(found.limit)
 
 
+def finding(found: Cause | ReplicaLimit) -> str:
+    return cause(found) if isinstance(found, Cause) else limit(found)
+
+
 def fix(found: Fix) -> str:
     if found.together_with:
         return f"{cause(found)} together with {listed([cause(other) for other in found.together_with])}"
@@ -156,7 +160,7 @@ def _range(found: Cause | ReplicaLimit) -> tuple[str, str] | None:
 
 
 def gain(found: Cause | ReplicaLimit, now: float | None = None) -> str:
-    """The speedup once it is dealt with: `5.5x`, `up to 5.5x` or `3.0x (1.1x to 3.4x)`."""
+    """Words the speedup once it is dealt with: `5.5x`, `up to 5.5x` or `3.0x (1.1x to 3.4x)`."""
     reached = speedup_reached(found)
     said = times_beside(reached, now)
     if isinstance(found, Cause) and found.gain_is_bound and reached is not None:
@@ -175,13 +179,15 @@ def answer(stream: StreamFigures, summary: Summary) -> str:
     workers = stream.recommended_workers
     if summary.replica and summary.replica.blocked:
         return "No number of workers helps until that is dealt with. The figures below are only those of its backlog."
+    if summary.replica and not summary.replica.is_modelled:
+        return "This channel uses the Change Stream Applier, which is not modelled. These figures are the older one's."
     if not stream.transactions:
         return "There are no transactions here, so there is nothing to apply."
     if stream.clock == "none" and summary.settings.scheduler != DATABASE:
         return (
             "These logs have no logical clock, so LOGICAL_CLOCK would apply them serially: 1 worker is all it can use."
         )
-    if workers == 1 and (mode := appliers.parallel_mode(stream.applier)):
+    if workers == 1 and (mode := appliers.named(stream.applier).parallel_mode):
         return f"In {mode} mode this workload is serial: 1 worker applies it about as fast as any number would."
     if workers == 1:
         return "This workload is serial: 1 worker applies it about as fast as any number would."
@@ -205,7 +211,7 @@ def main_limit(stream: StreamFigures) -> Cause | ReplicaLimit | None:
 
 
 def first_to_fix(stream: StreamFigures) -> list[Cause | ReplicaLimit]:
-    """The main limit, with the causes without which its fix gains nothing."""
+    """Gives the main limit, with the causes without which its fix gains nothing."""
     main = main_limit(stream)
     if not isinstance(main, Cause):
         return [main] if main else []
@@ -214,17 +220,15 @@ def first_to_fix(stream: StreamFigures) -> list[Cause | ReplicaLimit]:
 
 
 def obstacle(stream: StreamFigures, settings: Settings) -> str:
-    """The main limit, and what removing it would give."""
+    """Words the main limit, and what removing it would give."""
     if not stream.transactions:
         return "Check the path and the range."
     if stream.transactions < FEW_TRANSACTIONS:
         return f"With only {counted(stream.transactions, 'transaction')}, that says little about a real load."
     if main := main_limit(stream):
         return _main_limit(main, stream.speedup_at(settings.max_workers), settings.max_workers)
-    if settings.scheduler == DATABASE:
-        return "Under DATABASE, the busiest schema's share of the work sets the limit."
-    if stream.clock == "commit-groups" and not appliers.speculates(stream.applier):
-        return "The source's commit groups set the limit."
+    if bound := appliers.named(stream.applier).bound:
+        return bound
     if stream.clock == "none":
         return "Try --scheduler database."
     return f"No single cause costs 2% of the time at {settings.max_workers} workers."
@@ -250,7 +254,7 @@ def _main_limit(main: Cause | ReplicaLimit, now: float | None, workers: int) -> 
 
 
 def which_replica(stream: StreamFigures, summary: Summary) -> str:
-    """The server that the steps are for, so that a wrong assumption is seen before they are run."""
+    """Names the server that the steps are for, so that a wrong assumption is seen before they are run."""
     replica = Situation.of(stream, summary.settings, summary.replica).replica
     said = str(replica) if replica.is_known else "of unknown version"
     if summary.settings.platform != SELF_MANAGED:
@@ -262,11 +266,12 @@ def which_replica(stream: StreamFigures, summary: Summary) -> str:
 
 
 def modelled(settings: Settings, applier: str) -> str:
-    parts = [appliers.title(applier)]
-    if appliers.parallel_mode(applier):
+    kind = appliers.named(applier)
+    parts = [kind.title]
+    if kind.parallel_mode:
         if settings.parallel_max_queued != DEFAULT_MAX_QUEUED:
             parts.append(f"queues of {settings.parallel_max_queued / 2**20:g} MiB")
-    elif applier != appliers.GALERA:
+    elif kind.has_coordinator:
         parts += [
             f"commit order {'on' if settings.preserve_commit_order else 'off'}",
             f"checkpoint group {settings.checkpoint_group}",
@@ -286,9 +291,8 @@ def modelled(settings: Settings, applier: str) -> str:
 
 def serialization_caveat(applier: str) -> str:
     """In MariaDB's logs the points are counted by commit groups, whatever the mode."""
-    if not appliers.speculates(applier):
-        return ""
-    return f"Each begins a commit group, which {appliers.parallel_mode(applier)} mode does not wait for."
+    kind = appliers.named(applier)
+    return f"Each begins a commit group, which {kind.parallel_mode} mode does not wait for." if kind.speculates else ""
 
 
 def tracking(stream: StreamFigures) -> str | None:
@@ -302,7 +306,7 @@ def tracking(stream: StreamFigures) -> str | None:
 
 
 def _in_capitals(keyword: str) -> str:
-    """As the server spells it."""
+    """Spells it as the server does."""
     return keyword.upper().replace("-", "_")
 
 
@@ -351,6 +355,8 @@ def live_replica(replica: LiveReplica, recommended: int) -> str:
         state += "; its applier is stopped"
     elif replica.lag_seconds:
         state += f" ({duration(replica.lag_seconds)}), applying {number(replica.transactions_per_second)} a second"
+    if not replica.is_modelled:
+        return f"{state}."
     if not replica.catch_up_seconds:
         return f"{state}. It was not seen working off a backlog, so a catch-up time needs --measured."
 
@@ -363,7 +369,7 @@ def live_replica(replica: LiveReplica, recommended: int) -> str:
 
 
 def basis(summary: Summary) -> str:
-    """What the curve rests on."""
+    """Says what the curve rests on."""
     if not summary.calibration:
         return "Uncalibrated estimates: --replica-log or --measured narrows the range."
     if summary.calibration.is_rough:
@@ -374,7 +380,7 @@ def basis(summary: Summary) -> str:
 
 
 def learned_costs(calibration: Calibration) -> str:
-    """The fsync and the dearest tables."""
+    """Words the fsync and the most expensive tables."""
     fsync = calibration.costs.fsync
     parts = [f"an fsync {duration(fsync)}" if fsync else "no fsync seen"]
     for price in calibration.tables[:3]:

@@ -73,6 +73,12 @@ class Table:
         return next((key for key in self.unique_keys if whole.issuperset(key.parts) and not key.hashed), None)
 
     @property
+    def has_index(self) -> bool:
+        """Says whether a replica has an index to find rows by. It passes over those on expressions."""
+        indexes = (*self.unique_keys, *self.indexes)
+        return bool(self.foreign_keys) or any(all(name != EXPRESSION for name, _ in index.parts) for index in indexes)
+
+    @property
     def hidden_columns(self) -> tuple[str, ...]:
         """Those that MariaDB logs after the declared ones."""
         period = ("row_start", "row_end") if self.versioned and not self.declares_period else ()

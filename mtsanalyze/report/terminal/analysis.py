@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from mtsanalyze.records import appliers
 from mtsanalyze.records.settings import MEASURED_WORKERS
 from mtsanalyze.records.summary import Cause, CurvePoint, Fix, ReplicaLimit, StreamFigures, Summary, by_need
+from mtsanalyze.report import commands
 from mtsanalyze.report import wording as say
 from mtsanalyze.report.terminal import steps, writers
 from mtsanalyze.report.terminal.pieces import Cell, bar, heading, indented, labelled, table, text
@@ -131,7 +132,7 @@ def _obstacles(stream: StreamFigures, summary: Summary) -> Iterator[object]:
 
 
 def _fix_order(fixes: list[Fix]) -> str:
-    """By table alone, where that is enough to tell the fixes apart."""
+    """Names the fixes by table alone, where that is enough to tell the fixes apart."""
     tables = {fix.table for fix in fixes if fix.table and len(fix.tables) <= 1 and not fix.together_with}
     by_table = len(tables) == len(fixes)
     return ", then ".join(f"{fix.table if by_table else say.fix(fix)} ({say.times(fix.speedup)})" for fix in fixes)
@@ -153,10 +154,17 @@ def _steps(stream: StreamFigures, summary: Summary, all_steps: bool) -> Iterator
     findings: list[Cause | ReplicaLimit] = [*stream.causes, *stream.replica_limits]
     shown = findings if all_steps else say.first_to_fix(stream)
     for finding in shown:
-        title = say.cause(finding) if isinstance(finding, Cause) else say.limit(finding)
-        has_more = finding is shown[-1] and len(shown) < len(findings)
-        aside = "--all-steps shows the other fixes" if has_more else ""
-        yield from steps.render(f"What to do about {title}", finding.steps, aside)
+        undo = finding.undo if isinstance(finding, Cause) else []
+        more = []
+        if undo and not all_steps:
+            more.append("how to undo it")
+        if finding is shown[-1] and len(shown) < len(findings):
+            more.append("the other fixes")
+        aside = f"--all-steps shows {' and '.join(more)}" if more else ""
+        title = f"What to do about {say.finding(finding)}"
+        yield from steps.render(title, finding.steps, aside, undo if all_steps else [])
+        if isinstance(finding, Cause) and finding.cascades:
+            yield table([name.lower() for name in commands.CASCADE_COLUMNS], commands.cascade_rows(finding))
 
 
 def _facts(stream: StreamFigures, summary: Summary) -> Iterator[tuple[str, str]]:
@@ -169,7 +177,7 @@ def _facts(stream: StreamFigures, summary: Summary) -> Iterator[tuple[str, str]]
     if not stream.transactions:
         return
     yield "Ceiling", _ceiling(stream)
-    if not appliers.speculates(stream.applier):  # those modes do not wait at the end of a commit group
+    if not appliers.named(stream.applier).speculates:  # those modes do not wait at the end of a commit group
         yield "Serial", _serialization_points(stream)
     if stream.stretches:
         longest = stream.stretches[0]

@@ -22,7 +22,7 @@ def render(summary: Summary) -> Iterator[object]:
     for stream in by_need(summary.streams):
         yield from _stream(stream, summary)
     basis = f"Speedup over one worker, estimated for {say.modelled(summary.settings, summary.applier)}."
-    if not appliers.parallel_mode(summary.applier) and summary.applier not in appliers.CLUSTERS:
+    if appliers.named(summary.applier).has_tracking_policy:
         basis += " old-commit-order is an upper bound."
     yield text(basis, "dim")
     yield from (text(f"Note: {note}", "yellow") for note in summary.notes)
@@ -36,7 +36,7 @@ def _stream(stream: StreamFigures, summary: Summary) -> Iterator[object]:
         return
     logged = stream.scenarios[0]
     scenarios = stream.scenarios
-    if appliers.parallel_mode(stream.applier):  # MariaDB has no tracking policy to choose
+    if appliers.named(stream.applier).parallel_mode:  # MariaDB has no tracking policy to choose
         scenarios = [each for each in scenarios if each.group not in ("policy", "history")]
     best = max(scenarios, key=lambda scenario: scenario.speedups[most])
     now = logged.speedups[most]

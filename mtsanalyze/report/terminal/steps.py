@@ -11,12 +11,20 @@ from mtsanalyze.report.terminal.pieces import heading, indented, text
 from mtsanalyze.support.plain_text import plain
 
 _STATEMENT = Style(color="cyan")
+_UNDO = Style(dim=True)
 
 
-def render(title: str, steps: Iterable[Step], aside: str = "") -> Iterator[object]:
+def render(title: str, steps: Iterable[Step], aside: str = "", undo: Iterable[Step] = ()) -> Iterator[object]:
     yield ""
     yield heading(title) + text(f" ({aside})" if aside else "", "not bold dim")
     for paragraph in commands.paragraphs(steps):
         yield indented(text(f"{paragraph.place}: ", "dim") + text(paragraph.text))
-        for statement in paragraph.statements:
-            yield Segments([Segment(plain(statement), _STATEMENT), Segment.line()])
+        yield from (_line(statement, _STATEMENT) for statement in paragraph.statements)
+    # The way back is commented out, so that a paste which goes too far does not take the fix back.
+    for paragraph in commands.paragraphs(undo):
+        yield indented(text(f"To undo it, {paragraph.place.lower()}: {paragraph.text}", "dim"))
+        yield from (_line(f"-- {statement}", _UNDO) for statement in paragraph.statements)
+
+
+def _line(statement: str, style: Style) -> Segments:
+    return Segments([Segment(plain(statement), style), Segment.line()])
