@@ -67,6 +67,7 @@ def _definition(name: TableName, table: Table, schema: Schema) -> Definition:
     definition = Definition(
         name=name,
         has_primary_key=table.primary_key is not None,
+        may_have_unseen_children=schema.is_partial,
         constraints=[_constraint(name, key, name[0], schema) for key in table.foreign_keys],
         referenced_by=[_constraint(child, key, name[0], schema) for child, key in schema.children_of(name)],
         engine=table.engine,

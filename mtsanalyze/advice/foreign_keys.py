@@ -30,6 +30,10 @@ _CASCADE = (
     "When a parent row is deleted or its key changes, a constraint that cascades deletes or changes the child rows. "
     "Make the application do that itself, as the table of cascades lists it."
 )
+_UNSEEN = (
+    "No statement is given, because this account does not see every table, and one constraint that is left keeps the "
+    "waits. Analyze again with an account that has SELECT on *.*, or with --schema and a whole dump."
+)
 _UNCHECKED = "This does not check the rows that were written meanwhile, so look for orphans afterwards."
 
 
@@ -47,6 +51,8 @@ def drop(cause: Cause, situation: Situation) -> Advice:
     constraints = _constraints(cause, situation)
     if constraints is None:
         return Advice(remedy, [take_over, needs_schema("get statements for the right constraints", situation)])
+    if any(situation.definitions[parent].may_have_unseen_children for parent in cause.parents):
+        return Advice(remedy, [take_over, by_hand(SOURCE, _UNSEEN)])
     if not constraints:
         gone = "By the end of the log, the schema has no such constraint. Analyze later logs to see what remains."
         return Advice(remedy, [by_hand(SOURCE, gone)])

@@ -15,7 +15,7 @@ from mtsanalyze.mysql.statements import UnsafeSql
 from mtsanalyze.records.causes import CAUSES
 from mtsanalyze.records.results import Reason
 from mtsanalyze.records.settings import Replica, Source
-from mtsanalyze.records.summary import Cause, ReplicaLimit, Settings, Step, StreamFigures, Summary, by_need
+from mtsanalyze.records.summary import Cause, LiveReplica, ReplicaLimit, Settings, Step, StreamFigures, Summary, by_need
 
 Finding = TypeVar("Finding", Cause, ReplicaLimit)
 
@@ -27,6 +27,7 @@ _NOT_MODELLED = (
     "Leave its settings as they are. This channel uses the Change Stream Applier, which is not modelled, and on which "
     "replica_parallel_workers and the older applier's other limits have no effect."
 )
+_DIFFER = "The steps differ from server to server. Follow those of each stream."
 _NOT_KNOWN = "This version of mtsanalyze has no advice for it. Upgrade, or analyze the logs again."
 
 
@@ -60,22 +61,26 @@ def rebuilt(summary: Summary) -> Summary:
     if streams:
         situation = Situation.of(by_need(streams)[0], summary.settings, summary.replica)
     else:
-        situation = _bare_situation("", Replica())
+        situation = situation_of("", Replica())
     causes = [_advised_cause(cause, situation) for cause in summary.causes]
     limits = [_advised_limit(limit, situation) for limit in summary.replica_limits]
     if len(streams) > 1:
         their_causes = [cause for stream in streams for cause in stream.causes]
         their_limits = [limit for stream in streams for limit in stream.replica_limits]
-        causes = [_for_fleet(cause, their_causes, SOURCE) for cause in causes]
-        limits = [_for_fleet(limit, their_limits, REPLICA) for limit in limits]
+        causes = [_cause_of_fleet(cause, their_causes) for cause in causes]
+        limits = [_limit_of_fleet(limit, their_limits) for limit in limits]
     return replace(summary, causes=causes, replica_limits=limits, streams=streams)
 
 
 def with_advice(
-    cause: Cause, server_version: str, replica: Replica | None = None, schema: Schema | None = None
+    cause: Cause,
+    server_version: str,
+    replica: Replica | None = None,
+    schema: Schema | None = None,
+    live: LiveReplica | None = None,
 ) -> Cause:
     """Advises on a cause that is part of no summary."""
-    situation = _bare_situation(server_version, replica or Replica(), has_schema=schema is not None)
+    situation = situation_of(server_version, replica or Replica(), schema is not None, live)
     if schema is not None:
         situation = replace(situation, definitions=definitions.of_tables([cause], schema))
     return _advised_cause(cause, situation)
@@ -85,10 +90,13 @@ def with_remedy(reason: Reason, server_version: str) -> Reason:
     return replace(reason, remedy=with_advice(catalogue.as_cause(reason), server_version).remedy)
 
 
-def _bare_situation(server_version: str, replica: Replica, has_schema: bool = False) -> Situation:
+def situation_of(
+    server_version: str, replica: Replica, has_schema: bool = False, live: LiveReplica | None = None
+) -> Situation:
+    """Describes a source of that version and its replica, where there is no summary."""
     settings = Settings.of(replica, Source(), has_schema, verify_checksums=True, range={})
     source = Server.of(server_version)
-    return Situation(source, replica_of(source, settings, live=None), settings)
+    return Situation(source, replica_of(source, settings, live), settings, live)
 
 
 def _advised_stream(stream: StreamFigures, summary: Summary) -> StreamFigures:
@@ -152,15 +160,23 @@ def _uncapitalized(sentence: str) -> str:
     return (first.lower() if first.istitle() else first) + space + rest
 
 
-def _for_fleet(finding: Finding, of_streams: Sequence[Finding], on: str) -> Finding:
-    """Takes the streams' own steps if they agree. A statement that suits one server may fail on another."""
+def _cause_of_fleet(cause: Cause, of_streams: Sequence[Cause]) -> Cause:
+    if agreed := _agreed(cause, of_streams):
+        return replace(cause, steps=agreed.steps, undo=agreed.undo, cascades=agreed.cascades)
+    return replace(cause, steps=[by_hand(SOURCE, _DIFFER)], undo=[], cascades=[])
+
+
+def _limit_of_fleet(limit: ReplicaLimit, of_streams: Sequence[ReplicaLimit]) -> ReplicaLimit:
+    agreed = _agreed(limit, of_streams)
+    return replace(limit, steps=agreed.steps if agreed else [by_hand(REPLICA, _DIFFER)])
+
+
+def _agreed(finding: Finding, of_streams: Sequence[Finding]) -> Finding | None:
+    """Gives a stream's own finding if all have the same steps. What suits one server may fail on another."""
     theirs = [each for each in of_streams if _subject(each) == _subject(finding)]
-    agree = bool(theirs) and all(each.steps == theirs[0].steps for each in theirs)
-    differ = [by_hand(on, "The steps differ from server to server. Follow those of each stream.")]
-    finding = replace(finding, steps=theirs[0].steps if agree else differ)
-    if isinstance(finding, Cause):
-        return replace(finding, undo=theirs[0].undo if agree else [])
-    return finding
+    if theirs and all(each.steps == theirs[0].steps for each in theirs):
+        return theirs[0]
+    return None
 
 
 def _subject(finding: Cause | ReplicaLimit) -> object:

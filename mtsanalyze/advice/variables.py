@@ -85,7 +85,8 @@ def raised(server: Server, settings: Sequence[Setting], also_needs: Sequence[str
         return steps
     needed = listed([*(f"{name}=ON" for name in also_needs), *_assignments(server, others)], most=len(conditions))
     check = f"SELECT {', '.join(f'@@{server.spelled(each.name)}' for each in settings)}"
-    return [*steps, Step(REPLICA, check, f"See whether it took effect. Nothing changes unless it has {needed}.")]
+    unless = f"That changes nothing unless it has {needed}: look, and otherwise set those while the applier is stopped."
+    return [*steps, Step(REPLICA, check, unless)]
 
 
 def lacking(situation: Situation, settings: Sequence[Setting]) -> list[Setting]:
@@ -162,7 +163,7 @@ def _left_to_a_person(situation: Situation, settings: Sequence[Setting]) -> list
         return _by_hand(replica, settings, f"{unknown} {_ASK_THE_REPLICA}")
     if all(setting.name == MAX_QUEUED for setting in settings):
         return []
-    return [by_hand(REPLICA, f"The applier takes it up when it next starts. {unknown} {_ASK_THE_REPLICA}")]
+    return [by_hand(REPLICA, f"The change takes effect when the applier next starts. {unknown} {_ASK_THE_REPLICA}")]
 
 
 def _by_hand(replica: Server, settings: Sequence[Setting], why: str) -> list[Step]:
@@ -187,9 +188,9 @@ def _for_channel(situation: Situation, live: LiveReplica, seen: LiveSettings, ch
         return [*steps, *afterwards, by_hand(REPLICA, left)]
     stop = "Stop only this applier, which waits for the transactions under way. It was running when it was seen."
     return [
-        Step(REPLICA, _for_applier("STOP", replica, live.channel), stop),
+        Step(REPLICA, for_thread("STOP", "SQL_THREAD", replica, live.channel), stop),
         *steps,
-        Step(REPLICA, _for_applier("START", replica, live.channel), "Start it again."),
+        Step(REPLICA, for_thread("START", "SQL_THREAD", replica, live.channel), "Start it again."),
         *afterwards,
     ]
 
@@ -211,12 +212,12 @@ def _why_no_block(situation: Situation, live: LiveReplica, seen: LiveSettings, c
     return None
 
 
-def _for_applier(verb: str, replica: Server, channel: str) -> str:
+def for_thread(verb: str, thread: str, replica: Server, channel: str) -> str:
     """Always names the channel: without one, MySQL acts on all of them, and MariaDB on the session's default."""
     name = statements.literal(channel) if channel else "''"
     statement = replica.spelled(f"{verb} REPLICA")
     if replica.is_mariadb:
-        return f"{statement} {name} SQL_THREAD"
+        return f"{statement} {name} {thread}"
     if replica.has(server_versions.HAS_CHANNELS):
-        return f"{statement} SQL_THREAD FOR CHANNEL {name}"
-    return f"{statement} SQL_THREAD"
+        return f"{statement} {thread} FOR CHANNEL {name}"
+    return f"{statement} {thread}"

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from mtsanalyze.api import now as live
+from mtsanalyze.api.run import Request
 from mtsanalyze.api.transactions import transactions
 from mtsanalyze.logs.find.catalogue import catalogue, listing
 from mtsanalyze.logs.live import channels
@@ -25,7 +26,6 @@ from mtsanalyze.records.settings import DATABASE, Input, Measurement, Range, Rep
 from mtsanalyze.records.summary import LiveReplica, Summary, rounded
 from mtsanalyze.saved import documents, parts
 from mtsanalyze.scan.replay import SavedStream
-from mtsanalyze.spark.job.analysis import Request
 from mtsanalyze.support import arrays
 from mtsanalyze.support.errors import MtsError
 from mtsanalyze.support.progress import Progress
@@ -43,15 +43,21 @@ def with_live_replica(request: Request, url: str, progress: Progress) -> Request
     if request.range.start_position is not None or request.range.replica_status is not None:
         raise MtsError("--replica says where to begin. Drop --start-position and --replica-status.")
     seen = _Seen(request, url, progress)
-    if not seen.first.applied[0]:
+    if seen.has_position:
+        backlog = replace(request.range, start_position=_spelled(seen.first.applied))
+    elif seen.first.executed_gtids:
+        applied = ",".join(filter(None, (request.range.exclude_gtids, seen.first.executed_gtids)))
+        backlog = replace(request.range, exclude_gtids=applied)
+    else:
         raise MtsError(f"the replica has applied nothing yet. {seen.now.title} Analyze the logs without --replica.")
-    backlog = replace(request.range, start_position=_spelled(seen.first.applied))
     pace = _Pace(seen)
     return replace(request, range=backlog, replica=seen.replica, measure=pace.measure, finish=pace.finish)
 
 
 def for_forecast(request: Request, url: str, progress: Progress) -> ForForecast:
     seen = _Seen(request, url, progress)
+    if seen.settings.applier_version != 1:
+        raise MtsError("this channel uses the Change Stream Applier, which is not modelled. Drop --replica.")
     replica = seen.replica
     warnings = [f"{seen.now.title} The forecast holds only once that is dealt with."] if seen.is_blocked else []
     if not replica.has_costs:
@@ -70,7 +76,7 @@ def for_forecast(request: Request, url: str, progress: Progress) -> ForForecast:
 
 
 class _Seen:
-    """The channel that follows the server whose logs were given."""
+    """This is the channel that follows the server whose logs were given."""
 
     def __init__(self, request: Request, url: str, progress: Progress) -> None:
         if not is_server(url):
@@ -88,9 +94,13 @@ class _Seen:
         self.last = history[-1]
         self.seconds = observation.seconds
         self.now = diagnosis.of_channel(observation, name, request.max_lag, request.replica.platform)
-        self.settings = channels.settings(observation.version, observation.variables, self.last)
-        self.settings = replace(self.settings, is_current=True)
+        self.settings = replace(channels.settings_of(observation, name), is_current=True)
         self.replica = self._own_settings(request.replica)
+
+    @property
+    def has_position(self) -> bool:
+        """GTID_ONLY keeps none across a restart, and the Change Stream Applier may leave an old one."""
+        return self.first.has_position and self.settings.applier_version == 1
 
     @property
     def is_behind(self) -> bool:
@@ -109,14 +119,14 @@ class _Seen:
     def has_own_pace(self) -> bool:
         """One that has caught up applies at the source's pace, which says nothing of its own."""
         lags = (self.last.seconds_behind or 0) > self.last.delay or self.now.reason is not None
-        return self.is_behind and lags and not self.is_blocked
+        return self.has_position and self.is_behind and lags and not self.is_blocked
 
     def with_pace(self, applied: int) -> Replica:
         pace = Measurement(self.now.workers, rate=rounded(applied / self.seconds), sampled=True)
         return replace(self.replica, measured=[pace])
 
     def _own_settings(self, given: Replica) -> Replica:
-        """Except where the user has asked for others."""
+        """Takes the replica's own settings, except where the user has asked for others."""
         own: dict[str, Any] = {
             "scheduler": self.settings.scheduler,
             "checkpoint_group": self.settings.checkpoint_group,
@@ -152,7 +162,7 @@ def _sources(every: Sequence[Channel]) -> str:
 
 
 def _writers(path: str, input: Input, stream: str | None) -> list[int | None]:
-    """The server_id of each stream. A pipe cannot be read twice, and gives none."""
+    """Gives the server_id of each stream. A pipe cannot be read twice, and gives none."""
     if is_server(path):
         with contextlib.closing(Connection(account_of(path, input.login))) as connection:
             return [int(connection.variables("server_id")["server_id"])]
@@ -178,6 +188,9 @@ class _Pace:
 
     def measure(self, streams: list[SavedStream]) -> Replica:
         seen = self._seen
+        if not seen.has_position:
+            self._applied = seen.now.transactions or 0
+            return seen.replica
         self._applied = _count_before(streams[0], seen.last.applied)
         self._written = _count_before(streams[0], seen.last.received) - _count_before(streams[0], seen.first.received)
         if seen.replica.has_costs or not (seen.has_own_pace and self._applied):
@@ -215,7 +228,7 @@ class _Pace:
 
 
 def _catch_up_times(summary: Summary, backlog: int, write_rate: float) -> dict[int, float | None]:
-    """By workers. Empty without a calibration."""
+    """Gives the time for each number of workers, or nothing without a calibration."""
     first = summary.curve[0]
     if not first.seconds:
         return {}

@@ -268,6 +268,7 @@ class Definition:
 
     name: tuple[str, str]
     has_primary_key: bool
+    may_have_unseen_children: bool = False  # it was read by an account that does not see every table
     constraints: list[Constraint] = field(default_factory=list)
     referenced_by: list[Constraint] = field(default_factory=list)
     engine: str = ""

@@ -10,19 +10,22 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import mtsanalyze
-from mtsanalyze import Filters, Replica
+from mtsanalyze import Replica
 from mtsanalyze.advice import catalogue, steps
 from mtsanalyze.api.report import summary_of as summary_of_saved
 from mtsanalyze.mysql import statements
 from mtsanalyze.mysql.schema import ddl
 from mtsanalyze.mysql.schema.changes import Schema
+from mtsanalyze.records.causes import CAUSES, LIMIT_TITLES
 from mtsanalyze.records.results import Reason
 from mtsanalyze.records.settings import PLATFORMS
 from mtsanalyze.records.summary import Cause, LiveReplica, LiveSettings, ReplicaLimit, TrackingFigures
+from mtsanalyze.saved import documents
 from mtsanalyze.support.errors import MtsError
-from tests.conftest import DATA, SAMPLES, cli
+from tests.conftest import DATA
 
 KEYLESS = "CREATE TABLE t (a INT)"
+NUMBERED = "CREATE TABLE t (a INT AUTO_INCREMENT, KEY (a))"
 PARENT = "CREATE TABLE p (id INT PRIMARY KEY)"
 CHILD = "CREATE TABLE {} (id INT PRIMARY KEY, p INT, CONSTRAINT {} FOREIGN KEY (p) REFERENCES p (id) {})"
 
@@ -61,45 +64,46 @@ def said(found):
     return " ".join(step.text for step in found.steps)
 
 
-def live_replica(version, workers=1, **settings):
-    usual = LiveSettings(version, True, "logical-clock", True, 512, 128 << 20, "ROW")
-    return LiveReplica(workers, True, 0, 0, 0, 0, {}, replace(usual, **settings))
+def live_replica(version, workers=1, channel="", **settings):
+    usual = LiveSettings(version, True, "logical-clock", True, 512, 128 << 20, "ROW", "optimistic", is_current=True)
+    return LiveReplica(workers, True, 0, 0, 0, 0, {}, replace(usual, **settings), channel)
 
 
-MODERN = [
-    "STOP REPLICA SQL_THREAD",
-    "SET PERSIST replica_parallel_type = 'LOGICAL_CLOCK'",
-    "SET PERSIST replica_parallel_workers = 9",
-    "SET PERSIST replica_preserve_commit_order = ON",
-    "START REPLICA SQL_THREAD",
-]
-OLD_WORDS = [each.replace("REPLICA", "SLAVE").replace("replica", "slave") for each in MODERN]
+def block(stop, change):
+    return [stop, change, stop.replace("STOP", "START")]
 
 
 @pytest.mark.parametrize(
     ("source", "replica", "wanted"),
     [
-        ("8.4.2", None, MODERN),
-        ("5.7.44-log", "8.0.36", MODERN),
-        ("8.0.33", "8.0", MODERN),
-        ("8.0.25", None, OLD_WORDS),
-        ("8.4.2", "9.6", [MODERN[0], *MODERN[2:]]),
-        (
-            "10.11.19-MariaDB",
-            None,
-            ["STOP SLAVE SQL_THREAD", "SET GLOBAL slave_parallel_threads = 9", "START SLAVE SQL_THREAD"],
-        ),
-        ("8.4.2", "10.11", []),
-        ("10.11.19-MariaDB", "8.4", []),
-        ("5.6.51", None, []),
-        ("5.5.62", None, []),
-        ("", None, []),
+        ("8.4.2", None, "SET PERSIST replica_parallel_workers = CAST(GREATEST("),
+        ("5.7.44-log", "8.0.36", "SET PERSIST replica_parallel_workers = CAST(GREATEST("),
+        ("8.0.25", None, "SET PERSIST slave_parallel_workers = CAST(GREATEST("),
+        ("5.7.44", None, "SET GLOBAL slave_parallel_workers = CAST(GREATEST("),
+        ("10.11.19-MariaDB", None, None),
+        ("8.4.2", "10.11", None),
+        ("10.11.19-MariaDB", "8.4", None),
+        ("5.6.51", None, None),
+        ("5.5.62", None, None),
+        ("", None, None),
     ],
 )
 def test_statements_are_those_of_the_replicas_version(base, source, replica, wanted):
     stream = advised(base, source, version=replica)
-    assert sql(stream) == wanted
+    assert sql(stream)[0].startswith(wanted) if wanted else not sql(stream)
     assert stream.steps
+
+
+@pytest.mark.parametrize(
+    ("version", "channel", "wanted"),
+    [
+        ("8.4.2", "", block("STOP REPLICA SQL_THREAD FOR CHANNEL ''", "SET PERSIST replica_parallel_workers = 9")),
+        ("5.7.44", "it's", block("STOP SLAVE SQL_THREAD FOR CHANNEL 'it''s'", "SET GLOBAL slave_parallel_workers = 9")),
+        ("10.11.1-MariaDB", "eu", block("STOP SLAVE 'eu' SQL_THREAD", "SET GLOBAL slave_parallel_threads = 9")),
+    ],
+)
+def test_a_live_block_names_its_channel(base, version, channel, wanted):
+    assert sql(advised(base, version, live=live_replica(version, channel=channel))) == wanted
 
 
 @pytest.mark.parametrize(
@@ -130,61 +134,91 @@ def test_version_and_platform_leave_analyses_comparable(base):
     assert mtsanalyze.compare(base, other).notes == []
 
 
-def test_never_fewer_workers_than_the_default_or_the_replica_has(base):
-    assert "SET PERSIST replica_parallel_workers = 4" in sql(advised(base, workers=2))
-    assert not sql(advised(base, workers=1))
+def test_a_live_replica_keeps_the_workers_that_it_has(base):
     assert not sql(advised(base, live=live_replica("8.4.2", workers=16)))
     other_order = live_replica("8.4.2", workers=16, preserve_commit_order=False)
-    assert "SET PERSIST replica_parallel_workers = 16" in sql(advised(base, live=other_order))
+    assert sql(advised(base, live=other_order))[1:-1] == ["SET PERSIST replica_preserve_commit_order = ON"]
 
 
-def test_a_live_replica_that_the_statements_would_harm_gets_none(base):
-    assert sql(advised(base, "5.7.44", live=live_replica("5.7.44")))
-    assert not sql(advised(base, "5.7.44", live=live_replica("5.7.44", binlog_format=None)))
-    assert not sql(advised(base, "10.11.1-MariaDB", live=live_replica("10.11.1-MariaDB", receiving=False)))
+@pytest.mark.parametrize(
+    ("version", "seen", "words"),
+    [
+        ("5.7.44", {"binlog_format": None}, "log_slave_updates"),
+        ("8.4.2", {"has_until": True}, "UNTIL"),
+        ("8.4.2", {"preserve_commit_order": False, "channels": {"": True, "b": True}}, "all its channels"),
+        ("8.4.2", {"channel": "group_replication_applier"}, "joins again"),
+        ("26.7.0", {"applier_version": 2}, "Change Stream Applier, which is not modelled"),
+        ("10.11.1-MariaDB", {"receiving": False}, "relay logs"),
+        ("10.11.1-MariaDB", {"channels": {"": True, "b": True}}, "all its channels"),
+        ("10.11.1-MariaDB", {"parallel_mode": "conservative"}, "InnoDB"),
+    ],
+)
+def test_a_live_replica_that_a_block_would_harm_gets_none(base, version, seen, words):
+    applier = {"applier": "mariadb-optimistic"} if "Maria" in version else {}
+    stream = advised(base, version, live=live_replica(version, **seen), stream=applier)
+    assert not sql(stream)
+    assert words in said(stream)
+
+
+def test_a_member_of_a_group_keeps_commit_order(base):
+    limit = ReplicaLimit("commit-order", 4, 0.5)
+    member = live_replica("8.4.2", is_group_member=True, preserve_commit_order=False)
+    stream = advised(base, "8.4.2", limit, live=member, preserve_commit_order=False)
+    assert not sql(stream) + sql(stream.replica_limits[0])
+    assert stream.replica_limits[0].remedy.startswith("Leave commit order on")
+
+
+def test_every_cause_and_limit_has_one_piece_of_advice():
+    assert (catalogue.FOR_CAUSES.keys(), catalogue.FOR_LIMITS.keys()) == (CAUSES.keys(), LIMIT_TITLES.keys())
 
 
 @pytest.mark.parametrize("platform", PLATFORMS)
 @pytest.mark.parametrize("version", ["", "5.6.51", "5.7.20", "5.7.44", "8.0.18", "8.4.2", "9.6.0", "10.11.1-MariaDB"])
 def test_every_finding_has_steps_on_every_server(base, version, platform):
-    causes = [cause(name, table) for name in catalogue.CAUSES for table in ("app.t", None)]
-    limits = [ReplicaLimit(name, 4, 0.5) for name in catalogue.LIMITS]
-    stream = advised(base, version, *causes, *limits, tables=[KEYLESS], platform=platform)
+    causes = [cause(name, table) for name in CAUSES for table in ("app.t", None)]
+    limits = [ReplicaLimit(name, 4, 0.5) for name in LIMIT_TITLES]
+    stream = advised(base, version, *causes, *limits, tables=[NUMBERED], platform=platform)
     for found in stream, *stream.causes, *stream.replica_limits:
         assert found.steps
         assert all(step.on in ("source", "replica", "application") and step.text for step in found.steps)
         assert not re.search(r"None|\{", said(found))
-        verbs = [each.split()[0] for each in sql(found)]
-        assert verbs.count("STOP") == verbs.count("START")
-        if platform != "self-managed":
-            assert not re.search("SET (GLOBAL|PERSIST|SESSION binlog)|STOP ", " ".join(sql(found)))
+        for step in filter(lambda step: step.sql, found.steps):
+            only_raises = "GREATEST(@@" in step.sql or step.sql.endswith(f"max_binlog_size = {1 << 30}")
+            assert only_raises or step.sql.startswith("SELECT @@") or (step.on == "source" and found.undo)
+            assert not re.match("STOP|START|CALL|INSERT|UPDATE|DELETE|LOCK|RENAME|SET PERSIST binlog_format", step.sql)
+            assert platform == "self-managed" or not re.match("SET (GLOBAL|PERSIST)", step.sql)
 
 
 @pytest.mark.parametrize(
-    ("platform", "words", "wanted"),
+    ("platform", "words"),
     [
-        ("rds", "DB parameter group", ["CALL mysql.rds_stop_replication", "CALL mysql.rds_start_replication"]),
-        ("aurora", "cluster parameter group", ["CALL mysql.rds_stop_replication", "CALL mysql.rds_start_replication"]),
-        ("cloud-sql", "--no-enable-database-replication", []),
-        ("azure", "Never use Stop replication", []),
+        ("rds", "DB parameter group"),
+        ("aurora", "mysql.rds_stop_replication"),
+        ("cloud-sql", "--no-enable-database-replication"),
+        ("azure", "Never use Stop replication"),
     ],
 )
-def test_managed_services(base, platform, words, wanted):
-    stream = advised(base, platform=platform)
-    assert sql(stream) == wanted
+def test_managed_services(base, platform, words):
+    stream = advised(base, platform=platform, live=live_replica("8.4.2"))
+    assert not sql(stream)
     assert words in said(stream)
     assert "replica_parallel_workers=9" in said(stream)
 
 
 def test_write_sets_on_5_7_need_hashing_first_and_a_reconnect(base):
     (found,) = advised(base, "5.7.44", cause("source-concurrency", None)).causes
-    assert sql(found) == [
+    assert sql(found)[1:] == [
         "SET GLOBAL transaction_write_set_extraction = 'XXHASH64'",
         "SET GLOBAL binlog_transaction_dependency_tracking = 'WRITESET'",
     ]
     assert found.steps[-1].text.startswith("Reconnect")
     (mixed,) = advised(base, "5.7.44", cause("source-concurrency", None), stream={"kinds": {"mixed": 1}}).causes
-    assert sql(mixed)[-3:] == ["SET GLOBAL binlog_format = 'ROW'", *sql(found)]
+    assert sql(mixed)[1:] == ["SET GLOBAL binlog_format = 'ROW'"]
+
+
+def test_a_source_that_has_logged_no_rows_is_changed_only_from_mixed(base):
+    (found,) = advised(base, "8.4.2", cause("statement-format"), stream={"kinds": {"statement": 9}}).causes
+    assert "IF(@@global.binlog_format = 'MIXED', 'ROW'," in sql(found)[-1]
 
 
 @pytest.mark.parametrize(("version", "size", "words"), [("8.4.2", 10**6, "the most"), ("9.6.0", 10**7, "100,000,000")])
@@ -200,28 +234,25 @@ def test_a_large_history_is_never_lowered(base, version, size, words):
     [
         ([], {}, "--schema"),
         ([PARENT], {}, "--schema"),
-        (["CREATE TABLE t (a INT PRIMARY KEY)"], {}, "has a primary key"),
-        ([f"{KEYLESS} PARTITION BY HASH (a)"], {}, "partitioned"),
-        ([f"{KEYLESS} ENGINE=MyISAM"], {}, "myisam"),
-        ([KEYLESS, "CREATE TRIGGER stamp BEFORE INSERT ON t FOR EACH ROW SET @a = 1"], {}, "stamp"),
-        ([KEYLESS, "CREATE TABLE c (a INT, CONSTRAINT up FOREIGN KEY (a) REFERENCES t (a))"], {}, "(up)"),
-        ([KEYLESS], {"filters": Filters(do_table=["app.t"])}, "filters by table"),
-        ([KEYLESS], {"source": "5.7.44"}, "names no columns"),
-        ([KEYLESS], {"version": "8.0.22"}, "names no columns"),
+        (["CREATE TABLE t (a INT PRIMARY KEY)"], {}, "had a primary key"),
+        ([KEYLESS], {}, "TIMESTAMP"),
+        ([f"{NUMBERED} PARTITION BY HASH (a)"], {}, "partitioned"),
+        ([f"{NUMBERED} ENGINE=MyISAM"], {}, "myisam"),
+        ([NUMBERED], {"stream": {"member_of": "galera"}}, "Galera"),
     ],
 )
 def test_no_statement_adds_a_key_where_none_is_safe(base, tables, options, words):
-    options = {"source": "8.4.2"} | options
-    (found,) = advised(base, options.pop("source"), cause("no-primary-key"), tables=tables, **options).causes
+    (found,) = advised(base, "8.4.2", cause("no-primary-key"), tables=tables, **options).causes
     assert not sql(found)
     assert words in said(found)
 
 
-def test_copies_of_long_names_do_not_clash(base):
-    names = ["x" * 63 + end for end in "ab"]
-    many = cause("no-primary-key", None, tables=[f"app.{name}" for name in names])
-    (found,) = advised(base, "8.4.2", many, tables=[f"CREATE TABLE {name} (a INT)" for name in names]).causes
-    assert len({each.split()[2] for each in sql(found) if each.startswith("CREATE")}) == 2
+def test_a_table_that_is_innodb_is_never_named_for_conversion(base):
+    tables = [f"{KEYLESS} ENGINE=InnoDB", "CREATE TABLE m (a INT) ENGINE=MyISAM"]
+    both = cause("non-transactional", tables=["app.t", "app.m"])
+    found = advised(base, "10.11.1-MariaDB", both, cause("non-transactional"), tables=tables).causes
+    assert found[0].remedy == "Convert app.m to InnoDB."
+    assert not any(sql(each) or "app.t" in each.remedy + said(each) for each in found)
 
 
 def test_foreign_keys_are_named_from_the_schema(base):
@@ -231,7 +262,7 @@ def test_foreign_keys_are_named_from_the_schema(base):
     partly_known = replace(of_parent, parents=["app.p", "app.other"])
     found = advised(base, "8.4.2", of_parent, of_child, partly_known, tables=tables).causes
     drops = [[each for each in sql(one) if each.startswith("ALTER")] for one in found]
-    both = ["ALTER TABLE `app`.`c` DROP FOREIGN KEY `c_up`", "ALTER TABLE `app`.`d` DROP FOREIGN KEY `d_up`"]
+    both = [f"ALTER TABLE `app`.`{name}` DROP FOREIGN KEY `{name}_up`, ALGORITHM=INPLACE, LOCK=NONE" for name in "cd"]
     assert drops == [both, both[:1], []]
     assert "PRIMARY" not in found[0].remedy + said(found[0])
 
@@ -240,8 +271,23 @@ def test_a_cascade_must_move_into_the_application_first(base):
     tables = [PARENT, CHILD.format("c", "c_up", "ON DELETE CASCADE"), CHILD.format("d", "d_up", "")]
     (found,) = advised(base, "8.4.2", cause("foreign-key", "app.p", parents=["app.p"]), tables=tables).causes
     assert not sql(found)
-    assert found.steps[0].text.startswith("c_up of app.c has ON DELETE CASCADE")
+    assert [(each.name, each.on_delete) for each in found.cascades] == [("c_up", "CASCADE")]
     assert "d_up of app.d" in found.steps[-1].text
+
+
+@pytest.mark.parametrize(
+    ("child", "gain", "words"),
+    [
+        (CHILD.format("c", "up", ""), 1.09, "under 10%"),
+        ("CREATE TABLE c (p INT, FOREIGN KEY (p) REFERENCES p (id))", 2, "a replica that requires one"),
+        ("CREATE TABLE c (id INT PRIMARY KEY, FOREIGN KEY (id) REFERENCES p (code))", 2, "refuse to put it back"),
+    ],
+)
+def test_constraints_stay_where_dropping_them_is_not_worth_it_or_not_safe(base, child, gain, words):
+    found = cause("foreign-key", "app.p", parents=["app.p"], speedup_if_fixed=gain * base.speedup_at(32))
+    (found,) = advised(base, "8.4.2", found, tables=["CREATE TABLE p (id INT PRIMARY KEY, code INT)", child]).causes
+    assert not sql(found)
+    assert words in said(found)
 
 
 def test_a_row_for_each_user_is_not_a_counter(base):
@@ -279,7 +325,7 @@ def test_a_name_is_quoted_whole_or_refused(name):
 
 
 def test_a_name_with_a_line_break_withholds_every_statement(base):
-    tables = [KEYLESS, "CREATE TABLE `a\nb` (a INT)"]
+    tables = [NUMBERED, NUMBERED.replace(" t ", " `a\nb` ")]
     (found,) = advised(base, "8.4.2", cause("no-primary-key", tables=["app.t", "app.a\nb"]), tables=tables).causes
     assert not sql(found)
     assert "not safe to paste" in said(found)
@@ -294,9 +340,12 @@ def leaves(node, path=()):
 
 
 @pytest.mark.parametrize("planted", ["x`; DROP DATABASE app; -- ", "8.4.2\nDROP DATABASE app;"])
-def test_no_text_of_an_edited_summary_comes_out_as_sql(planted):
+def test_no_text_of_an_edited_summary_comes_out_as_sql(base, planted):
     """Each string that steps could draw on is replaced in turn."""
-    written = cli("analyze", SAMPLES / "after", "--schema", SAMPLES / "schema.sql", "--format", "json").out
+    tables = [NUMBERED, PARENT, CHILD.format("c", "up", "")]
+    found = cause("no-primary-key"), cause("foreign-key", "app.p", parents=["app.p"])
+    stream = advised(base, "8.4.2", *found, tables=tables, stream={"lanes": [], "timeline": []})
+    written = documents.to_json(replace(base, streams=[stream]))
     parts = {"settings", "causes", "steps", "definitions", "server_version"}
     paths = [path for path in leaves(json.loads(written)) if parts & set(path) and path[-1] not in ("on", "text")]
     seen = set()
@@ -312,7 +361,8 @@ def test_no_text_of_an_edited_summary_comes_out_as_sql(planted):
             continue
         stream = summary.streams[0]
         seen.update(each for found in (stream, *stream.causes, *summary.causes) for each in sql(found))
-    assert any(each.startswith("RENAME TABLE") for each in seen)
+        seen.update(step.sql for found in stream.causes for step in found.undo if step.sql)
+    assert all(any(clause in each for each in seen) for clause in ("ADD PRIMARY KEY", "ADD CONSTRAINT"))
     assert [each for each in seen if "\n" in each or "DROP DATABASE" in re.sub(r"`[^`]*`", "", each)] == []
 
 

@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 import mtsanalyze
-from mtsanalyze.advice import catalogue, steps
+from mtsanalyze.advice import steps
+from mtsanalyze.records.causes import CAUSES
 from mtsanalyze.records.writers import Writer
 from mtsanalyze.report import ticket
 from mtsanalyze.support.plain_text import plain
@@ -95,4 +96,4 @@ def test_the_statements_of_the_steps_are_whole(summary):
 
 
 def test_every_cause_says_what_it_means():
-    assert [name for name, entry in catalogue.CAUSES.items() if not entry.meaning] == []
+    assert [name for name, entry in CAUSES.items() if not entry.meaning] == []

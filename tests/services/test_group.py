@@ -9,12 +9,11 @@ import pytest
 
 import mtsanalyze
 from benchmarks.clusters import shop
-from benchmarks.clusters.group import group, wait_until_online
-from mtsanalyze import Input, Replica, Source
-from mtsanalyze.advice import replica as advice
-from mtsanalyze.advice.situation import Situation
+from benchmarks.clusters.group import group
+from mtsanalyze import Input, Source
 from tests import certified
 from tests.conftest import summary_of
+from tests.services.pasting import paste
 
 VERSIONS = [each for each in os.environ.get("MTS_TEST_VERSIONS", "").split(",") if each.startswith(("8", "9"))]
 GROUP = Source("group-replication")
@@ -55,10 +54,6 @@ def logs(members):
     return primary.logs_since(first)
 
 
-def follow(steps, server):
-    server.run(*(step.sql for step in steps if step.sql))
-
-
 def test_the_timestamps_are_the_certifiers(members, logs):
     rows = pa.Table.from_batches(list(mtsanalyze.transactions(logs, source=GROUP))).to_pylist()
     certified.check_group(rows, members.certified())
@@ -70,26 +65,6 @@ def test_each_log_and_server_shows_the_group(members, logs):
         assert summary.streams[0].member_of == "group-replication"
         assert any("--as-if group-replication" in note for note in summary.notes)
     assert summary_of(members.relay_logs()).applier == "group-replication"
-
-
-def test_the_steps_give_a_secondary_its_workers(members, logs):
-    summary = summary_of(logs, source=GROUP)
-    (stream,) = summary.streams
-    situation = Situation.of(stream, summary.settings, None)
-    workers = (
-        "SELECT COUNT(*) AS n FROM performance_schema.replication_applier_status_by_worker "
-        "WHERE channel_name = 'group_replication_applier'"
-    )
-    assert stream.recommended_workers > members.secondary.run(workers)[0]["n"]
-    limits = advice.widen_checkpoint_group(situation), advice.allow_more_pending_events(situation)
-    for steps in stream.steps, *(limit.steps for limit in limits):
-        follow(steps, members.secondary)
-        wait_until_online(members.secondary)
-        follow([step for step in steps if step.sql and step.sql.startswith("SET PERSIST")], members.primary)
-    members.primary.run("INSERT INTO shop.events VALUES (-2, 0)")
-    members.secondary.catch_up(members.primary)
-    assert members.secondary.run(workers)[0]["n"] == stream.recommended_workers
-    assert members.secondary.variable("replica_checkpoint_group") > Replica().checkpoint_group
 
 
 def test_dropping_a_foreign_key_gains_what_was_promised(members, logs, tmp_path):
@@ -104,7 +79,7 @@ def test_dropping_a_foreign_key_gains_what_was_promised(members, logs, tmp_path)
         return summary_of(primary.logs_since(first), input=Input(schema=tmp_path / "schema.sql"), source=GROUP)
 
     cause = analyzed(10_000).causes[0]
-    follow(cause.steps, primary)
+    assert paste(cause.steps, source=primary) == []
     assert (cause.cause, analyzed(20_000).speedup_at(32)) == (
         "foreign-key",
         pytest.approx(cause.speedup_if_fixed, rel=0.1),

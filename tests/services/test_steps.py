@@ -4,17 +4,14 @@ import contextlib
 import dataclasses
 import functools
 import itertools
-import os
 import re
-import subprocess
-import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 
 from benchmarks import tools
-from benchmarks.servers import MARIADB, Server
+from benchmarks.servers import MARIADB, Server, versions
 from mtsanalyze import Input, Range, Replica, Source
 from mtsanalyze.advice import steps as advice
 from mtsanalyze.api import now
@@ -22,8 +19,9 @@ from mtsanalyze.logs.read.options import Reading
 from mtsanalyze.mysql import server_versions
 from mtsanalyze.records.summary import Cause, ReplicaLimit
 from tests.conftest import cli, summary_of
+from tests.services.pasting import channels, client, paste, statements_of
 
-VERSIONS = os.environ.get("MTS_TEST_VERSIONS", "8.0.33,mariadb").split(",")
+VERSIONS = versions("8.4.2", MARIADB)
 COUNT = 400  # transactions in a workload
 PROMISE = 0.15
 DATABASES = (f"app{number}.example" for number in itertools.count())
@@ -53,7 +51,7 @@ class Pair:
     def record(self, workload):
         """Run a workload, and return its logs and the schema that it began with."""
         schema = Path(f"schema{next(self.ids)}.sql")
-        schema.write_bytes(self.client("mysqldump", "--no-data", "--databases", self.database))
+        schema.write_text(self.dump())
         first = self.source.rotate()
         self.run(*(statement for number in range(COUNT) for statement in workload(number, next(self.ids))))
         return self.source.logs_since(first), schema
@@ -62,27 +60,22 @@ class Pair:
         logs, schema = self.record(workload)
         return summary_of(logs, input=Input(schema=schema), **options).streams[0]
 
-    def client(self, program, *arguments, typed=None):
-        login = ["--no-defaults", "-h127.0.0.1", f"-P{self.source.port}", "-uroot"]
-        ran = subprocess.run([self.source.program(program), *login, *arguments], input=typed, capture_output=True)
+    def dump(self):
+        ran = client(self.source, "mysqldump", "--no-data", "--databases", self.database)
         assert ran.returncode == 0, ran.stderr
         return ran.stdout
 
     def follow(self, steps):
-        """As a person would: each statement in order, in one connection to each server, and the option file."""
+        """Pastes the statements, and adds to the option file what the steps say to."""
         servers = {"source": self.source, "replica": self.replica}
-        with contextlib.ExitStack() as stack:
-            cursors = {on: stack.enter_context(server.connect()).cursor() for on, server in servers.items()}
-            for step in steps:
-                if step.sql and cursors[step.on].execute(step.sql) and step.sql.startswith("SELECT"):
-                    assert cursors[step.on].fetchall() == ((1,),)
-                if "option file" in step.text:
-                    with open(servers[step.on].option_file, "a") as file:
-                        file.writelines(f"{line}\n" for line in re.findall(r"\w+=\w+", step.text))
+        assert paste(steps, **servers) == []
+        for step in steps:
+            if "to [mysqld] in the option file" in step.text:
+                with open(servers[step.on].option_file, "a") as file:
+                    file.writelines(f"{line}\n" for line in re.findall(r"\w+=\w+", step.text))
 
     def status(self):
-        (row,) = self.replica.run(self.replica.spell("SHOW REPLICA STATUS"))
-        return {name.replace("Slave", "Replica").replace("Master", "Source"): value for name, value in row.items()}
+        return channels(self.replica)[""]
 
     def check_replica(self):
         """It applies, and has the source's rows, invisible columns included."""
@@ -108,10 +101,10 @@ def contents(server, database):
     return found
 
 
-@pytest.fixture(scope="module", params=VERSIONS)
-def servers(request):
-    with Server(request.param) as source, Server(request.param, server_id=2, log_slave_updates=1) as replica:
-        position = "SOURCE_USE_GTID=slave_pos" if request.param == MARIADB else "SOURCE_AUTO_POSITION=1"
+@contextlib.contextmanager
+def replicating(version):
+    with Server(version) as source, Server(version, server_id=2, log_slave_updates=1) as replica:
+        position = "SOURCE_USE_GTID=slave_pos" if version == MARIADB else "SOURCE_AUTO_POSITION=1"
         # A recent MySQL gives up after 10 tries, and a source can take longer than that to restart.
         tries = "" if source.version == MARIADB else ", SOURCE_RETRY_COUNT=600"
         replica.follow(source, f"{position}, SOURCE_CONNECT_RETRY=1{tries}")
@@ -119,8 +112,19 @@ def servers(request):
         yield Pair(source, replica)
 
 
+@pytest.fixture(scope="module", params=VERSIONS)
+def servers(request):
+    with replicating(request.param) as found:
+        yield found
+
+
 @pytest.fixture
-def pair(servers):
+def pair(servers, monkeypatch):
+    monkeypatch.setattr(now, "SAMPLE_SECONDS", 0.1)
+    return begin(servers)
+
+
+def begin(servers):
     settings = ["binlog_format = ROW"]
     if servers.version.startswith("8.0"):
         settings.append("binlog_transaction_dependency_tracking = WRITESET")
@@ -141,10 +145,6 @@ def every(period, *statements):
     return lambda number, id: inserts(number, id) if number % period else [each.format(id=id) for each in statements]
 
 
-def statements_of(steps):
-    return [step.sql for step in steps if step.sql]
-
-
 def top_cause(stream, name):
     assert stream.causes[0].cause == name
     return stream.causes[0]
@@ -153,10 +153,8 @@ def top_cause(stream, name):
 def check_promise(cause, before, after):
     reached = after.speedup_at(32)
     assert reached > 1.3 * before.speedup_at(32)
-    if cause.gain_is_bound:
-        assert reached <= cause.speedup_if_fixed * (1 + PROMISE)
-    else:
-        assert cause.speedup_if_fixed == pytest.approx(reached, rel=PROMISE)
+    # A bound must be reached too, since these workloads have no conflict that their fix would lay bare.
+    assert cause.speedup_if_fixed == pytest.approx(reached, rel=PROMISE)
 
 
 def check_alter_agrees(cause, logs, schema):
@@ -191,10 +189,13 @@ def running_workers(pair):
 
 
 def test_a_serial_replica_gets_its_workers(pair):
-    if pair.version.startswith(("5.", "8.")):
-        pair.set_on_replica(preserve_commit_order="OFF", parallel_type="'DATABASE'")
+    if pair.version != MARIADB:
+        pair.set_on_replica(preserve_commit_order="OFF")
     pair.set_on_replica(parallel_workers=1)
-    pair.follow(advised(pair).steps)
+    pair.replica.catch_up(pair.source)
+    if pair.version.startswith("5."):  # it schedules by DATABASE
+        pair.follow(advised(pair, live=True, limits=["scheduler"]).replica_limits[0].steps)
+    pair.follow(advised(pair, live=True, preserve_commit_order=True).steps)
     pair.run(*inserts(0, 0))
     pair.check_replica()
     assert running_workers(pair) == 12
@@ -203,7 +204,10 @@ def test_a_serial_replica_gets_its_workers(pair):
 
 
 def test_a_backlog_that_the_source_has_purged_survives(pair):
+    pair.set_on_replica(parallel_workers=2)
     pair.replica.catch_up(pair.source)
+    steps = advised(pair, live=True).steps
+    assert statements_of(steps)[0].startswith("STOP")
     pair.replica.run(pair.replica.spell("STOP REPLICA SQL_THREAD"))
     pair.run(*inserts(0, 0))
     last = pair.source.rotate()
@@ -213,38 +217,23 @@ def test_a_backlog_that_the_source_has_purged_survives(pair):
         return received and len(pair.source.run(f"PURGE BINARY LOGS TO '{last}'", "SHOW BINARY LOGS")) == 1
 
     tools.wait_until(purged, "the purge", 30)
-    pair.follow(advised(pair).steps)
+    pair.follow(steps)
     pair.check_replica()
 
 
 def test_the_database_scheduler_is_set_or_refused(pair):
-    stream = advised(pair, limits=["scheduler"], scheduler="database")
+    pair.replica.catch_up(pair.source)
+    stream = advised(pair, limits=["scheduler"], scheduler="database", live=pair.version != MARIADB)
     pair.follow(stream.steps)
     pair.check_replica()
     if not pair.version.startswith(("5.", "8.")):
         assert not statements_of(stream.steps + stream.replica_limits[0].steps)
         return
     assert pair.replica.variable("replica_parallel_type") == "DATABASE"
-    pair.follow(stream.replica_limits[0].steps)
+    pair.follow(advised(pair, limits=["scheduler"], live=True).replica_limits[0].steps)
     pair.run(*inserts(0, 0))
     pair.check_replica()
     assert pair.replica.variable("replica_parallel_type") == "LOGICAL_CLOCK"
-
-
-def test_a_live_replica_keeps_its_workers_and_a_stopped_one_stays_stopped(pair, monkeypatch):
-    monkeypatch.setattr(now, "SAMPLE_SECONDS", 0.1)
-    pair.follow(advised(pair, workers=20).steps)
-    pair.check_replica()
-    assert not statements_of(advised(pair, live=True, version="5.6").steps)
-    pair.follow(advised(pair, workers=24, live=True).steps)
-    pair.check_replica()
-    assert running_workers(pair) == 24
-
-    pair.replica.run(pair.replica.spell("STOP REPLICA SQL_THREAD"))
-    pair.follow(advised(pair, workers=28, live=True).steps)
-    assert pair.status()["Replica_SQL_Running"] == "No"
-    pair.replica.run(pair.replica.spell("START REPLICA SQL_THREAD"))
-    tools.wait_until(lambda: running_workers(pair) == 28, "28 workers", 20)
 
 
 def test_a_replica_that_cannot_keep_commit_order_is_left_running(pair):
@@ -253,69 +242,11 @@ def test_a_replica_that_cannot_keep_commit_order_is_left_running(pair):
     pair.replica.option_file.write_text("[mysqld]\n")
     pair.replica.settings["log_slave_updates"] = 0
     pair.replica.restart()
-    pair.follow(step for step in advised(pair).steps if step.sql)
+    pair.follow([step for step in advised(pair).steps if step.sql])
     pair.check_replica()
     assert pair.replica.variable("replica_parallel_workers") == 0
     pair.replica.settings["log_slave_updates"] = 1
     pair.replica.restart()
-
-
-def test_a_new_primary_key_has_the_same_values_on_both_servers(pair):
-    """The replica stores the rows in another order, sessions log statements, and a client never stops writing."""
-    pair.skip_unless("8.", "9.")
-    table = "`the ``audit```"
-    pair.run(
-        "CREATE TABLE owners (id INT PRIMARY KEY)",
-        "INSERT INTO owners VALUES " + ", ".join(f"({owner})" for owner in range(COUNT)),
-        f"CREATE TABLE {table} (a INT, row_id INT, owner INT, twice INT AS (2 * a), hidden INT DEFAULT 7 INVISIBLE, "
-        "CHECK (a >= 0), FOREIGN KEY (owner) REFERENCES owners (id) ON DELETE CASCADE)",
-        "CREATE TABLE `the ``audit``_new` (id INT PRIMARY KEY)",
-    )
-
-    def workload(number, id):
-        return inserts(number, id) if number % 4 else [f"INSERT INTO {table} VALUES ({id}, 0, {number}, DEFAULT)"]
-
-    logs, schema = pair.record(workload)
-    before = summary_of(logs, input=Input(schema=schema)).streams[0]
-    cause = top_cause(before, "no-primary-key")
-    pair.run(f"UPDATE {table} SET hidden = a")
-    pair.replica.catch_up(pair.source)
-    reverse = f"ALTER TABLE {table} ORDER BY a DESC"
-    pair.replica.run(f"USE `{pair.database}`", "SET sql_log_bin = 0", reverse)
-    pair.source.run("SET GLOBAL binlog_format = STATEMENT")
-
-    with writing(pair, f"INSERT INTO {table} (a, row_id) VALUES (0, 1)") as written:
-        pair.follow(cause.steps)
-    pair.source.run("SET GLOBAL binlog_format = ROW")
-    assert pair.run(f"SELECT COUNT(*) AS n FROM {table} WHERE row_id = 1")[0]["n"] == len(written)
-    assert pair.run(f"SELECT COUNT(*) AS n FROM {table} WHERE hidden = a")[0]["n"] == COUNT // 4
-    check_promise(cause, before, pair.analyze(workload))
-    pair.run(f"UPDATE {table} SET a = a + 1 WHERE owner < 100", "DELETE FROM owners WHERE id = 4")
-    assert not pair.run(f"SELECT * FROM {table} WHERE owner = 4")
-    pair.check_replica()
-    check_alter_agrees(cause, logs, schema)
-
-
-@contextlib.contextmanager
-def writing(pair, statement):
-    """Repeats a statement from another session, and yields a list with an entry for each time."""
-    written = []
-    done = threading.Event()
-
-    def script(_):
-        yield from (f"USE `{pair.database}`", "SET binlog_format = ROW")
-        while not done.is_set():
-            yield statement
-            written.append(statement)
-
-    with ThreadPoolExecutor(1) as pool:
-        client = pool.submit(pair.source.run_clients, 1, script)
-        try:
-            tools.wait_until(lambda: written or client.done(), "the first write")
-            yield written
-        finally:
-            done.set()
-        client.result()
 
 
 def test_what_the_terminal_shows_can_be_pasted_into_the_client(pair, monkeypatch):
@@ -323,26 +254,34 @@ def test_what_the_terminal_shows_can_be_pasted_into_the_client(pair, monkeypatch
     monkeypatch.setenv("COLUMNS", "80")
     monkeypatch.setenv("TTY_COMPATIBLE", "1")
     name = "a name; as long as it may be, with 'quotes' -- and /* more */ ok".ljust(64, "!")
-    pair.run(f"CREATE TABLE `{name}` (a INT)")
-    logs, schema = pair.record(every(4, f"INSERT INTO `{name}` VALUES ({{id}})"))
-    shown = re.sub(r"\x1b\[[\d;]*m", "", cli("analyze", *logs, "--schema", schema).out)
-    pasted = [line for line in shown.partition("What to do about")[2].splitlines()[1:] if line[:1].isupper()]
-    pair.source.run("SET GLOBAL sql_generate_invisible_primary_key = ON")
-    try:
-        assert pair.client("mysql", typed="\n".join(pasted).encode()).split() == [b"ready", b"1"]
-    finally:
-        pair.source.run("SET GLOBAL sql_generate_invisible_primary_key = OFF")
-    assert len(pair.run(f"SELECT DISTINCT row_id FROM `{name}`")) == COUNT // 4
+    pair.run(
+        "CREATE TABLE orders (id INT PRIMARY KEY)",
+        f"CREATE TABLE `{name}` (id INT PRIMARY KEY, o INT, CONSTRAINT up FOREIGN KEY (o) REFERENCES orders (id))",
+    )
+    logs, schema = pair.record(every(4, "INSERT INTO orders VALUES ({id})"))
+    shown = re.sub(r"\x1b\[[\d;]*m", "", cli("analyze", *logs, "--schema", schema, "--all-steps").out)
+    at_margin = [line for line in shown.partition("What to do about")[2].splitlines() if line.endswith(";")]
+    assert any(line.startswith("-- ALTER TABLE") for line in at_margin)
+    assert client(pair.source, "mysql", typed="\n".join(line for line in at_margin if line[0] != " ")).stderr == ""
+    assert "FOREIGN KEY" not in pair.dump()
     pair.check_replica()
 
 
 def test_an_auto_increment_column_becomes_the_key(pair):
     pair.skip_unless("8.", "9.")
-    pair.run("CREATE TABLE events (id INT AUTO_INCREMENT, KEY (id))")
-    workload = every(4, "INSERT INTO events VALUES (NULL)")
-    before = pair.analyze(workload)
+    pair.run(
+        "CREATE TABLE events (id INT AUTO_INCREMENT, at TIMESTAMP NULL, KEY (id))",
+        "SET time_zone = '+00:00'",
+        "INSERT INTO events VALUES (NULL, '2025-10-26 00:30:00'), (NULL, '2025-10-26 01:30:00')",
+    )
+    workload = every(4, "INSERT INTO events VALUES (NULL, NULL)")
+    logs, schema = pair.record(workload)
+    before = summary_of(logs, input=Input(schema=schema)).streams[0]
     cause = top_cause(before, "no-primary-key")
+    rows = contents(pair.source, pair.database)
     pair.follow(cause.steps)
+    assert contents(pair.source, pair.database) == rows
+    check_alter_agrees(cause, logs, schema)
     check_promise(cause, before, pair.analyze(workload))
     pair.check_replica()
 
@@ -360,21 +299,34 @@ def test_dropping_the_foreign_keys_that_refer_to_a_table(pair):
     cause = top_cause(before, "foreign-key")
     pair.follow(cause.steps)
     check_promise(cause, before, pair.analyze(workload))
-    pair.check_replica()
     check_alter_agrees(cause, logs, schema)
+    pair.follow(cause.undo)
+    assert pair.analyze(workload).speedup_at(32) == before.speedup_at(32)
+    pair.check_replica()
 
 
 @pytest.mark.parametrize(
-    ("name", "series", "setting"),
+    ("name", "setting"),
     [
-        ("source-concurrency", ["8.0"], "binlog_transaction_dependency_tracking = COMMIT_ORDER"),
-        ("session", ["8.0"], "binlog_transaction_dependency_tracking = WRITESET_SESSION"),
-        ("history-overflow", ["8.", "9."], "binlog_transaction_dependency_history_size = 8"),
-        ("statement-format", ["8.", "9."], "binlog_format = MIXED"),
+        ("history-overflow", "binlog_transaction_dependency_history_size = 8"),
+        ("statement-format", "binlog_format = MIXED"),
     ],
 )
-def test_a_setting_of_the_source_gives_its_gain(pair, name, series, setting):
-    pair.skip_unless(*series)
+def test_a_setting_of_the_source_gives_its_gain(pair, name, setting):
+    pair.skip_unless("8.", "9.")
+    check_setting(pair, name, setting)
+
+
+def test_tracking_by_write_sets_gives_its_gain_and_can_be_undone():
+    with replicating("8.0.33") as pair:
+        begin(pair)
+        for name, policy in ("source-concurrency", "COMMIT_ORDER"), ("session", "WRITESET_SESSION"):
+            cause = check_setting(pair, name, f"binlog_transaction_dependency_tracking = {policy}")
+            pair.follow(cause.undo)
+            assert pair.source.variable("binlog_transaction_dependency_tracking") == policy
+
+
+def check_setting(pair, name, setting):
     pair.source.run(f"SET GLOBAL {setting}")
     first = pair.source.rotate()
     pair.run(*(inserts(0, next(pair.ids))[0] for _ in range(COUNT)))
@@ -385,6 +337,7 @@ def test_a_setting_of_the_source_gives_its_gain(pair, name, series, setting):
     pair.follow(cause.steps)
     check_promise(cause, before, pair.analyze(inserts))
     pair.check_replica()
+    return cause
 
 
 XA = ("XA START 'x{id}'", "INSERT INTO items VALUES ({id}, 0)", "XA END 'x{id}'")
@@ -438,7 +391,11 @@ def test_settings_survive_a_restart(pair):
     format = "MIXED" if "statement-format" in causes else "ROW"
     pair.source.option_file.write_text(f"[mysqld]\nmax_binlog_size=1M\nbinlog_format={format}\n")
 
-    stream = advised(pair, workers=14, causes=causes, limits=limits)
+    pair.source.run(f"SET GLOBAL binlog_format = {format}")
+    pair.set_on_replica(parallel_workers=2)
+    pair.replica.catch_up(pair.source)
+
+    stream = advised(pair, workers=14, causes=causes, limits=limits, live=True)
     for finding in stream, *stream.causes, *stream.replica_limits:
         pair.follow(finding.steps)
         pair.check_replica()
@@ -461,7 +418,7 @@ def test_the_largest_history_size_is_the_servers(pair):
     assert pair.source.variable("binlog_transaction_dependency_history_size") == largest
 
 
-def test_an_index_on_the_replica_ends_its_scans(pair):
+def test_an_index_on_the_columns_that_are_named_ends_the_scans(pair):
     rows = 500
     pair.run(
         "CREATE TABLE visits (body TEXT, page VARCHAR(2000), id INT, n INT)",
@@ -480,24 +437,12 @@ def test_an_index_on_the_replica_ends_its_scans(pair):
         return so_far() - before
 
     scanned = rows_scanned()
-    Path("schema.sql").write_bytes(pair.client("mysqldump", "--no-data", "--databases", pair.database))
+    Path("schema.sql").write_text(pair.dump())
     schema = Reading.of(Input(schema="schema.sql")).first_schema()
     cause = Cause("table-scan", f"{pair.database}.visits", True, 2, 0.5, 1, None)
-    version = pair.replica.run("SELECT VERSION() AS version")[0]["version"]
-    protection = "read_only" if pair.version == MARIADB else "super_read_only"
-    pair.replica.run(f"SET GLOBAL {protection} = ON")
-    try:
-        steps = advice.with_advice(cause, version, schema=schema).steps
-        log_ends = pair.replica.run("SHOW BINARY LOGS")
-        pair.follow(steps)
-        assert pair.replica.run("SHOW BINARY LOGS") == log_ends
-        assert pair.replica.run(f"SELECT @@global.{protection} AS is_on")[0]["is_on"] == 1
-    finally:
-        pair.replica.run("SET GLOBAL read_only = OFF")
-    assert rows_scanned() < scanned / 10
-    pair.check_replica()
-
-    pair.replica.run("SET sql_log_bin = 0", f"DROP INDEX replica_row_lookup ON `{pair.database}`.visits")
-    pair.follow(advice.with_advice(cause, version, Replica(platform="rds"), schema).steps)
+    steps = advice.with_advice(cause, pair.replica.variable("version"), schema=schema).steps
+    assert not statements_of(steps)
+    columns = re.match("Index (.*) of ", steps[0].text)[1].replace(" and ", ", ")
+    pair.replica.run("SET sql_log_bin = 0", f"ALTER TABLE `{pair.database}`.visits ADD INDEX ({columns}), LOCK=NONE")
     assert rows_scanned() < scanned / 10
     pair.check_replica()
