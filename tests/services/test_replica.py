@@ -56,7 +56,7 @@ def test_watching_does_not_displace_the_replica(pair):
 
 def test_the_manuals_commands(pair):
     source, replica = pair
-    source.run(*statements("live"))
+    source.run(*statements("inputs"))
     replica.catch_up(source)
     replica.run("STOP REPLICA SQL_THREAD")
     began = datetime.now(UTC).isoformat()
