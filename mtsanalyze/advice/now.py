@@ -32,36 +32,36 @@ class Target:
     def show_status(self) -> str:
         return "SHOW ALL SLAVES STATUS" if self.server.is_mariadb else self.server.spelled("SHOW REPLICA STATUS")
 
-    def start(self, thread: str) -> str:
-        """How to start one thread, to be named in a sentence."""
-        if self.platform in (RDS, AURORA) and not self.channel:
-            return "CALL mysql.rds_start_replication"
-        if self.platform != SELF_MANAGED:
-            return "the service's own control"
-        start = self.server.spelled("START REPLICA")
-        if not self.channel:
-            has_channels = self.server.has(server_versions.HAS_LOGICAL_CLOCK)  # both came with 5.7
-            return f"{start} {thread} FOR CHANNEL ''" if has_channels else f"{start} {thread}"
+    def start(self, thread: str, status: Channel) -> str:
+        """Say in a sentence how to start one thread of this channel, and of no other."""
+        if status.has_until and thread == "SQL_THREAD":
+            return "its UNTIL condition again, if that still holds: a plain start applies everything that follows"
         try:
             name = statements.literal(self.channel)
         except statements.UnsafeSql:
-            return f"{start} {thread}, naming this channel"
-        return f"{start} {name} {thread}" if self.server.is_mariadb else f"{start} {thread} FOR CHANNEL {name}"
+            return "a statement that names this channel"
+        if self.platform in (RDS, AURORA):
+            procedure = "CALL mysql.rds_start_replication"
+            return f"{procedure}_for_channel({name})" if self.channel else procedure
+        if self.platform != SELF_MANAGED:
+            return "the service's own control"
+        if self.server.is_mariadb:
+            return f"START SLAVE {name} {thread}"
+        has_channels = self.server.has(server_versions.HAS_LOGICAL_CLOCK)  # both came with 5.7
+        return self.server.spelled(f"START REPLICA {thread}") + (f" FOR CHANNEL {name}" if has_channels else "")
 
 
 def start_applier(target: Target, status: Channel) -> Advice:
     remedy = "Find out why the applier was stopped before you start it."
     why = (
         "A backup may need it stopped, or someone may be keeping a harmful transaction from this replica. "
-        f"If nobody does, start it with {target.start('SQL_THREAD')}."
+        f"If nobody does, start it with {target.start('SQL_THREAD', status)}."
     )
-    if status.has_until:
-        why += " That drops the UNTIL condition, so it applies everything that follows."
     return only_by_hand(REPLICA, remedy, why, *_relay_log_hazard(target, status))
 
 
-def mend_applier(target: Target, failure: Failure) -> Advice:
-    start = f"start the applier with {target.start('SQL_THREAD')}, and it tries the same transaction again"
+def mend_applier(target: Target, status: Channel, failure: Failure) -> Advice:
+    start = f"have it try the same transaction again, by starting the applier with {target.start('SQL_THREAD', status)}"
     if failure.number in error_numbers.DRIFT:
         remedy = "Make the replica's data agree with the source's, or rebuild the replica."
         how = (
@@ -130,7 +130,7 @@ def look_at_host(is_committing: bool) -> Advice:
 
 def mend_receiver(target: Target, status: Channel) -> Advice:
     failure = status.receiver_failure
-    start = f"start it with {target.start('IO_THREAD')}"
+    start = f"start it with {target.start('IO_THREAD', status)}"
     if failure is None and status.receiver == "No":
         why = f"It may have been stopped for a failover. If this replica should still follow that source, {start}."
         return only_by_hand(REPLICA, "Find out why the receiver was stopped before you start it.", why)
@@ -170,7 +170,7 @@ def wait_for_ddl() -> Advice:
 
 
 def wait_for_transaction(table: Table | None) -> Advice:
-    wait = "Let it finish. Stopping the applier rolls it back, which can take as long again, and it then starts over."
+    wait = "Let it finish. A STOP waits for it, or rolls it back so that it starts over, and either can take as long."
     on_table = f" on {'.'.join(table)}" if table else ""
     split = f"Split such transactions{on_table} into batches, if they are safe to interrupt and to resume."
     return Advice("Let the transaction finish.", [by_hand(REPLICA, wait), by_hand(APPLICATION, split)])
@@ -236,19 +236,12 @@ def look_at_logs() -> Advice:
 
 
 def see_more(unseen: list[Unseen]) -> list[Step]:
-    """A GRANT that the replica logged would be a transaction that its source never had."""
-    steps = [Step(REPLICA, each.sql, f"Not seen: {each.what}. {each.remedy}") for each in unseen]
-    by_a_person = [step for step in steps if not step.sql]
-    to_paste = [step for step in steps if step.sql]
-    if not to_paste:
-        return by_a_person
-    why = "Run these unlogged, so that the replica gets no GTID of its own. If it refuses, grant on the source."
-    return [
-        *by_a_person,
-        Step(REPLICA, "SET sql_log_bin = 0", why),
-        *to_paste,
-        Step(REPLICA, "SET sql_log_bin = 1", why),
-    ]
+    """None is to be pasted: a GRANT that the replica logged would be a transaction that its source never had."""
+    steps = []
+    for each in unseen:
+        how = f" An administrator can run {each.sql}, in a session with sql_log_bin=0."
+        steps.append(by_hand(REPLICA, f"Not seen: {each.what}. {each.remedy}{how if each.sql else ''}"))
+    return steps
 
 
 def _relay_log_hazard(target: Target, status: Channel) -> list[str]:

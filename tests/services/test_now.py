@@ -14,7 +14,6 @@ import pytest
 from benchmarks import tools
 from benchmarks.servers import MARIADB, Server
 from mtsanalyze import Input, MtsError
-from mtsanalyze.advice.now import see_more
 from mtsanalyze.api import now as api
 from tests.conftest import cli
 from tests.services.conftest import Proxy
@@ -22,6 +21,7 @@ from tests.services.test_live import url
 
 VERSIONS = os.environ.get("MTS_TEST_VERSIONS", f"8.4.2,{MARIADB}").split(",")
 WORKERS = 4
+START_BY_NAME = r"START \w+ (?:'' \w+_THREAD|\w+_THREAD FOR CHANNEL '')"
 UNLOGGED = "SET sql_log_bin = 0"
 AS_TEXT = "SET binlog_format = STATEMENT"
 LONG_AGO = "SET timestamp = UNIX_TIMESTAMP() - 100"
@@ -167,7 +167,7 @@ def test_lock_tables_and_what_would_show_its_holder(stage):
         stage.source.run("UPDATE app.items SET n = n + 1 WHERE id = 1")
         blind = stage.now("lock")
         assert blind.holders == []
-        stage.replica.run(*(step.sql for step in see_more(blind.unseen)))
+        stage.replica.run(UNLOGGED, *(each.sql for each in blind.unseen))
         stage.settle()
     if not stage.is_mariadb:  # which shows the two locks alike
         stage.session("BEGIN", "SELECT * FROM app.items")  # its lock is compatible with a writer's
@@ -231,7 +231,7 @@ def test_each_grant_shows_more(stage):
     stage.replica.run(UNLOGGED, re.search(r"Run (GRANT .*)\.$", str(refused.value))[1])
     blind = stage.now("lock", "watcher")
     assert (blind.certain, blind.holders, len(blind.unseen)) == (False, [], 2)
-    stage.replica.run(*(step.sql for step in see_more(blind.unseen)))
+    stage.replica.run(UNLOGGED, *(each.sql for each in blind.unseen))
     found = stage.now("lock", "watcher")
     assert (found.certain, found.unseen, [each.connection for each in found.holders]) == (True, [], [holder])
 
@@ -246,7 +246,7 @@ def test_an_applier_that_failed_keeps_the_rows_values_to_itself(stage):
     assert found.lag_seconds is None
     assert not re.search("424242|HA_ERR", str(found))
     assert "HA_ERR_FOUND_DUPP_KEY" in str(in_full)
-    stage.follow(found, r"START \w+ SQL_THREAD(?: FOR CHANNEL '')?")
+    stage.follow(found, START_BY_NAME)
     stage.replica.catch_up(stage.source, 20)
 
 
@@ -256,7 +256,7 @@ def test_a_thread_that_someone_stopped(stage, thread, reason):
     stage.source.run("UPDATE app.items SET n = n + 1 WHERE id = 1")
     found = stage.now(reason)
     assert (found.error_number, found.lag_seconds) == (None, None)
-    stage.follow(found, r"START \w+ \w+_THREAD(?: FOR CHANNEL '')?")
+    stage.follow(found, START_BY_NAME)
     stage.replica.catch_up(stage.source, 20)
 
 
@@ -306,6 +306,18 @@ def test_a_commit_that_does_not_end(stage):
     stage.slow(fsync_ms=3000)
     stage.source.run("UPDATE app.items SET n = n + 1 WHERE id = 1")
     assert stage.now("replica-stall").gtid == last_gtid(stage)
+
+
+def test_a_row_lock_where_mariadbs_sql_thread_applies_beside_idle_workers(stage):
+    if not stage.is_mariadb:
+        pytest.skip("only MariaDB has that mode")
+    set_mode = ["STOP SLAVE", "SET GLOBAL slave_parallel_mode = none", "START SLAVE"]
+    stage.admin(*set_mode)
+    stage.sessions.callback(stage.admin, *(each.replace("none", "optimistic") for each in set_mode))
+    holder = stage.session("BEGIN", "UPDATE app.items SET n = -77 WHERE id = 2")
+    stage.source.run("UPDATE app.items SET n = n + 1 WHERE id = 2")
+    found = stage.now("lock")
+    assert (found.workers, [each.connection for each in found.holders]) == (1, [holder])
 
 
 def test_a_delay(stage):

@@ -40,7 +40,7 @@ def stopped(activity: Activity) -> Finding | None:
         now.APPLIER_STOPPED,
         f"The applier has stopped with {error_numbers.described(failure.number)}{on(failure.table)}.",
         [*_servers_words(failure), *evidence],
-        advice.mend_applier(activity.target, failure),
+        advice.mend_applier(activity.target, status, failure),
         table=failure.table,
         gtid=failure.gtid,
         error_number=failure.number,

@@ -83,3 +83,14 @@ def test_only_5_7_commits_without_a_state_of_its_own(state, is_mysql_5_7):
     found = judged(workers=[worker], work=Work(rows_changed=1))
     assert found.reason == ("replica-stall" if is_mysql_5_7 else "big-transaction")
     assert 'Its state is ""' not in str(found.evidence)
+
+
+def test_a_start_is_named_for_one_channel_and_never_past_an_until():
+    stopped = Channel(name="b", applying=False)
+    assert "CALL mysql.rds_start_replication_for_channel('b')" in said(judged(stopped, platform="rds"))
+    assert "START" not in said(judged(replace(stopped, has_until=True)))
+
+
+def test_a_wait_for_a_semi_synchronous_replica_is_in_a_commit():
+    found = judged(workers=[Worker(state="Waiting for semi-sync ACK from replica", connection=7, seconds=9)])
+    assert (found.reason, "semi-synchronous" in said(found)) == ("replica-stall", True)
