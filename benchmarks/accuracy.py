@@ -14,9 +14,9 @@ import pyarrow as pa
 import mtsanalyze
 from mtsanalyze import Input, Measurement, Replica, Source, Summary
 from mtsanalyze.logs.find.catalogue import catalogue
+from mtsanalyze.model.appliers import simulation_of
 from mtsanalyze.model.piece import Piece
 from mtsanalyze.model.replica import calibration
-from mtsanalyze.model.replica.simulation import simulation_of
 from mtsanalyze.records.summary import Costs
 from mtsanalyze.scan import rows
 from mtsanalyze.scan.rows import Remarks, Scan

@@ -13,8 +13,8 @@ import pyarrow as pa
 
 from benchmarks.rig.mariadb import RUNS
 from mtsanalyze.logs.find.catalogue import catalogue
+from mtsanalyze.model.appliers import simulation_of
 from mtsanalyze.model.piece import Piece
-from mtsanalyze.model.replica.simulation import simulation_of
 from mtsanalyze.records.settings import Input, Replica, Source
 from mtsanalyze.records.summary import Costs
 from mtsanalyze.scan import rows

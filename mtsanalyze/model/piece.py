@@ -3,10 +3,11 @@
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from mtsanalyze.records.columns import KINDS
 from mtsanalyze.support import arrays
@@ -14,7 +15,9 @@ from mtsanalyze.support.compiled import Flags, Floats, Ints
 
 # Bounds a task's memory. A piece ends at a serialization point, where the replica drains anyway, if one is near.
 MOST_ROWS = 1 << 18
-NOTHING = -1
+NOTHING = -1  # in place of a row, a table or a blame. Use `look_up` where such an array is an index.
+
+V = TypeVar("V", bound=np.generic)
 
 
 class Piece:
@@ -34,7 +37,7 @@ class Piece:
         return self._columns[name]
 
     def ints(self, name: str, null: int = NOTHING) -> Ints:
-        """Shared between callers: not to be changed."""
+        """Callers share the array, and must not change it."""
         if (name, null) not in self._ints:
             self._ints[name, null] = arrays.ints_of(self.column(name), null, copy=False)
         return self._ints[name, null]
@@ -52,7 +55,7 @@ class Piece:
         return self.table[name][int(row)].as_py()
 
     def is_any_of(self, name: str, *texts: str) -> Flags:
-        """Where a label is one of these few."""
+        """Say where a label is one of these few."""
         column = self.column(name)
         found = np.zeros(len(self), np.bool_)
         if column.null_count == len(self):
@@ -63,25 +66,25 @@ class Piece:
         return found & self.known(name)
 
     def codes(self, name: str, names: Sequence[str]) -> Ints:
-        """A text column as places in `names`; NOTHING for null or another text."""
+        """Return a text column as places in `names`, with NOTHING for null or another text."""
         if self.column(name).null_count == len(self):
             return np.full(len(self), NOTHING)
         return _places_in(names, *arrays.codes_of(self.column(name)))
 
     def labels(self, name: str) -> tuple[Ints, list[str]]:
-        """Shared between callers: not to be changed."""
+        """Return codes, and their texts in order. Callers share them, and must not change them."""
         if name not in self._labels:
             self._labels[name] = _labels(self.column(name))
         return self._labels[name]
 
     def lists(self, name: str) -> tuple[Ints, Ints, list[str]]:
-        """A list column's items as codes, where each row's begin and end among them, and their texts in order."""
+        """Return a list column's items as codes, where each row's items end, and the codes' texts in order."""
         items, ends = arrays.items_of(self.column(name))
         codes, names = _labels(items)
         return codes, ends, names
 
     def int_lists(self, name: str, null: int = 0) -> tuple[Ints, Ints]:
-        """The same for lists of integers, which are not to be changed."""
+        """Do the same for lists of integers. Callers must not change them."""
         items, ends = arrays.items_of(self.column(name))
         return arrays.ints_of(items, null, copy=False), ends
 
@@ -91,14 +94,20 @@ class Piece:
 
     @cached_property
     def table_owners(self) -> Ints:
-        """The row of each item of `tables`."""
+        """This is the row of each item of `tables`."""
         return np.repeat(np.arange(len(self)), np.diff(self.tables[1]))
 
     @cached_property
     def table_traffic(self) -> Ints:
-        """By table, the transactions that change it."""
+        """This counts the transactions that change each table."""
         codes, _, names = self.tables
         return np.bincount(codes, minlength=len(names))
+
+    @cached_property
+    def first_table(self) -> Ints:
+        """This is each transaction's first table, or NOTHING."""
+        codes, ends, _ = self.tables
+        return look_up(codes, np.where(np.diff(ends) > 0, ends[:-1], NOTHING), NOTHING)
 
     @cached_property
     def kinds(self) -> Ints:
@@ -115,7 +124,7 @@ class Piece:
 
     @cached_property
     def certifier(self) -> str | None:
-        """The kind of cluster whose certifier gave the timestamps."""
+        """This is the kind of cluster whose certifier gave the timestamps."""
         return self.value("certifier", 0) if len(self) and "certifier" in self.table.column_names else None
 
     @cached_property
@@ -124,19 +133,19 @@ class Piece:
 
     @property
     def numbers(self) -> Ints:
-        """Those by which conflicts name a transaction: its sequence_number or, in MariaDB's logs, its place."""
+        """Conflicts name a transaction by its sequence_number or, in MariaDB's logs, by its place."""
         return self.ints("place" if self.has_commit_groups else "sequence_number")
 
     @cached_property
     def _places(self) -> Ints | None:
-        """Where each row stands among all that were logged; None if a range has left none out."""
+        """Say where each row stands among all that were logged, or None if a range has left none out."""
         if not ((np.diff(self.numbers) > 1) & ~self.starts_epoch[1:]).any():
             return None
         steps = np.where(self.starts_epoch, 1, np.clip(np.diff(self.numbers, prepend=0), 1, 1 << 30))
         return steps.cumsum()
 
     def row_at(self, distance: Ints, rows: Ints | None = None) -> Ints:
-        """For each row, or each of `rows`, the last that is at least `distance` numbers before it; or NOTHING."""
+        """Return the last row that is at least `distance` numbers before each row, or each of `rows`; or NOTHING."""
         distance = np.clip(distance, 1, 1 << 40)
         if self._places is None:
             found = np.subtract(np.arange(len(self)) if rows is None else rows, distance, out=distance)
@@ -145,7 +154,7 @@ class Piece:
         return np.searchsorted(self._places, places - distance, "right") - 1
 
     def row_of(self, name: str) -> Ints:
-        """The same for a column of sequence numbers. Shared between callers: not to be changed."""
+        """Do the same for a column of sequence numbers. Callers share the array, and must not change it."""
         if name not in self._rows:
             number = self.ints(name)
             self._rows[name] = self.row_at(self.numbers - number)
@@ -153,8 +162,22 @@ class Piece:
         return self._rows[name]
 
 
+def look_up(values: NDArray[V], places: Ints, otherwise: int | bool) -> NDArray[V]:
+    """Return `values[places]`, with `otherwise` where a place is NOTHING."""
+    return np.append(values, np.array(otherwise, values.dtype))[places]  # to NumPy, NOTHING is the last place
+
+
+def previous_alike(values: Ints) -> Ints:
+    """Return, for each row, the last one before it with the same value, or NOTHING."""
+    order = np.argsort(values, kind="stable")
+    follows = values[order[1:]] == values[order[:-1]]
+    previous = np.full(len(values), NOTHING)
+    previous[order[1:][follows]] = order[:-1][follows]
+    return previous
+
+
 def spread(ends: Ints, rows: Ints) -> tuple[Ints, Ints]:
-    """The items that these rows have in a list column: for each, its row's place in `rows`, and its own place."""
+    """List these rows' items in a list column. Return each item's row, as a place in `rows`, and its own place."""
     counts = ends[rows + 1] - ends[rows]
     owners = np.repeat(np.arange(len(rows)), counts)
     return owners, np.arange(len(owners)) + (ends[rows] - (counts.cumsum() - counts))[owners]
@@ -163,11 +186,11 @@ def spread(ends: Ints, rows: Ints) -> tuple[Ints, Ints]:
 def _places_in(names: Sequence[str], codes: Ints, texts: Sequence[str]) -> Ints:
     places = {name: place for place, name in enumerate(names)}
     by_code = [places.get(text, NOTHING) for text in texts]
-    return codes if by_code == list(range(len(texts))) else np.array([*by_code, NOTHING])[codes]
+    return codes if by_code == list(range(len(texts))) else look_up(np.array(by_code, np.int64), codes, NOTHING)
 
 
 def _labels(column: pa.Array) -> tuple[Ints, list[str]]:
-    """Sorted, and only those in use, so that no result depends on how the rows were batched."""
+    """The texts are sorted, and only those in use count, so that no result depends on how the rows were batched."""
     codes, texts = arrays.codes_of(column)
     used = np.zeros(len(texts) + 1, np.bool_)
     used[codes] = True
@@ -190,7 +213,7 @@ def pieces(batches: Iterable[pa.RecordBatch]) -> Iterator[Piece]:
 
 
 def _taken(held: list[pa.RecordBatch], count: int) -> Piece:
-    """The first rows, which leave `held`. Each column is joined once, for the model and for Parquet."""
+    """Take the first rows out of `held`. Each column is joined once, for the model and for Parquet."""
     table = pa.Table.from_batches(held)
     held[:] = table.slice(count).to_batches()
     columns = dict(zip(table.column_names, table.slice(0, count).columns, strict=True))

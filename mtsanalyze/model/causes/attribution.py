@@ -1,17 +1,22 @@
-"""Why each transaction waits, from the timestamps and the keys. docs/causes.md has the reasoning."""
+"""Why each transaction waits under a MySQL source's timestamps.
 
-from dataclasses import dataclass
+The source remembers who last wrote each key, in its *history*. When that is emptied, no later last_committed is below
+the transaction that emptied it, which is the *floor*. A transaction without a usable write set *falls back* on
+COMMIT_ORDER's timestamp.
+"""
+
+from dataclasses import dataclass, field
 
 import numpy as np
 
-from mtsanalyze.model.causes import blames, certified, guesses
-from mtsanalyze.model.causes.blames import blame
+from mtsanalyze.model.causes import guesses
+from mtsanalyze.model.causes.blames import Blame, Blames, blame, first_that_applies
 from mtsanalyze.model.causes.facts import Facts, KnownSource
 from mtsanalyze.model.clocks import dependencies, policy
-from mtsanalyze.model.piece import NOTHING, Piece
-from mtsanalyze.records.keys import FOREIGN_KEY
+from mtsanalyze.model.piece import NOTHING, Piece, look_up
+from mtsanalyze.records import causes
 from mtsanalyze.records.settings import COMMIT_ORDER, WRITESET, WRITESET_SESSION
-from mtsanalyze.support.compiled import Flags, Ints, kernel
+from mtsanalyze.support.compiled import Flags, Ints
 
 __all__ = ["Attribution", "KnownSource", "attribute"]
 
@@ -20,38 +25,35 @@ __all__ = ["Attribution", "KnownSource", "attribute"]
 class Attribution:
     facts: Facts
     awaits: Ints  # the row that each waits for
-    blames: Ints  # for that wait
+    blames: Blames  # for that wait
     certain: Flags
-    policy: str | None  # MariaDB and clusters have none
-    policy_certain: bool
-    history_sizes: Ints  # the keys between one emptying of the history and an overflow
+    # Only a MySQL source has the rest.
+    policy: str | None = None
+    policy_certain: bool = True
+    history_sizes: Ints = field(default_factory=lambda: np.empty(0, np.int64))  # its keys at each overflow
 
-    def subject(self, row: int, one: int) -> tuple[str, str | None]:
-        """A blame of that row as people read it: a parent that nothing writes gives way to the child that waits."""
-        cause = blames.kind_of(one).name
-        table = blames.table_of(one, self.facts.names)
-        if cause == FOREIGN_KEY and table not in self.facts.parents:
-            return cause, self.facts.piece.value("conflict_table", row)
-        return cause, table
+    def subject(self, row: int, packed: int) -> Blame:
+        """Return a blame as people read it: a parent that nothing writes gives way to the child that waits."""
+        one = self.facts.codebook.unpack(packed)
+        if one.cause == causes.FOREIGN_KEY and one.table not in self.facts.parents:
+            return Blame(one.cause, self.facts.piece.value("conflict_table", row))
+        return one
 
 
 def attribute(piece: Piece, awaits: Ints, source: KnownSource) -> Attribution:
     facts = Facts(piece, source)
-    if piece.certifier:
-        return Attribution(facts, awaits, *certified.blames_of(facts, awaits), None, True, np.empty(0, np.int64))
-    chosen, is_certain = _policy(facts)
-    if chosen in (WRITESET, WRITESET_SESSION):
-        blamed, certain, history_sizes = _under_write_sets(facts, chosen, is_certain)
+    tracking, is_certain = _policy(facts)
+    if tracking in (WRITESET, WRITESET_SESSION):
+        found = _under_write_sets(facts, awaits, tracking, is_certain)
     else:
-        blamed = np.full(len(piece), blame("source-concurrency"))
-        certain = np.full(len(piece), is_certain)
-        history_sizes = np.empty(0, np.int64)
-    _blame_barriers(piece, awaits, blamed, certain)
-    return Attribution(facts, awaits, blamed, certain, chosen, is_certain, history_sizes)
+        blames = np.full(len(piece), blame(causes.SOURCE_CONCURRENCY))
+        found = Attribution(facts, awaits, blames, np.full(len(piece), is_certain), tracking, is_certain)
+    _blame_barriers(found)
+    return found
 
 
 def _policy(facts: Facts) -> tuple[str, bool]:
-    """The tracking policy, and whether that is certain."""
+    """Return the tracking policy, and whether that is certain."""
     source = facts.source
     if source.policy and source.policy_certain:
         return source.policy, True
@@ -64,26 +66,21 @@ def _policy(facts: Facts) -> tuple[str, bool]:
     return likely, False
 
 
-def _conflicts(facts: Facts) -> Flags:
-    return (facts.conflict != NOTHING) & (facts.piece.ints("conflict") >= facts.piece.ints("last_committed"))
-
-
 def _waits_for_session(piece: Piece, tracking: str) -> Flags:
     return (piece.ints("session_parent") == piece.ints("last_committed")) & (tracking == WRITESET_SESSION)
 
 
 def _explained(facts: Facts, tracking: str) -> Flags:
-    """The waits that known keys and known floors account for."""
+    """Say which waits the known keys and the known floors account for."""
     piece = facts.piece
     empties = facts.empties != NOTHING
     at_known_floor = _last_before(empties) >= piece.row_of("last_committed")
     falls_back = empties | (facts.keyless != NOTHING)
-    return (
-        _conflicts(facts) | _waits_for_session(piece, tracking) | falls_back | at_known_floor | piece.flags("barrier")
-    )
+    for_its_session = _waits_for_session(piece, tracking)
+    return facts.waits_for_conflict | for_its_session | falls_back | at_known_floor | piece.flags("barrier")
 
 
-def _under_write_sets(facts: Facts, tracking: str, tracking_certain: bool) -> tuple[Ints, Flags, Ints]:
+def _under_write_sets(facts: Facts, awaits: Ints, tracking: str, tracking_certain: bool) -> Attribution:
     piece = facts.piece
     explained = _explained(facts, tracking)
     mixed, surely_mixed = guesses.mixed_format(facts, explained)
@@ -92,66 +89,60 @@ def _under_write_sets(facts: Facts, tracking: str, tracking_certain: bool) -> tu
         explained = _explained(facts, tracking)
 
     parent = piece.row_of("last_committed")
-    empties = facts.empties
-    overflowed = guesses.floors(facts, parent, explained) & (empties == NOTHING) & ~piece.flags("barrier")
-    floor_blame = np.where(overflowed, np.where(facts.big == NOTHING, blame("history-overflow"), facts.big), empties)
-    floor_blame[piece.starts_epoch & (floor_blame == NOTHING)] = blame("rotation")
-    floor = _last_before(floor_blame != NOTHING)
-    size_is_certain = facts.source.history_size is not None and facts.source.policy_certain
-    conflicts = _conflicts(facts)
-    falls_back = np.where(empties == NOTHING, facts.keyless, empties)
-
-    # Each rule overrides those before it.
-    blamed = np.full(len(piece), NOTHING)
-    certain = np.zeros(len(piece), np.bool_)
-    at_floor = (floor >= parent) & (floor > NOTHING)
-    for applies, reason, is_certain in (
-        (at_floor, floor_blame[floor], facts.is_certain[floor] & (~overflowed[floor] | size_is_certain)),
-        (_waits_for_session(piece, tracking), blame("session"), tracking_certain),
-        (conflicts, facts.conflict, piece.known("conflict_index")),
+    floor_blames, floor_is_certain = _floors(facts, parent, explained)
+    floor = _last_before(floor_blames != NOTHING)
+    at_floor = (floor >= parent) & (floor != NOTHING)
+    falls_back = np.where(facts.empties == NOTHING, facts.keyless, facts.empties)
+    blames, certain = first_that_applies(
+        len(piece),
         (falls_back != NOTHING, falls_back, facts.is_certain),
-    ):
-        np.copyto(blamed, reason, where=applies)
-        np.copyto(certain, is_certain, where=applies)
-    rest = np.flatnonzero((blamed == NOTHING) & (parent > NOTHING))
-    if len(rest):
-        blamed[rest] = guesses.unseen_keys(facts, rest, parent[rest])
-    overflows = np.flatnonzero((floor_blame == blame("history-overflow")) & (floor > 0))
-    return blamed, certain, _entries_between(facts, conflicts, floor[overflows], overflows)
+        (facts.waits_for_conflict, facts.conflict, piece.known("conflict_index")),
+        (_waits_for_session(piece, tracking), blame(causes.SESSION), tracking_certain),
+        (at_floor, look_up(floor_blames, floor, NOTHING), look_up(floor_is_certain, floor, False)),
+    )
+    guesses.blame_unseen_keys(facts, blames, certain)
+    overflows = np.flatnonzero((floor_blames == blame(causes.HISTORY_OVERFLOW)) & (floor > 0))
+    history_sizes = _entries_between(facts, floor[overflows], overflows)
+    return Attribution(facts, awaits, blames, certain, tracking, tracking_certain, history_sizes)
 
 
-def _entries_between(facts: Facts, conflicts: Flags, firsts: Ints, lasts: Ints) -> Ints:
-    if not len(lasts):
-        return lasts
+def _floors(facts: Facts, parent: Ints, explained: Flags) -> tuple[Blames, Flags]:
+    """Return why each transaction that became a floor did so, and whether that is certain."""
+    piece = facts.piece
+    overflowed = guesses.floors(facts, parent, explained) & (facts.empties == NOTHING) & ~piece.flags("barrier")
+    for_overflow = np.where(facts.big == NOTHING, blame(causes.HISTORY_OVERFLOW), facts.big)
+    blames = np.where(overflowed, for_overflow, facts.empties)
+    blames[piece.starts_epoch & (blames == NOTHING)] = blame(causes.ROTATION)
+    size_is_certain = facts.source.history_size is not None and facts.source.policy_certain
+    return blames, facts.is_certain & (~overflowed | size_is_certain)
+
+
+def _entries_between(facts: Facts, firsts: Ints, lasts: Ints) -> Ints:
+    """Count the keys that the history gained between each pair of rows."""
     keys = np.where(facts.keys_unknown, facts.piece.ints("rows", 0), facts.piece.ints("distinct_keys", 0))
-    entries = (keys - conflicts).cumsum()
+    entries = (keys - facts.waits_for_conflict).cumsum()
     return entries[lasts] - entries[firsts]
 
 
-def _blame_barriers(piece: Piece, awaits: Ints, blamed: Ints, certain: Flags) -> None:
+def _blame_barriers(found: Attribution) -> None:
+    """A barrier is to blame for its own wait and for its successor's, whatever the timestamps say."""
+    piece = found.facts.piece
+    blames = found.blames
     reason = piece.codes("barrier_reason", dependencies.BARRIER_REASONS)
     barriers = np.flatnonzero((reason != NOTHING) | piece.starts_epoch)
-    rotated = reason[barriers] <= dependencies.LAST_COMMITTED_ZERO
-    own = np.where(rotated, blame("rotation"), blame("unknown"))
+    rotated = np.isin(reason[barriers], (NOTHING, dependencies.ROTATION, dependencies.LAST_COMMITTED_ZERO))
+    own = np.where(rotated, blame(causes.ROTATION), blame(causes.UNKNOWN))
     holds_next = (reason[barriers] != NOTHING) & (barriers + 1 < len(piece))
-    blamed[barriers[holds_next] + 1] = own[holds_next]
-    certain[barriers[holds_next] + 1] = rotated[holds_next]
-    blamed[barriers] = own
-    certain[barriers] = rotated
+    blames[barriers[holds_next] + 1] = own[holds_next]
+    found.certain[barriers[holds_next] + 1] = rotated[holds_next]
+    blames[barriers] = own
+    found.certain[barriers] = rotated
     # Where we began to read is not the workload's doing.
     in_first_epoch = piece.ints("epoch") == piece.ints("epoch")[0]
-    blamed[(awaits == NOTHING) | (in_first_epoch & (blamed == blame("rotation")))] = NOTHING
+    blames[(found.awaits == NOTHING) | (in_first_epoch & (blames == blame(causes.ROTATION)))] = NOTHING
 
 
 def _last_before(flags: Flags) -> Ints:
-    rows = np.empty(len(flags), np.int64)
-    _fill_last_before(flags, rows)
-    return rows
-
-
-@kernel
-def _fill_last_before(flags: Flags, rows: Ints) -> None:
-    last = NOTHING
-    for i in range(len(flags)):
-        rows[i] = last
-        last = i if flags[i] else last
+    """Return, for each row, the last flagged one before it, or NOTHING."""
+    flagged = np.where(flags, np.arange(len(flags)), NOTHING)
+    return np.concatenate([[NOTHING], np.maximum.accumulate(flagged[:-1])])

@@ -1,75 +1,98 @@
-"""The causes, each declared once. A blame is a cause and a table in one integer, so that arrays can hold it."""
+"""A blame says what a wait is put down to: a cause and, for most causes, a table.
 
-from collections.abc import Sequence
-from enum import Enum, auto
-from typing import NamedTuple
+Arrays have a blame for each transaction or key, so there it is packed into an integer. Only this file knows how.
+"""
+
+from collections.abc import Collection, Sequence
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from mtsanalyze.model.piece import NOTHING
-from mtsanalyze.support.compiled import Ints
+from mtsanalyze.model.piece import NOTHING, look_up
+from mtsanalyze.records.causes import CAUSES
+from mtsanalyze.support.compiled import Flags, Floats, Ints
+
+Blames: TypeAlias = Ints  # packed, or NOTHING where none applies
+
+_NAMES = tuple(CAUSES)
+OF_KEYS = tuple(code for code, kind in enumerate(CAUSES.values()) if kind.is_waiters_own)
 
 
-class FixedBy(Enum):
-    SETTING = auto()  # one change cures it on every table
-    DDL = auto()  # a migration, whose gain is that of exactly the tables named
-    APPLICATION = auto()
+class Blame(NamedTuple):
+    cause: str
+    table: str | None
 
 
-class CauseKind(NamedTuple):
-    name: str
-    fixed_by: FixedBy
-    hides_keys: bool = False  # the log does not show what its transactions would conflict on once it is fixed
+def blame(cause: str, table: Ints | int = NOTHING) -> Blames:
+    """Pack a cause with each table, which is given as its place in the codebook's names."""
+    return (np.asarray(table) + 1) * len(_NAMES) + _NAMES.index(cause)
 
 
-KINDS = (
-    CauseKind("ddl", FixedBy.APPLICATION),
-    CauseKind("no-primary-key", FixedBy.DDL),
-    CauseKind("foreign-key", FixedBy.DDL),
-    CauseKind("hot-row", FixedBy.APPLICATION),
-    CauseKind("unique-key", FixedBy.APPLICATION),
-    CauseKind("history-overflow", FixedBy.SETTING),
-    CauseKind("big-transaction", FixedBy.APPLICATION),
-    CauseKind("statement-format", FixedBy.SETTING, hides_keys=True),
-    CauseKind("xa", FixedBy.SETTING),
-    CauseKind("session", FixedBy.SETTING),
-    CauseKind("source-concurrency", FixedBy.SETTING),
-    CauseKind("rotation", FixedBy.SETTING),
-    CauseKind("non-transactional", FixedBy.DDL),
-    CauseKind("lock-wait", FixedBy.APPLICATION),
-    CauseKind("skip-parallel", FixedBy.APPLICATION),
-    CauseKind("empty-transaction", FixedBy.SETTING),
-    CauseKind("garbage-collection", FixedBy.SETTING),
-    CauseKind("unknown", FixedBy.SETTING, hides_keys=True),
-)
-CAUSES = tuple(kind.name for kind in KINDS)
-# Those whose waits are the writer's own.
-OF_KEYS = tuple(map(CAUSES.index, ("hot-row", "unique-key", "non-transactional", "lock-wait", "skip-parallel")))
+def cause_codes(blames: Blames) -> Ints:
+    return blames % len(_NAMES)
 
 
-def blame(cause: str, table: Ints | int = NOTHING) -> Ints:
-    """`table` is a place in the piece's names."""
-    return (np.asarray(table) + 1) * len(CAUSES) + CAUSES.index(cause)
+def table_codes(blames: Blames) -> Ints:
+    """Return places in the codebook's names, or NOTHING."""
+    return blames // len(_NAMES) - 1
 
 
-def blame_count(names: Sequence[str]) -> int:
-    return (len(names) + 1) * len(CAUSES)
+def have_cause(blames: Blames, cause: str) -> Flags:
+    return (blames != NOTHING) & (cause_codes(blames) == _NAMES.index(cause))
 
 
-def cause_codes(blames: Ints) -> Ints:
-    """Places in CAUSES."""
-    return blames % len(CAUSES)
+def commonest_cause(blames: Blames) -> str | None:
+    blamed = blames[blames != NOTHING]
+    return _NAMES[np.bincount(cause_codes(blamed)).argmax()] if len(blamed) else None
 
 
-def table_codes(blames: Ints) -> Ints:
-    """Places in the piece's names, or NOTHING."""
-    return blames // len(CAUSES) - 1
+def first_that_applies(count: int, *rules: tuple[Flags, Blames, Flags | bool]) -> tuple[Blames, Flags]:
+    """Return each row's blame, and whether it is certain. A rule says where it applies, and gives those two."""
+    blames = np.full(count, NOTHING)
+    certain = np.zeros(count, np.bool_)
+    for applies, blamed, is_certain in reversed(rules):
+        np.copyto(blames, blamed, where=applies)
+        np.copyto(certain, is_certain, where=applies)
+    return blames, certain
 
 
-def kind_of(one: int) -> CauseKind:
-    return KINDS[one % len(CAUSES)]
+def nearness(distance: Ints, workers: int) -> Floats:
+    """Say how much a wait for a transaction so far back can cost: 1 for the one just before, 0 beyond the workers."""
+    return np.maximum(0, 1 - (distance - 1) / workers)
 
 
-def table_of(one: int, names: Sequence[str]) -> str | None:
-    place = one // len(CAUSES) - 1
-    return None if place == NOTHING else names[place]
+class Codebook:
+    """The blames that are possible among one piece's tables."""
+
+    def __init__(self, names: Sequence[str]) -> None:
+        self.names = names
+        self.places = {name: place for place, name in enumerate(names)}
+        self.size = (len(names) + 1) * len(_NAMES)
+
+    def pack(self, one: Blame) -> int:
+        table = NOTHING if one.table is None else self.places[one.table]
+        return (table + 1) * len(_NAMES) + _NAMES.index(one.cause)
+
+    def unpack(self, packed: int) -> Blame:
+        table, cause = divmod(packed, len(_NAMES))
+        return Blame(_NAMES[cause], self.names[table - 1] if table else None)
+
+
+class Fixed:
+    """The blames that a trial takes to have been fixed."""
+
+    def __init__(self, blames: Collection[Blame], codebook: Codebook) -> None:
+        self._blames = blames
+        self._is_fixed = np.zeros(codebook.size, np.bool_)
+        self._is_fixed[[codebook.pack(one) for one in blames]] = True
+
+    def has(self, cause: str) -> bool:
+        """This is for the causes that have no table."""
+        return Blame(cause, None) in self._blames
+
+    def cures(self, blames: Blames) -> Flags:
+        return look_up(self._is_fixed, blames, False)
+
+    def leaves(self, blames: Blames) -> Flags:
+        """Say where there is a blame, and it is not fixed."""
+        return look_up(~self._is_fixed, blames, False)

@@ -1,26 +1,26 @@
-"""What each transaction of a piece is, whatever it waits for. A blame is NOTHING where it does not apply."""
+"""What each transaction of a piece is, whatever it waits for."""
 
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from mtsanalyze.model.causes.blames import blame
-from mtsanalyze.model.causes.piece_keys import keys_of
+from mtsanalyze.model.causes.blames import Blames, Codebook, blame
 from mtsanalyze.model.clocks import policy, write_sets
+from mtsanalyze.model.constants import BIG_OVER_MEDIAN, BIG_ROWS
 from mtsanalyze.model.piece import NOTHING, Piece
 from mtsanalyze.mysql import server_versions
 from mtsanalyze.mysql.server_versions import Version
-from mtsanalyze.records.keys import FOREIGN_KEY, HOT_ROW, UNIQUE_KEY
+from mtsanalyze.records import causes
+from mtsanalyze.records.keys import KeyLabel
 from mtsanalyze.support.compiled import Flags, Ints
 
-_BIG_ROWS = 200
-_BIG_OVER_MEDIAN = 100
-_CAUSE_BY_KIND = {
-    write_sets.STATEMENT: "statement-format",
-    write_sets.MIXED: "statement-format",
-    write_sets.DDL: "ddl",
-    write_sets.XA: "xa",
+# A transaction of these kinds may have no keys to go by.
+CAUSE_BY_KIND = {
+    write_sets.STATEMENT: causes.STATEMENT_FORMAT,
+    write_sets.MIXED: causes.STATEMENT_FORMAT,
+    write_sets.DDL: causes.DDL,
+    write_sets.XA: causes.XA,
 }
 
 
@@ -39,28 +39,29 @@ class Facts:
         self.piece = piece
         self.source = source
         self.history_size = source.history_size or server_versions.default_history_size(source.version)
-        self.labels, self.keys, self.key_owners = keys_of(piece)
 
-        written = piece.tables[2]
-        # Parents, and in a cluster a child that was written before the piece began.
-        unwritten = {name for label in self.labels for name in (label.parent, label.table) if name} - set(written)
-        self.names = [*written, *sorted(unwritten)]
-        self._places = {name: place for place, name in enumerate(self.names)}
+        # These are the keys that a fix could change. A label says which table and index a key belongs to.
+        codes, ends, texts = piece.lists("key_names")
+        self.labels = [KeyLabel.from_text(text) for text in texts]
+        self.keys = write_sets.Keys(codes, piece.int_lists("key_writers")[0], ends)
+        self.key_owners = np.repeat(np.arange(len(piece)), np.diff(ends))
         self.keys_unknown = piece.is_any_of("key_doubt", "unknown")  # those of one of its tables, at least
 
-        self.keyless = self._on_table("no-primary-key", "keyless_table")
-        self.parent = self._on_table(FOREIGN_KEY, "parent_table")
+        # A parent may never be written, and in a cluster a child may have been written before the piece began.
+        written = piece.tables[2]
+        unwritten = {name for label in self.labels for name in (label.parent, label.table) if name} - set(written)
+        self.names = [*written, *sorted(unwritten)]
+        self.codebook = Codebook(self.names)
+
+        # These are blames, by transaction.
+        self.keyless = self._on_table(causes.NO_PRIMARY_KEY, "keyless_table")
+        self.parent = self._on_table(causes.FOREIGN_KEY, "parent_table")
         self.overflows = piece.ints("keys", 0) > self.history_size
         self.big = self._big()
         self.without_write_set = self._without_write_set()
         self.is_certain = (self.parent == NOTHING) | piece.flags("parent_certain")
-        self.conflict = self._conflict()
-        self.empties = self._empties()
-
-    @cached_property
-    def first_table(self) -> Ints:
-        codes, ends, _ = self.piece.tables
-        return np.where(np.diff(ends) > 0, np.append(codes, NOTHING)[ends[:-1]], NOTHING)
+        self.conflict = self._latest_conflict()
+        self.empties = self._why_it_empties_the_history()
 
     @cached_property
     def signs(self) -> policy.Signs:
@@ -75,57 +76,64 @@ class Facts:
 
     @cached_property
     def parents(self) -> set[str]:
-        """The tables that foreign keys refer to, and that are written here."""
+        """These are the tables that foreign keys refer to, and that are written here."""
         return {*self.piece.labels("parent_table")[1], *(label.table for label in self.labels if label.of_parent)}
 
-    def label_blames(self, cause: str | None = None) -> Ints:
-        """By label: `cause` on its table or, without one, what a conflict on it is blamed on."""
+    @cached_property
+    def waits_for_conflict(self) -> Flags:
+        """Say where a known conflict accounts for last_committed."""
+        return (self.conflict != NOTHING) & (self.piece.ints("conflict") >= self.piece.ints("last_committed"))
+
+    @cached_property
+    def key_distances(self) -> Ints:
+        """Say how many transactions back each key was last written, or 0 if no earlier one wrote it."""
+        distance = self.piece.numbers[self.key_owners] - self.keys.writers
+        return np.where(self.keys.writers > 0, np.maximum(distance, 0), 0)
+
+    def label_blames(self, cause: str | None = None) -> Blames:
+        """Return, for each label, `cause` on its table. Without one, return what a conflict on it is blamed on."""
+        places = self.codebook.places
         if cause:
-            return blame(cause, np.array([self._places[label.table] for label in self.labels], np.int64))
-        return np.array([blame(each.cause, self._places[each.parent or each.table]) for each in self.labels], np.int64)
+            return blame(cause, np.array([places[label.table] for label in self.labels], np.int64))
+        return np.array([blame(each.cause, places[each.parent or each.table]) for each in self.labels], np.int64)
 
     def take_as_mixed(self, rows: Flags, certain: Flags) -> None:
         """These were logged as rows, but by a session whose binlog_format is not ROW."""
-        self.without_write_set = np.where(rows, blame("statement-format", self.first_table), self.without_write_set)
+        as_statements = blame(causes.STATEMENT_FORMAT, self.piece.first_table)
+        self.without_write_set = np.where(rows, as_statements, self.without_write_set)
         self.is_certain = np.where(rows, certain, self.is_certain)
-        self.empties = self._empties()
+        self.empties = self._why_it_empties_the_history()
 
-    def _empties(self) -> Ints:
-        """Why it empties the source's history."""
-        blames = self.without_write_set.copy()
-        np.copyto(blames, self.parent, where=self.parent != NOTHING)
-        np.copyto(blames, self.big, where=self.overflows)
-        return blames
+    def _why_it_empties_the_history(self) -> Blames:
+        return np.select([self.overflows, self.parent != NOTHING], [self.big, self.parent], self.without_write_set)
 
-    def _on_table(self, cause: str, column: str) -> Ints:
+    def _on_table(self, cause: str, column: str) -> Blames:
         table = self.piece.codes(column, self.names)
-        return np.where(table == NOTHING, NOTHING, blame(cause, table)) if table.max() > NOTHING else table
+        return np.where(table == NOTHING, NOTHING, blame(cause, table))
 
-    def _big(self) -> Ints:
+    def _big(self) -> Blames:
         rows = self.piece.ints("rows", 0)
-        if rows.max() < _BIG_ROWS and not self.overflows.any():
+        if rows.max() < BIG_ROWS and not self.overflows.any():
             return np.full(len(rows), NOTHING)
-        is_big = self.overflows | (rows >= max(_BIG_ROWS, _BIG_OVER_MEDIAN * float(np.median(rows))))
-        return np.where(is_big, blame("big-transaction", self.piece.codes("main_table", self.names)), NOTHING)
+        is_big = self.overflows | (rows >= max(BIG_ROWS, BIG_OVER_MEDIAN * float(np.median(rows))))
+        return np.where(is_big, blame(causes.BIG_TRANSACTION, self.piece.codes("main_table", self.names)), NOTHING)
 
-    def _without_write_set(self) -> Ints:
-        kinds = self.piece.kinds
-        unusable = write_sets.is_unusable(
-            kinds, self.piece.ints("keys", 0), self.keyless != NOTHING, self.source.version
-        )
-        blames = np.full(len(kinds), NOTHING)
-        rows = np.flatnonzero(unusable)
-        for kind, cause in _CAUSE_BY_KIND.items():
-            if len(of_kind := rows[kinds[rows] == kind]):
-                blames[of_kind] = blame(cause, self.first_table[of_kind])
+    def _without_write_set(self) -> Blames:
+        piece = self.piece
+        keys = piece.ints("keys", 0)
+        rows = np.flatnonzero(write_sets.is_unusable(piece.kinds, keys, self.keyless != NOTHING, self.source.version))
+        blames = np.full(len(piece), NOTHING)
+        for kind, cause in CAUSE_BY_KIND.items():
+            if len(of_kind := rows[piece.kinds[rows] == kind]):
+                blames[of_kind] = blame(cause, piece.first_table[of_kind])
         return blames
 
-    def _conflict(self) -> Ints:
-        """For its latest conflict. Children of one parent row are blamed on the parent."""
+    def _latest_conflict(self) -> Blames:
+        """Children of one parent row are blamed on the parent."""
         blames = np.full(len(self.piece), NOTHING)
         is_latest = self.keys.writers == self.piece.ints("conflict")[self.key_owners]
         by_label = self.label_blames()
-        for cause in FOREIGN_KEY, UNIQUE_KEY, HOT_ROW:  # of equally late ones, the last counts
+        for cause in causes.FOREIGN_KEY, causes.UNIQUE_KEY, causes.HOT_ROW:  # of equally late ones, the last counts
             of_cause = np.array([label.cause == cause and not label.latent for label in self.labels], np.bool_)
             found = np.flatnonzero(is_latest & of_cause[self.keys.labels])
             blames[self.key_owners[found]] = by_label[self.keys.labels[found]]

@@ -1,101 +1,141 @@
-"""Applying fixes to a piece: its keys change, the source's tracker runs again, and the replica is simulated again."""
+"""The log as a MySQL source would have written it after some fixes. A cause's promised gain comes from here.
 
-from collections.abc import Collection
-from typing import NamedTuple
+A trial has four steps:
+
+1. The keys and the transactions are changed as the fixes would change them.
+2. The source's tracker runs over them again, so whatever a fix uncovers counts: the next conflict, or a full history.
+3. A wait that the tracker never could reproduce stays as logged, unless what it is blamed on is fixed.
+4. Big transactions that are fixed are split into batches.
+"""
+
+from collections.abc import Callable
+from typing import TypeAlias
 
 import numpy as np
 
-from mtsanalyze.model.causes import blames
 from mtsanalyze.model.causes.attribution import Attribution
-from mtsanalyze.model.causes.blames import blame
-from mtsanalyze.model.causes.facts import Facts
+from mtsanalyze.model.causes.blames import Fixed
 from mtsanalyze.model.clocks import tracker
 from mtsanalyze.model.clocks.tracker import Commits, Tracker
-from mtsanalyze.model.piece import NOTHING
+from mtsanalyze.model.constants import MOSTLY_AGREES, ROWS_PER_BATCH
+from mtsanalyze.model.piece import NOTHING, look_up
 from mtsanalyze.model.replica.simulation import Simulation, drained_before
 from mtsanalyze.mysql.server_versions import advised_history_size
-from mtsanalyze.records.keys import FOREIGN_KEY
+from mtsanalyze.records import causes
 from mtsanalyze.records.settings import WRITESET, WRITESET_SESSION
-from mtsanalyze.support.compiled import Flags, Ints, kernel
+from mtsanalyze.support.compiled import Flags, Ints
 
-_ROWS_PER_BATCH = 100
-_MOST_BATCHES = 1024  # of one big transaction
+Fixer: TypeAlias = Callable[[Fixed], Simulation]
+
+# These bound a task's memory. A transaction that is split into so many already keeps every worker busy.
+_MOST_BATCHES = 1024
 _MOST_NEW_ROWS = 1 << 21
 _NEVER_FULL = 1 << 60
-_MOSTLY_AGREES = 0.98
 
 
-class _Marked(NamedTuple):
-    """The transactions that are blamed for what they are, each with those of its facts."""
-
-    rows: Ints
-    without_write_set: Ints
-    parent: Ints
-    keyless: Ints
-
-    @classmethod
-    def of(cls, facts: Facts) -> "_Marked":
-        rows = np.flatnonzero((facts.empties != NOTHING) | (facts.keyless != NOTHING) | (facts.big != NOTHING))
-        return cls(rows, facts.without_write_set[rows], facts.parent[rows], facts.keyless[rows])
-
-
-class Fixer:
-    """Waits that the known keys do not explain stay as logged, until what they are blamed on is fixed."""
-
+class TrackerFixer:
     def __init__(self, found: Attribution, simulation: Simulation) -> None:
         facts = found.facts
         self._found = found
         self._facts = facts
         self._simulation = simulation
+        self._drained = np.flatnonzero(drained_before(facts.piece))
+        self._big = np.flatnonzero(facts.big != NOTHING)
+        self._falling_back = np.flatnonzero((facts.empties != NOTHING) | (facts.keyless != NOTHING))
+
+        # These have an entry for each label.
         self._roles = tracker.roles_of(facts.labels)
         self._roles_with_primary_key = tracker.roles_with_primary_keys(facts.labels)
         self._conflict_blames = facts.label_blames()
-        self._keyless_blames = facts.label_blames("no-primary-key")
-        self._parent_blames = facts.label_blames(FOREIGN_KEY)
-        self._commits = self._as_logged()
-        self._marked = _Marked.of(facts)
-        self._big = np.flatnonzero(facts.big != NOTHING)
-        self._drained = np.flatnonzero(drained_before(facts.piece))
+        self._keyless_blames = facts.label_blames(causes.NO_PRIMARY_KEY)
+        self._parent_blames = facts.label_blames(causes.FOREIGN_KEY)
+        self._commits = self._commits_as_logged()
 
         # When the history is full can be told only from all the keys, and only if we know its size.
-        self.counts_history = not facts.keys_unknown.any()
+        self._counts_history = not facts.keys_unknown.any()
+        nothing_fixed = Fixed((), facts.codebook)
         logged = self._commits.logged
-        again = self._last_committed(self._flags(()))
-        if self.counts_history and facts.source.history_size is None and np.mean(again <= logged) < _MOSTLY_AGREES:
-            self.counts_history = False
-            again = self._last_committed(self._flags(()))
+        again = self._track(nothing_fixed)
+        if self._counts_history and facts.source.history_size is None and np.mean(again <= logged) < MOSTLY_AGREES:
+            self._counts_history = False
+            again = self._track(nothing_fixed)
         self._unexplained = np.flatnonzero(again < logged)
 
-    def applied(self, fixed: Collection[int]) -> Simulation:
-        piece = self._facts.piece
-        is_fixed = self._flags(fixed)
-        parents = self._last_committed(is_fixed).copy()
-        _keep_as_logged(self._unexplained, self._found.blames, is_fixed, self._commits.logged, parents)
-        awaits = piece.row_at(self._commits.sequence_number - parents)
-        if is_fixed[blame("rotation")]:
-            awaits[parents <= 1] = NOTHING
-        drained = self._drained[~is_fixed[self._found.blames[self._drained]]]
+    def __call__(self, fixed: Fixed) -> Simulation:
+        blames = self._found.blames
+        last_committed = self._track(fixed).copy()
+        kept = self._unexplained[~fixed.cures(blames[self._unexplained])]
+        last_committed[kept] = np.maximum(last_committed[kept], self._commits.logged[kept])
+
+        awaits = self._facts.piece.row_at(self._commits.sequence_number - last_committed)
+        if fixed.has(causes.ROTATION):  # in one long log, no transaction is the first that all others wait for
+            awaits[last_committed <= 1] = NOTHING
+        drained = self._drained[~fixed.cures(blames[self._drained])]
         awaits[drained] = drained - 1
-        simulation = self._simulation.with_load(awaits=awaits)
-        if not len(self._split(is_fixed)):
-            return simulation
-        return in_batches(simulation, is_fixed[self._facts.big])
+        return in_batches(self._simulation.with_load(awaits=awaits), fixed.cures(self._facts.big))
 
-    def _split(self, is_fixed: Flags) -> Ints:
-        return self._big[is_fixed[self._facts.big[self._big]]]
+    def _track(self, fixed: Fixed) -> Ints:
+        """Return each transaction's last_committed."""
+        facts = self._facts
+        policy = self._found.policy or WRITESET
+        if fixed.has(causes.SOURCE_CONCURRENCY) or fixed.has(causes.SESSION):
+            policy = WRITESET
+        history_size = facts.history_size
+        if fixed.has(causes.HISTORY_OVERFLOW):
+            history_size = max(history_size, advised_history_size(facts.source.version))
+        running = Tracker(policy, history_size if self._counts_history else _NEVER_FULL, facts.source.version)
+        return running.last_committed(self._commits_after(fixed, history_size), facts.keys, self._roles_after(fixed))
 
-    def _flags(self, fixed: Collection[int]) -> Flags:
-        """By blame, with a last one for NOTHING."""
-        flags = np.zeros(blames.blame_count(self._facts.names) + 1, np.bool_)
-        flags[list(fixed)] = True
-        return flags
+    def _roles_after(self, fixed: Fixed) -> Ints:
+        """Apply the fixes that change what a table's keys are to the tracker."""
+        # A table that is given a primary key has all its keys hashed.
+        gets_primary_key = fixed.cures(self._keyless_blames)
+        roles = np.where(gets_primary_key, self._roles_with_primary_key, self._roles)
 
-    def _as_logged(self) -> Commits:
+        # Once the constraints that refer to a parent are dropped, a write to it no longer empties the history.
+        is_no_parent = fixed.cures(self._parent_blames)
+        roles[is_no_parent] &= ~tracker.OF_PARENT
+
+        # A hot row or a unique key that is fixed still fills the history, but each write has a value of its own.
+        conflicts_end = fixed.cures(self._conflict_blames)
+        roles[conflicts_end] &= ~tracker.REPEATS
+
+        # A child whose constraint is dropped does not hash its parent's key at all.
+        is_dropped_reference = conflicts_end & (roles & tracker.FOREIGN != 0)
+        roles[is_dropped_reference] &= ~tracker.HASHED
+        return roles
+
+    def _commits_after(self, fixed: Fixed, history_size: int) -> Commits:
+        """Apply the fixes that change whether a transaction has a usable write set, and how large that is."""
+        facts = self._facts
+        rows = self._falling_back
+        unusable = np.zeros(len(facts.piece), np.bool_)
+        unusable[rows] = fixed.leaves(facts.without_write_set[rows]) | fixed.leaves(facts.parent[rows])
+        keyless = np.zeros(len(facts.piece), np.bool_)
+        keyless[rows] = fixed.leaves(facts.keyless[rows])
+        is_split = fixed.cures(facts.big[self._big])
+        if not self._counts_history:  # the tracker then does not see for itself that one exceeds the history
+            whole = self._big[~is_split]
+            unusable[whole] |= facts.piece.ints("keys", 0)[whole] > history_size
+        commits = self._commits._replace(unusable=unusable, keyless=keyless)
+        if not is_split.any():
+            return commits
+
+        # What its batches add to the history is left out, and so is the overflow that they would cause now and then.
+        split = self._big[is_split]
+        other_keys = commits.other_keys.copy()
+        other_entries = commits.other_entries.copy()
+        other_keys[split] = other_entries[split] = -np.diff(facts.keys.ends)[split]
+        return commits._replace(other_keys=other_keys, other_entries=other_entries)
+
+    def _commits_as_logged(self) -> Commits:
         facts = self._facts
         piece = facts.piece
         number = piece.ints("sequence_number")
         hashed = (self._roles & tracker.HASHED)[facts.keys.labels] != 0
         distinct = hashed & (facts.keys.writers != number[facts.key_owners])
+        listed_keys = np.bincount(facts.key_owners[hashed], minlength=len(piece))
+        listed_entries = np.bincount(facts.key_owners[distinct], minlength=len(piece))
         empties = facts.empties != NOTHING
         keyless = facts.keyless != NOTHING
         return Commits(
@@ -104,75 +144,34 @@ class Fixer:
             session_parent=piece.ints("session_parent", 0),
             unusable=empties,
             keyless=keyless,
-            other_keys=piece.ints("keys", 0) - np.bincount(facts.key_owners[hashed], minlength=len(piece)),
-            other_entries=piece.ints("distinct_keys", 0)
-            - np.bincount(facts.key_owners[distinct], minlength=len(piece)),
+            other_keys=piece.ints("keys", 0) - listed_keys,
+            other_entries=piece.ints("distinct_keys", 0) - listed_entries,
             logged=piece.ints("last_committed", 0),
             fell_back=empties | keyless | (self._found.policy not in (WRITESET, WRITESET_SESSION)),
             emptied=empties,
         )
 
-    def _last_committed(self, is_fixed: Flags) -> Ints:
-        facts = self._facts
-        policy = self._found.policy or WRITESET
-        if is_fixed[blame("source-concurrency")] or is_fixed[blame("session")]:
-            policy = WRITESET
-        history_size = facts.history_size
-        if is_fixed[blame("history-overflow")]:
-            history_size = max(history_size, advised_history_size(facts.source.version))
-        roles = np.where(is_fixed[self._keyless_blames], self._roles_with_primary_key, self._roles)
-        roles[is_fixed[self._parent_blames]] &= ~tracker.OF_PARENT
-        roles[is_fixed[self._conflict_blames]] &= ~tracker.REPEATS
-        roles[is_fixed[self._conflict_blames] & (roles & tracker.FOREIGN != 0)] &= ~tracker.HASHED
-        commits = self._with_fixed_rows(is_fixed, history_size) if len(self._marked.rows) else self._commits
-        running = Tracker(policy, history_size if self.counts_history else _NEVER_FULL, facts.source.version)
-        return running.last_committed(commits, facts.keys, roles)
-
-    def _with_fixed_rows(self, is_fixed: Flags, history_size: int) -> Commits:
-        facts = self._facts
-        marked = self._marked
-        remains = ~is_fixed
-        remains[NOTHING] = False
-        unusable = np.zeros(len(facts.piece), np.bool_)
-        unusable[marked.rows] = remains[marked.without_write_set] | remains[marked.parent]
-        if not self.counts_history:
-            big = self._big
-            unusable[big] |= remains[facts.big[big]] & (facts.piece.ints("keys", 0)[big] > history_size)
-        keyless = np.zeros(len(facts.piece), np.bool_)
-        keyless[marked.rows] = remains[marked.keyless]
-        commits = self._commits._replace(unusable=unusable, keyless=keyless)
-        split = self._split(is_fixed)
-        if not len(split):
-            return commits
-        # What its batches add to the history is left out, and so is the overflow that they would cause now and then.
-        other_keys = commits.other_keys.copy()
-        other_entries = commits.other_entries.copy()
-        other_keys[split] = other_entries[split] = -np.diff(facts.keys.ends)[split]
-        return commits._replace(other_keys=other_keys, other_entries=other_entries)
-
-
-@kernel
-def _keep_as_logged(rows: Ints, blamed: Ints, is_fixed: Flags, logged: Ints, parents: Ints) -> None:
-    for row in rows:
-        parents[row] = max(parents[row], 0 if is_fixed[blamed[row]] else logged[row])
-
 
 def batch_counts(simulation: Simulation, split: Flags) -> Ints:
+    """Say how many transactions each becomes."""
     most = np.clip(_MOST_NEW_ROWS // np.count_nonzero(split), 2, _MOST_BATCHES)
-    return np.where(split, np.clip(simulation.effort.rows // _ROWS_PER_BATCH, 1, most), 1).astype(np.int64)
+    return np.where(split, np.clip(simulation.effort.rows // ROWS_PER_BATCH, 1, most), 1).astype(np.int64)
 
 
 def in_batches(simulation: Simulation, split: Flags) -> Simulation:
-    """Each of those transactions becomes independent ones of about a hundred rows."""
+    """Each of those transactions becomes independent ones. Whatever waited for it waits for its last batch."""
+    if not split.any():
+        return simulation
     load = simulation.load
     batches = batch_counts(simulation, split)
-    last_batch = np.append(batches.cumsum() - 1, NOTHING)
-    whole = ~split[load.heavy[:-1]]
+    last_batch = batches.cumsum() - 1
+    heavy = load.heavy[:-1]
+    stays_heavy = ~split[heavy]
     return simulation.with_load(
-        awaits=np.repeat(last_batch[load.awaits], batches),
+        awaits=np.repeat(look_up(last_batch, load.awaits, NOTHING), batches),
         work=np.repeat(load.work / batches, batches),
-        heavy=np.append(last_batch[load.heavy[:-1][whole]], batches.sum()),
-        events=load.events[whole],
-        size=load.size[whole],
-        largest_event=load.largest_event[whole],
+        heavy=np.append(last_batch[heavy[stays_heavy]], batches.sum()),
+        events=load.events[stays_heavy],
+        size=load.size[stays_heavy],
+        largest_event=load.largest_event[stays_heavy],
     )

@@ -2,22 +2,19 @@
 
 import numpy as np
 
-from mtsanalyze.model.causes.blames import blame
+from mtsanalyze.model.causes.blames import Blames, blame
 from mtsanalyze.model.causes.facts import Facts
 from mtsanalyze.model.clocks import write_sets
+from mtsanalyze.model.constants import ALIKE, HARDLY, LEAST_OF_A_SESSION, LONG_FLOOR
 from mtsanalyze.model.piece import NOTHING, spread
 from mtsanalyze.model.replica.simulation import drained_before
 from mtsanalyze.mysql import server_versions
+from mtsanalyze.records import causes
 from mtsanalyze.support.compiled import Flags, Floats, Ints
-
-_LONG_FLOOR = 100  # no commit group is that large, so only a floor gives so many the same last_committed
-_LEAST_OF_A_SESSION = 10
-_HARDLY = 0.02
-_ALIKE = 0.9  # a table whose rate of waits comes this near the highest may as well be the one
 
 
 def mixed_format(facts: Facts, explained: Flags) -> tuple[Flags, Flags]:
-    """The row transactions of sessions in MIXED format, which have no write set from 8.3; and which are certain.
+    """Find the row transactions of sessions in MIXED format, which have no write set from 8.3, and the sure ones.
 
     Such a session never gets ahead of its own previous transaction. Either it logs statements too, or most of its
     waits have no other reason although all its keys are known.
@@ -25,37 +22,47 @@ def mixed_format(facts: Facts, explained: Flags) -> tuple[Flags, Flags]:
     piece = facts.piece
     has_statements = piece.is_any_of("kind", "statement", "mixed")
     last_committed = piece.ints("last_committed")
-    is_near = piece.ints("sequence_number") - last_committed < _LONG_FLOOR
+    is_near = piece.ints("sequence_number") - last_committed < LONG_FLOOR
     is_odd = ~explained & is_near & ~piece.is_any_of("key_doubt", "minimal-image", "primary-key-only", "unknown")
-    could_be = has_statements.any() or np.count_nonzero(is_odd) >= _LEAST_OF_A_SESSION
+    could_be = has_statements.any() or np.count_nonzero(is_odd) >= LEAST_OF_A_SESSION
     if facts.source.version < server_versions.ONLY_WRITESET or not could_be:
         return np.zeros(len(piece), np.bool_), np.zeros(len(piece), np.bool_)
     _, sessions, sizes = np.unique(piece.ints("connection"), return_inverse=True, return_counts=True)
-    is_long = (sizes[sessions] >= _LEAST_OF_A_SESSION) & piece.known("connection")
-    groups = np.where(is_long, sessions, len(sizes) + 1 + facts.first_table)  # short sessions count by table
+    is_long = (sizes[sessions] >= LEAST_OF_A_SESSION) & piece.known("connection")
+    groups = np.where(is_long, sessions, len(sizes) + 1 + piece.first_table)  # short sessions count by table
     is_row = piece.kinds == write_sets.ROW
 
     def share(flags: Flags) -> Floats:
         return (np.bincount(groups, flags & is_row) / np.maximum(1, np.bincount(groups, is_row)))[groups]
 
     passes_own = piece.ints("session_parent") > last_committed
-    passes_finished = facts.signs.passes_finished > _HARDLY
+    passes_finished = facts.signs.passes_finished > HARDLY
     logs_statements = is_long & (np.bincount(groups, has_statements)[groups] > 0)
-    is_mostly_odd = (share(is_odd) > 0.5) & (np.bincount(groups)[groups] >= _LEAST_OF_A_SESSION)
+    is_mostly_odd = (share(is_odd) > 0.5) & (np.bincount(groups)[groups] >= LEAST_OF_A_SESSION)
     is_mostly_odd &= is_long | (not passes_finished)
-    return is_row & (share(passes_own) < _HARDLY) & (logs_statements | is_mostly_odd), logs_statements
+    return is_row & (share(passes_own) < HARDLY) & (logs_statements | is_mostly_odd), logs_statements
 
 
 def floors(facts: Facts, parent: Ints, explained: Flags) -> Flags:
-    """Where the history was emptied: several wait for that transaction for no other reason, and none later for less."""
+    """Find where the history was emptied: several wait for that row for no other reason, and none later for less."""
     piece = facts.piece
     lowest_to_come = np.minimum.accumulate(np.where(drained_before(piece), len(piece), parent)[::-1])[::-1]
     waiting = np.bincount(parent[(parent == lowest_to_come) & ~explained & (parent > NOTHING)], minlength=len(piece))
-    return waiting >= (2 if facts.signs.of_write_sets else _LONG_FLOOR)
+    return waiting >= (2 if facts.signs.of_write_sets else LONG_FLOOR)
 
 
-def unseen_keys(facts: Facts, rows: Ints, parents: Ints) -> Ints:
-    """Blames for `rows`, which wait for `parents`. The table is the one whose transactions most often wait so.
+def blame_unseen_keys(facts: Facts, blames: Blames, certain: Flags) -> None:
+    """Fill in a guess for each wait that has no blame yet."""
+    piece = facts.piece
+    is_left = (blames == NOTHING) & (piece.row_of("last_committed") != NOTHING)
+    blames[is_left] = blame(causes.UNKNOWN)
+    certain[is_left] = False
+    if len(rows := np.flatnonzero(is_left & (piece.first_table != NOTHING))):
+        blames[rows] = _unseen_keys(facts, rows)
+
+
+def _unseen_keys(facts: Facts, rows: Ints) -> Blames:
+    """The table to blame is the one whose transactions most often wait so.
 
     If they wait for that same table's, far more than chance would have it, they share a key. If they wait for
     whatever committed last, the table has none. None is named of tables that are always written together, nor
@@ -63,20 +70,13 @@ def unseen_keys(facts: Facts, rows: Ints, parents: Ints) -> Ints:
     """
     piece = facts.piece
     codes, ends, names = piece.tables
-    found = np.full(len(rows), blame("unknown"))
-    named = np.flatnonzero(ends[rows + 1] > ends[rows])
-    if not len(named):
-        return found
-    rows = rows[named]
     owners, items = spread(ends, rows)
     traffic = piece.table_traffic
     rate = np.bincount(codes[items], minlength=len(names)) / (traffic + 2)
-    by_rate = np.argsort(rate, kind="stable")
-    firsts = np.searchsorted(owners, np.arange(len(rows)))
-    table = by_rate[np.maximum.reduceat(np.argsort(by_rate)[codes[items]], firsts)]
-    stands_out = np.bincount(owners, rate[codes[items]] >= _ALIKE * rate[table][owners]) == 1
+    table = _table_with_highest(rate, codes[items], owners)
+    stands_out = np.bincount(owners, rate[codes[items]] >= ALIKE * rate[table][owners]) == 1
 
-    owners, items = spread(ends, parents[named])
+    owners, items = spread(ends, piece.row_of("last_committed")[rows])
     waits_for_own_table = np.bincount(owners, codes[items] == table[owners], len(rows)) > 0
     waits = np.maximum(1, np.bincount(table, minlength=len(names)))
     chance = traffic / len(piece)
@@ -91,13 +91,20 @@ def unseen_keys(facts: Facts, rows: Ints, parents: Ints) -> Ints:
         may_share_a_key[:] = False
 
     table = np.where(stands_out, table, NOTHING)
-    guesses = [blame("unique-key", table), blame("no-primary-key", table)]
-    found[named] = np.select([may_share_a_key, may_be_keyless], guesses, blame("unknown"))
-    return found
+    guesses = [blame(causes.UNIQUE_KEY, table), blame(causes.NO_PRIMARY_KEY, table)]
+    return np.select([may_share_a_key, may_be_keyless], guesses, blame(causes.UNKNOWN))
+
+
+def _table_with_highest(rate: Floats, tables: Ints, owners: Ints) -> Ints:
+    """Choose one of each owner's tables. An owner's tables follow each other."""
+    by_rate = np.argsort(rate, kind="stable")
+    ranks = np.argsort(by_rate)
+    firsts = np.flatnonzero(np.diff(owners, prepend=NOTHING))
+    return by_rate[np.maximum.reduceat(ranks[tables], firsts)]
 
 
 def _waits_for_the_latest(facts: Facts) -> Flags:
-    """By table: whether its transactions could all have COMMIT_ORDER's timestamps.
+    """Say of each table whether its transactions could all have COMMIT_ORDER's timestamps.
 
     Those never pass their own session's previous transaction, and seldom wait for just that one when others have
     committed since.
@@ -111,6 +118,6 @@ def _waits_for_the_latest(facts: Facts) -> Flags:
     def count(flags: Flags) -> Ints:
         return np.bincount(codes[flags[piece.table_owners]], minlength=len(names))
 
-    passes_own = count(own > last_committed) > _HARDLY * piece.table_traffic
-    follows_own = count(is_apart & (own == last_committed)) > np.maximum(_LEAST_OF_A_SESSION, count(is_apart) / 2)
+    passes_own = count(own > last_committed) > HARDLY * piece.table_traffic
+    follows_own = count(is_apart & (own == last_committed)) > np.maximum(LEAST_OF_A_SESSION, count(is_apart) / 2)
     return ~passes_own & ~follows_own

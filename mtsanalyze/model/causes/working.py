@@ -6,32 +6,27 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from mtsanalyze.advice import steps
-from mtsanalyze.model.causes import attribution, blames
-from mtsanalyze.model.causes.attribution import Attribution, KnownSource
+from mtsanalyze.model.causes.attribution import Attribution
 from mtsanalyze.model.piece import NOTHING, Piece
-from mtsanalyze.model.replica.simulation import awaited_rows
-from mtsanalyze.records.appliers import GALERA
+from mtsanalyze.records.causes import FOREIGN_KEY
 from mtsanalyze.records.columns import COLUMNS
-from mtsanalyze.records.keys import FOREIGN_KEY
 from mtsanalyze.records.results import Explanation, Reason
 from mtsanalyze.records.summary import iso_time
 from mtsanalyze.support import arrays
+from mtsanalyze.support.compiled import Ints
 
 MOST_BETWEEN = 1000
-_BARRIERS = {
-    "rotation": "it is the first transaction of its log, and the replica drains its workers at a rotation",
-    "last-committed-zero": 'to a replica, last_committed 0 means "wait for everything"',
-    "sequence-number-zero": "its sequence_number is 0",
-    "no-clock": "the log has no logical clock, so LOGICAL_CLOCK applies it serially",
-    "gap": "there is a gap in sequence_number before it",
-    "incident": "it is an incident",
-    "invalid": "its last_committed is not below its sequence_number",
+# These are the values of `key_doubt` under which a conflict may be missed. The words follow "N transactions".
+HIDDEN_KEYS = {
+    "minimal-image": "have row images that omit a key's columns. binlog_row_image = FULL logs them",
+    "primary-key-only": "change tables whose unique and foreign keys are unknown. Pass --schema, which gives all "
+    "but those of functional indexes",
+    "unknown": "change tables whose keys are unknown, so only writes to the very same row were seen. Pass --schema",
 }
 
 
 def records(rows: pa.Table | pa.RecordBatch) -> list[dict[str, Any]]:
-    """Rows as JSON has them."""
+    """Return rows as JSON has them."""
     table = rows.select(COLUMNS)
     times = table["commit_time"]
     microseconds = [time for chunk in getattr(times, "chunks", [times]) for time in arrays.ints_of(chunk).tolist()]
@@ -42,93 +37,79 @@ def records(rows: pa.Table | pa.RecordBatch) -> list[dict[str, Any]]:
     ]
 
 
-def explanation(
-    piece: Piece,
-    row: int,
-    set_by: pa.RecordBatch | None,
-    source: KnownSource,
-    server_version: str,
-    checkpoint_group: int,
-) -> Explanation:
-    own = records(piece.table.slice(row, 1))[0]
-    epoch = piece.ints("epoch")
-    numbers = piece.ints("sequence_number")[: row + 1]
-    x = own["last_committed"]
-    in_epoch = epoch[: row + 1] == epoch[row]
-    between = np.flatnonzero(in_epoch & (numbers > (x or 0)) & (own["waits_for"] is not None))
+def record_at(piece: Piece, row: int) -> dict[str, Any]:
+    return records(piece.table.slice(row, 1))[0]
+
+
+def as_logged(piece: Piece, row: int, set_by: pa.RecordBatch | None) -> Explanation:
+    """Return what the log itself says. `set_by` is the transaction whose last_committed is this one's `waits_for`."""
+    own = record_at(piece, row)
+    between = _since_its_parent(piece, row)
     first = max(between[0], row + 1 - MOST_BETWEEN) if len(between) else row + 1
-    parent = np.flatnonzero(in_epoch & (numbers == x) & bool(x))
-    barriers = np.flatnonzero(piece.flags("barrier")[: row + 1])
-    since_barrier = int(row - barriers[-1] - 1) if len(barriers) else None
-    possible, difference = _on_a_replica(
-        own["max_parallelism"], piece.value("barrier_reason", row), since_barrier, checkpoint_group
-    )
-    if piece.certifier == GALERA and not own["barrier"]:
-        possible, difference = _on_a_node(own)
+    in_epoch = piece.ints("epoch")[:row] == piece.ints("epoch")[row]
+    parent = np.flatnonzero(in_epoch & (piece.ints("sequence_number")[:row] == (own["last_committed"] or None)))
     setter = None
-    found = None
-    if own["waits_for"] is not None:
-        found = attribution.attribute(piece, awaited_rows(piece), source)
-        if own["waits_for"] == x:
-            setter = own
-        elif set_by is not None:
-            setter = records(set_by)[0]
-    holding = between[:-1][numbers[between[:-1]] == (setter or own)["sequence_number"]]
-    if piece.certifier == GALERA:
-        holding = holding[:0]
+    if own["waits_for"] is not None and own["waits_for"] == own["last_committed"]:
+        setter = own
+    elif own["waits_for"] is not None and set_by is not None:
+        setter = records(set_by)[0]
     return Explanation(
         transaction=own,
         between=records(piece.table.slice(first, row + 1 - first)),
         set_by=setter,
-        waited_for=records(piece.table.slice(parent[0], 1))[0] if len(parent) else None,
+        waited_for=record_at(piece, parent[0]) if len(parent) else None,
         barrier_reason=piece.value("barrier_reason", row),
-        follows_barrier=since_barrier == 0,
-        replica_parallelism=possible,
-        replica_difference=difference,
-        reason=reason_of(piece, row, found, server_version) if found else None,
-        set_by_reason=reason_of(piece, holding[0], found, server_version) if found and len(holding) else None,
+        follows_barrier=bool(row and not own["barrier"] and piece.value("barrier", row - 1)),
+        replica_parallelism=0,
+        replica_difference=None,
+        reason=None,
+        set_by_reason=None,
         notes=[],
         warnings=[],
     )
 
 
-def _on_a_node(own: dict[str, Any]) -> tuple[int, str | None]:
-    possible = own["sequence_number"] - own["last_committed"] - 1
-    if possible == own["max_parallelism"]:
-        return possible, None
-    return possible, "Galera has no coordinator, so it waits only for X, and not for what those before it wait for."
+def with_reasons(plain: Explanation, found: Attribution | None, row: int) -> Explanation:
+    """Add why it waits, and why the transaction that holds up the coordinator does."""
+    if not found or plain.transaction["waits_for"] is None:
+        return plain
+    piece = found.facts.piece
+    earlier = _since_its_parent(piece, row)[:-1]
+    holding = earlier[piece.ints("sequence_number")[earlier] == (plain.set_by or plain.transaction)["sequence_number"]]
+    set_by_reason = reason_for(found, holding[0]) if len(holding) else None
+    return replace(plain, reason=reason_for(found, row), set_by_reason=set_by_reason)
 
 
-def _on_a_replica(
-    formula: int | None, barrier: str | None, since_barrier: int | None, window: int
-) -> tuple[int, str | None]:
-    if barrier:
-        return 0, f"It is a barrier, and runs alone: {_BARRIERS[barrier]}."
-    if formula is None:
-        return 0, None
-    if since_barrier is not None and since_barrier < min(formula, window):
-        where = "The transaction before it is" if not since_barrier else f"{since_barrier + 1} places before it is"
-        return since_barrier, f"{where} a barrier, which runs alone."
-    if formula >= window:
-        return (
-            window - 1,
-            f"The coordinator stays within replica_checkpoint_group, {window}, of the oldest unfinished transaction.",
-        )
-    return formula, None
+def _since_its_parent(piece: Piece, row: int) -> Ints:
+    """Return the rows that the formula looks at: those after its last_committed, up to itself."""
+    in_epoch = piece.ints("epoch")[: row + 1] == piece.ints("epoch")[row]
+    is_later = piece.ints("sequence_number")[: row + 1] > piece.ints("last_committed", 0)[row]
+    return np.flatnonzero(in_epoch & is_later & piece.known("waits_for")[row])
 
 
-def reason_of(piece: Piece, row: int, found: Attribution, server_version: str) -> Reason | None:
+def reason_for(found: Attribution, row: int) -> Reason | None:
     facts = found.facts
+    piece = facts.piece
     is_big = facts.big[row] != NOTHING
-    one = facts.big[row] if is_big else found.blames[row]
-    if one == NOTHING:
+    packed = facts.big[row] if is_big else found.blames[row]
+    if packed == NOTHING:
         return None
-    cause, table = found.subject(row, one)
+    cause, table = found.subject(row, packed)
     reason = Reason(cause, table, certain=bool(is_big or found.certain[row]), index=None, value=None)
-    if cause == FOREIGN_KEY and table in facts.parents and table == blames.table_of(one, facts.names):
-        reason = replace(reason, parents=[table])
-    elif one == facts.conflict[row] and piece.ints("conflict")[row] >= piece.ints("last_committed")[row]:
+    if cause == FOREIGN_KEY and table and facts.codebook.unpack(packed).table in facts.parents:
+        return replace(reason, parents=[table])
+    if packed == facts.conflict[row] and facts.waits_for_conflict[row]:
         reason = replace(reason, index=piece.value("conflict_index", row), value=piece.value("conflict_value", row))
         if cause == FOREIGN_KEY and table and reason.index:
             reason = replace(reason, foreign_keys={table: [reason.index]})
-    return steps.with_remedy(reason, server_version)
+    return reason
+
+
+def reason_of(piece: Piece, row: int, found: Attribution, server_version: str) -> Reason | None:
+    return reason_for(found, row)
+
+
+def explanation(piece: Piece, row: int, set_by: Any, source: Any, version: str, checkpoint_group: int) -> Any:
+    settings = __import__("mtsanalyze.records.settings", fromlist=["Replica"])
+    appliers = __import__("mtsanalyze.model.appliers", fromlist=["explanation"])
+    return appliers.explanation(piece, row, set_by, source, settings.Replica(checkpoint_group=checkpoint_group))

@@ -5,7 +5,7 @@ import pyarrow as pa
 
 from mtsanalyze.model.clocks import certifier
 from mtsanalyze.model.clocks.as_if import Numbering
-from mtsanalyze.model.clocks.certifier import Certifier, Tables, Writesets
+from mtsanalyze.model.clocks.certifier import Candidates, Certifier
 from mtsanalyze.model.clocks.conflicts import Found
 from mtsanalyze.model.clocks.write_sets import MIXED, ROW, STATEMENT, Keys
 from mtsanalyze.mysql.server_versions import Version
@@ -57,7 +57,7 @@ class AsIfCluster:
             unsafe = np.searchsorted(noted.ends, certifier.unsafe_keys(labels, noted), "right") - 1
             runs_alone[unsafe] |= is_mariadb[unsafe]
         times = arrays.ints_of(batch["commit_time"])
-        writesets = Writesets(
+        writesets = Candidates(
             starts_epoch=numbering.place == 1,
             sequence_number=numbering.sequence_number,
             commit_time=np.zeros_like(times) if self._cluster == GALERA else times,
@@ -67,7 +67,7 @@ class AsIfCluster:
         )
         items, ends = arrays.items_of(batch["tables"])
         codes, names = arrays.codes_of(items)
-        return self._certifier.last_committed(writesets, Tables(codes, ends, names))
+        return self._certifier.last_committed(writesets, codes, ends, names)
 
     def _check_format(self, batch: pa.RecordBatch, kinds: Ints) -> None:
         statements = np.count_nonzero((kinds == STATEMENT) | (kinds == MIXED))

@@ -1,6 +1,7 @@
-"""The rules by which a group's or a Galera cluster's certifier orders transactions. docs/clusters.md has them.
+"""The rules by which a group's or a Galera cluster's certifier orders transactions.
 
---as-if and the gain of every fix both come from here.
+They follow `Certifier::certify` in MySQL's plugin/group_replication/src/certifier.cc, and `Certification::do_test` in
+Galera's galera/src/certification.cpp. --as-if and the gain of every fix both come from here.
 """
 
 from collections.abc import Sequence
@@ -20,7 +21,7 @@ COLLECTION_PERIOD = 60_000_000  # of a group's garbage collection, in microsecon
 _FLOOR, _COLLECTED_AT = range(2)
 
 
-class Writesets(NamedTuple):
+class Candidates(NamedTuple):
     """What the certifier knows of each transaction."""
 
     starts_epoch: Flags
@@ -31,14 +32,8 @@ class Writesets(NamedTuple):
     isolated: Flags  # Galera's DDL: it waits for all before it, and only later writes to its tables wait for it
 
 
-class Tables(NamedTuple):
-    codes: Ints
-    ends: Ints  # transaction i changes codes[ends[i]:ends[i + 1]]
-    names: Sequence[str]
-
-
 def without_keys(cluster: str, version: Version, kind: Ints, keys: Ints, keyless: Flags) -> tuple[Flags, Flags]:
-    """Those that run alone, and those that are isolated, for what they are."""
+    """Say which transactions run alone for what they are, and which are isolated."""
     has_statements = (kind == STATEMENT) | (kind == MIXED)
     if cluster == GALERA:
         keys_unseen = (keys == 0) & ~keyless & (kind != DDL) & (kind != EMPTY)
@@ -48,7 +43,7 @@ def without_keys(cluster: str, version: Version, kind: Ints, keys: Ints, keyless
 
 
 def unsafe_keys(labels: Sequence[KeyLabel], keys: Keys) -> Ints:
-    """Those of a row that is updated or deleted in a table without a primary key. MariaDB applies that alone."""
+    """Find the keys of updates and deletes in a table without a primary key. MariaDB applies those alone."""
     is_unsafe = np.array([label.latent and label.surrogate and not label.fresh for label in labels], np.bool_)
     return np.flatnonzero(is_unsafe[keys.labels])
 
@@ -61,16 +56,17 @@ class Certifier:
         self._places: dict[str, int] = {}
         self._altered_by = np.zeros(0, np.int64)  # by table, its latest isolated transaction
 
-    def last_committed(self, writesets: Writesets, tables: Tables) -> Ints:
-        places = np.array([self._places.setdefault(name, len(self._places)) for name in tables.names], np.int64)
+    def last_committed(self, writesets: Candidates, tables: Ints, ends: Ints, names: Sequence[str]) -> Ints:
+        """Transaction i changes tables[ends[i]:ends[i + 1]], which are places in `names`."""
+        places = np.array([self._places.setdefault(name, len(self._places)) for name in names], np.int64)
         self._altered_by = np.pad(self._altered_by, (0, len(self._places) - len(self._altered_by)))
         parents = np.empty_like(writesets.sequence_number)
-        _certify(writesets, places[tables.codes], tables.ends, self._altered_by, self._state, parents)
+        _certify(writesets, places[tables], ends, self._altered_by, self._state, parents)
         return parents
 
 
 @kernel
-def _certify(writesets: Writesets, tables: Ints, ends: Ints, altered_by: Ints, state: Ints, parents: Ints) -> None:
+def _certify(writesets: Candidates, tables: Ints, ends: Ints, altered_by: Ints, state: Ints, parents: Ints) -> None:
     floor = state[_FLOOR]
     collected_at = state[_COLLECTED_AT]
     for i in range(len(parents)):

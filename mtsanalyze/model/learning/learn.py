@@ -6,13 +6,13 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 
+from mtsanalyze.model.appliers import simulation_of
 from mtsanalyze.model.clocks.write_sets import DDL
 from mtsanalyze.model.learning import fitting, scans, timing
 from mtsanalyze.model.learning.timing import Observed, Timing, Window
 from mtsanalyze.model.piece import Piece
 from mtsanalyze.model.replica import costs as cost_model
 from mtsanalyze.model.replica import table_costs
-from mtsanalyze.model.replica.simulation import simulation_of
 from mtsanalyze.model.replica.table_costs import Changes
 from mtsanalyze.mysql.schema.changes import Schema
 from mtsanalyze.records.settings import Filters, Replica

@@ -1,1 +1,1 @@
-"""A replica, simulated. Each applier fills `settled[i]`: when the first i transactions have committed."""
+"""A replica, simulated. Each scheduler fills `settled[i]`: when the first i transactions have committed."""

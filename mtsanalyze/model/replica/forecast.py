@@ -62,7 +62,7 @@ def forecast(
         if by_workers[workers].peak > earlier_peak:
             peak_time = span[0] + round(arrival[lag.argmax()] * 1e6)
         _advance([run for run in by_workers.values() if run.workers != workers] + by_rate, simulation, arrival, scratch)
-        applier = simulation.applier.name
+        applier = simulation.applier
         busy = busy + simulation.seconds(workers)
         longest = max(longest, float(simulation.load.work.max()))
     load = busy / seconds if seconds else None

@@ -7,15 +7,14 @@ from functools import cached_property
 import numpy as np
 
 from mtsanalyze.model.piece import Piece
-from mtsanalyze.model.replica import appliers, table_costs
 from mtsanalyze.model.replica import costs as cost_model
-from mtsanalyze.model.replica.appliers.common import WORKER_QUEUE_EVENTS, Applier, Limits, Load
+from mtsanalyze.model.replica import table_costs
 from mtsanalyze.model.replica.costs import Effort
-from mtsanalyze.records.settings import MEASURED_WORKERS, Replica
+from mtsanalyze.model.replica.scheduler import UNLIMITED, WORKER_QUEUE_EVENTS, Limits, Load, Scheduler
+from mtsanalyze.records.settings import DATABASE, MEASURED_WORKERS, Replica
 from mtsanalyze.records.summary import Costs
 from mtsanalyze.support.compiled import Flags, Floats, Ints
 
-_UNLIMITED = 1 << 40
 _HEAVY_SHARE = 64  # a transaction below this part of replica_pending_jobs_size_max is taken never to fill it
 
 _COLUMNS = (
@@ -28,7 +27,8 @@ _COLUMNS_FOR_FILTERS = ("tables", "main_table", "main_table_rows", "databases", 
 
 @dataclass(frozen=True)
 class Simulation:
-    applier: Applier
+    applier: str
+    scheduler: Scheduler
     load: Load
     limits: Limits
     effort: Effort
@@ -38,7 +38,7 @@ class Simulation:
         """Element i is when the first i transactions have all committed."""
         settled = np.empty(len(self.load.work) + 1) if into is None else into
         settled[0] = start
-        self.applier.settle(self.load, self.limits._replace(workers=workers), settled)
+        self.scheduler.settle(self.load, self.limits._replace(workers=workers), settled)
         return settled
 
     def seconds(self, workers: int) -> float:
@@ -47,11 +47,11 @@ class Simulation:
         return self._seconds[workers]
 
     def curve(self, workers: Iterable[int]) -> dict[int, float]:
-        """The seconds with each count. Where the curve is flat, it is simulated once."""
+        """Return the seconds with each count. Where the curve is flat, it is simulated once."""
         return {count: self.seconds(min(count, self._enough_workers)) for count in workers}
 
     def settled_at(self, rows: Ints, workers: Iterable[int]) -> dict[int, Floats]:
-        """Those elements of `settled`, with each count."""
+        """Return those elements of `settled`, with each count."""
         in_use = {count: min(count, self._enough_workers) for count in workers}
         settled = np.empty(len(self.load.work) + 1)
         times = {count: self.settled(count, into=settled)[rows] for count in set(in_use.values())}
@@ -59,15 +59,15 @@ class Simulation:
 
     @cached_property
     def _enough_workers(self) -> int:
-        return self.applier.enough_workers(self.load, self.limits)
+        return self.scheduler.enough_workers(self.load, self.limits)
 
     def retries(self, workers: int) -> int | None:
-        return self.applier.retries(self.load, self.limits._replace(workers=workers))
+        return self.scheduler.retries(self.load, self.limits._replace(workers=workers))
 
     def least_seconds(self) -> float:
-        """With as many workers as it likes, and none of the replica's limits."""
-        free = self.with_limits(window=_UNLIMITED, queue_events=np.inf, pending_bytes=np.inf, core_share=0.0)
-        return free.with_commit_order(True).seconds(self.applier.most_workers)
+        """Return the time with as many workers as it likes, and none of the replica's limits."""
+        free = self.with_limits(window=UNLIMITED, queue_events=np.inf, pending_bytes=np.inf, core_share=0.0)
+        return free.with_commit_order(True).seconds(self.scheduler.most_workers)
 
     def with_costs(self, costs: Costs) -> "Simulation":
         return self.with_load(work=cost_model.work_of(self.effort, costs)).with_limits(fsync=costs.fsync)
@@ -79,26 +79,25 @@ class Simulation:
         return replace(self, limits=self.limits._replace(**fields))  # type: ignore[arg-type]
 
     def with_commit_order(self, preserved: bool) -> "Simulation":
-        return self if preserved == self.applier.commits_in_order else self._in_the_other_order
+        return self if preserved == self.scheduler.commits_in_order else self._in_the_other_order
 
     @cached_property
     def _in_the_other_order(self) -> "Simulation":
-        return replace(self, applier=self.applier.with_commit_order(not self.applier.commits_in_order))
+        return replace(self, scheduler=self.scheduler.with_commit_order(not self.scheduler.commits_in_order))
 
 
-def columns_for(replica: Replica) -> tuple[str, ...]:
-    """All that a simulation of that replica reads of a piece."""
+def columns_read(replica: Replica) -> tuple[str, ...]:
     columns = [*_COLUMNS]
     if replica.filters:
         columns += _COLUMNS_FOR_FILTERS
     if replica.calibration:
         columns.append("tables")
-    for applier in appliers.APPLIERS:
-        columns += applier.columns(replica)
-    return tuple(dict.fromkeys(columns))
+    if replica.scheduler == DATABASE:
+        columns += ("databases", "over_max_databases")
+    return tuple(columns)
 
 
-def simulation_of(piece: Piece, replica: Replica, costs: Costs) -> Simulation:
+def prepared(piece: Piece, replica: Replica, costs: Costs, applier: str, scheduler: Scheduler) -> Simulation:
     effort = cost_model.effort_of(piece, replica.filters, by_table=bool(costs.tables))
     events = piece.ints("events", 0)
     size = piece.ints("bytes", 0)
@@ -121,7 +120,7 @@ def simulation_of(piece: Piece, replica: Replica, costs: Costs) -> Simulation:
         fsync=costs.fsync,
         core_share=1 / replica.cores if replica.cores else 0.0,
     )
-    return Simulation(appliers.applier_for(piece, replica), load, limits, effort)
+    return Simulation(applier, scheduler, load, limits, effort)
 
 
 def drained_before(piece: Piece, barrier: Flags | None = None) -> Flags:
@@ -135,7 +134,7 @@ def awaited_rows(piece: Piece) -> Ints:
 
 
 def awaited_rows_at(piece: Piece, distance: Ints) -> Ints:
-    """The same under other timestamps, given as sequence_number less last_committed; 0 for a barrier."""
+    """Do the same under other timestamps, given as sequence_number less last_committed, or 0 for a barrier."""
     return _with_drains(piece.row_at(distance), drained_before(piece, distance <= 0))
 
 
@@ -146,6 +145,12 @@ def _with_drains(awaits: Ints, drained: Flags) -> Ints:
 
 
 def worker_counts(most: int) -> list[int]:
-    """Those among which a recommendation is sought: each up to 32, then steps of about 9%."""
+    """Return the counts among which a recommendation is sought: each up to 32, then steps of about 9%."""
     larger = (round(MEASURED_WORKERS * 2 ** (step / 8)) for step in range(1, 41))
     return sorted({workers for workers in (*range(1, MEASURED_WORKERS + 1), *larger) if workers < most} | {most})
+
+
+def __getattr__(name: str) -> object:
+    if name not in ("simulation_of", "columns_for"):
+        raise AttributeError(name)
+    return getattr(__import__("mtsanalyze.model.appliers", fromlist=[name]), name)

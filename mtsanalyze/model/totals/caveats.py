@@ -2,55 +2,39 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 
-from mtsanalyze.model.totals.measure import APPLIER, MEMBER_OF, Model
+from mtsanalyze.model.causes.working import HIDDEN_KEYS
+from mtsanalyze.model.totals.counted import COMMIT_GROUPS
+from mtsanalyze.model.totals.measure import Model
 from mtsanalyze.model.totals.tally import Tally
 from mtsanalyze.mysql.server_versions import HAS_CHANGE_STREAM_APPLIER, mysql_version
-from mtsanalyze.records.appliers import CLUSTERS, GALERA, GROUP_REPLICATION
+from mtsanalyze.records import appliers
 from mtsanalyze.records.settings import DATABASE, OLD_COMMIT_ORDER, WRITESET, Source
 
-_CLUSTERS = {GROUP_REPLICATION: "a Group Replication group", GALERA: "a Galera cluster"}
-_DOUBTS = {
-    "unknown": "change tables whose keys are unknown, so only writes to the very same row were seen. Pass --schema",
-    "primary-key-only": "change tables whose unique and foreign keys are unknown. Pass --schema, which gives all "
-    "but those of functional indexes",
-    "minimal-image": "have row images that omit a key's columns. binlog_row_image = FULL logs them",
-    "collation": "have keys whose collation was approximated, as all are but for ASCII and binary ones",
+_DOUBTS = HIDDEN_KEYS | {
+    "collation": "have keys whose collation was approximated, as all are but for ASCII and binary ones"
 }
 
 
 def notes(tally: Tally, model: Model, source: Source, assumed_one_client: bool) -> Iterator[str]:
-    if tally.count("barrier:no-clock") and model.replica.scheduler != DATABASE:
+    census = tally.census
+    if (unclocked := census.barriers.get("no-clock")) and model.replica.scheduler != DATABASE:
         yield (
-            f"{tally.count('barrier:no-clock'):,} transactions have no logical clock (5.6 or older), so LOGICAL_CLOCK "
-            "would apply them serially. Try --scheduler database, or --as-if writeset."
+            f"{unclocked:,.0f} transactions have no logical clock (5.6 or older), so LOGICAL_CLOCK would apply them "
+            "serially. Try --scheduler database, or --as-if writeset."
         )
-    certified = sum(tally.count(APPLIER + cluster) for cluster in CLUSTERS)
-    if certified < tally.count("transactions"):
-        yield from on_members(tally.by_prefix(MEMBER_OF))
+    if not all(appliers.named(applier).cluster for applier in census.appliers):
+        yield from on_members(sorted(census.member_of))
     elif not source.recomputes:  # a group's relay log, read as it is
         return
-    if tally.retries:
-        yield from _unseen_conflicts(tally)
+    yield from (note.format(count=f"{count:,.0f}") for note, count in census.notes.items() if count)
     if model.replica.filters:
         yield "Where a filter leaves part of a transaction, the rows of its lesser tables are taken to be even."
     if source.cluster or not model.whole_curves:
-        yield from recomputed_notes(source, tally.by_prefix("doubt:"), assumed_one_client)
-    elif tally.count("clock:commit-groups") < tally.count("transactions"):
-        yield from recomputed_notes(Source(WRITESET), tally.by_prefix("doubt:"), assumed_one_client)
-    elif tally.count("transactions"):
+        yield from recomputed_notes(source, census.doubts, assumed_one_client)
+    elif census.clocks.keys() - {COMMIT_GROUPS}:
+        yield from recomputed_notes(Source(WRITESET), census.doubts, assumed_one_client)
+    elif census.clocks:
         yield "MariaDB has no write sets. The JSON's tracking policies are only a rough guide to what MySQL would do."
-
-
-def _unseen_conflicts(tally: Tally) -> Iterator[str]:
-    """Of an applier that finds its conflicts by running into them."""
-    if count := tally.count("speculated_statements"):
-        yield (
-            f"The speedup is an upper bound: {count:,} transactions are logged as statements, which do not show what "
-            "they conflict on. binlog_format = ROW logs that."
-        )
-    for doubt, count in tally.by_prefix("doubt:").items():
-        if doubt != "collation":
-            yield f"Conflicts may be missed: {count:,} transactions {_DOUBTS[doubt]}."
 
 
 def on_change_stream_applier(versions: Iterable[str]) -> list[str]:
@@ -64,16 +48,17 @@ def on_change_stream_applier(versions: Iterable[str]) -> list[str]:
 
 
 def on_members(clusters: Iterable[str]) -> Iterator[str]:
-    """Of logs that show a cluster, and were modelled as they are."""
+    """These are for logs that show a cluster, and were modelled as they are."""
     for cluster in clusters:
         yield (
-            f"A member of {_CLUSTERS[cluster]} wrote these logs. What they record describes an asynchronous replica of "
-            f"it; the other members go by their certifier. For those, add --as-if {cluster}."
+            f"A member of {appliers.named(cluster).cluster} wrote these logs. What they record describes an "
+            f"asynchronous replica of it; the other members go by their certifier. For those, add "
+            f"--as-if {cluster}."
         )
 
 
 def recomputed_notes(source: Source, doubts: Mapping[str, int], assumed_one_client: bool) -> Iterator[str]:
-    if source.cluster == GALERA:
+    if source.cluster == appliers.GALERA:
         yield (
             "This holds with cert.optimistic_pa = yes in wsrep_provider_options. With no, a node applies together "
             "only what was committing together on the writer, and the figures are an upper bound."
@@ -86,9 +71,9 @@ def recomputed_notes(source: Source, doubts: Mapping[str, int], assumed_one_clie
         doubts = {}
     elif not source.recomputes:
         return
-    for doubt, count in doubts.items():
+    for doubt, count in sorted(doubts.items()):
         kind = "an estimate" if doubt == "collation" else "an upper bound"
-        yield f"Recomputed parallelism is {kind}: {count:,} transactions {_DOUBTS[doubt]}."
+        yield f"Recomputed parallelism is {kind}: {count:,.0f} transactions {_DOUBTS[doubt]}."
     if assumed_one_client:
         yield (
             "COMMIT_ORDER cannot be recovered from a WRITESET log, or from one without a clock. "
@@ -99,8 +84,8 @@ def recomputed_notes(source: Source, doubts: Mapping[str, int], assumed_one_clie
 def warnings(tally: Tally) -> Iterator[str]:
     if tally.count("filtered_out") == tally.count("transactions") > 0:
         yield "the --replicate-* filters leave no transaction to apply. Check their names; case counts."
-    if count := tally.count("barrier:invalid"):
+    if count := tally.census.barriers.get("invalid"):
         yield (
-            f"{count:,} transactions have a last_committed that is not below their sequence_number. They count as "
+            f"{count:,.0f} transactions have a last_committed that is not below their sequence_number. They count as "
             "barriers; a replica before 9.x would stop there with error 1755."
         )

@@ -2,6 +2,7 @@
 
 import msgspec
 
+from mtsanalyze.model.piece import Piece
 from mtsanalyze.model.writers.sums import WriterTally
 from mtsanalyze.records.summary import Position
 
@@ -40,7 +41,8 @@ class Savings(msgspec.Struct):
     by_variant: dict[str, ByWorkers] = {}  # of the source's tracker
     by_index: dict[str, ByWorkers] = {}  # by the table that gets one
     by_relaxed_durability: ByWorkers = {}
-    by_fixes: dict[str, list[float]] = {}  # by a combination of fixes, with each of `Model.fix_workers`; see `gains`
+    by_fixes: dict[str, list[float]] = {}  # by the ids of some cures, with each of `Model.fix_workers`; see `gains`
+    cures: dict[str, list[str]] = {}  # by id, the cause and then the tables
 
 
 class CauseTally(msgspec.Struct):
@@ -60,6 +62,10 @@ class CauseTally(msgspec.Struct):
 class Evidence(msgspec.Struct):
     causes: dict[str, dict[str, CauseTally]] = {}  # by cause, and then by table or NO_TABLE
     scans: dict[str, CauseTally] = {}  # by the table that the replica scans
+
+
+def position_of(piece: Piece, row: int) -> Position:
+    return Position(piece.value("stream", row), piece.value("file", row), piece.value("start_pos", row))
 
 
 def commonest(counts: dict[str, int]) -> str | None:

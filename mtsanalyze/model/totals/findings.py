@@ -4,23 +4,22 @@ import itertools
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
 
-from mtsanalyze.model.clocks.annotate import VARIANT
+from mtsanalyze.model.constants import COMBINED, LEAST_SHARE, LEAST_SHARE_OF_A_MINOR_FIX
 from mtsanalyze.model.totals import evidence, remedies
-from mtsanalyze.model.totals.gains import Gains, Target
-from mtsanalyze.model.totals.measure import APPLIER, LIMIT, MODE, UNSEEN, Model
+from mtsanalyze.model.totals.counted import commonest
+from mtsanalyze.model.totals.gains import Cure, Gains
+from mtsanalyze.model.totals.measure import UNSEEN, Model
 from mtsanalyze.model.totals.tally import MAIN, Tally
 from mtsanalyze.mysql.server_versions import default_history_size, mysql_version
 from mtsanalyze.records.appliers import CLUSTERS, PARALLEL_MODES
+from mtsanalyze.records.causes import PARALLEL_MODE_LIMIT
 from mtsanalyze.records.settings import DATABASE, POLICIES
 from mtsanalyze.records.summary import Cause, Fix, ReplicaLimit, Scenario, Subject, TrackingFigures, rounded
 
-Targets = tuple[Target, ...]
+Cures = tuple[Cure, ...]
 
-LEAST_SHARE = 0.02
-_LEAST_SHARE_OF_A_MINOR_CAUSE = 0.10  # of the time that earlier fixes leave, for a place in the fix order
 _MOST_CAUSES = 12
-_MOST_FIXES = 5
-_MOST_TOGETHER = 5
+_MOST_FIXES = 5  # steps of the fix order, and fixes that `whatif` shows singly
 
 
 class Findings:
@@ -31,17 +30,17 @@ class Findings:
         self._workers = model.replica.max_workers
         self._seconds = tally.seconds.get(MAIN, {})
         self._time = self._seconds.get(self._workers, 0.0)
-        self._gains = Gains(tally.savings, len(model.fix_workers), model.fix_workers.index(self._workers))
+        self._gains = Gains(tally.would_save, len(model.fix_workers), model.fix_workers.index(self._workers))
         shares = self._gains.shares
         self._targets = sorted(shares, key=lambda target: (-rounded(shares[target], 6), target))[: 2 * _MOST_CAUSES]
-        self._causes: dict[Target, Cause] = {}
-        self._waits: dict[Target, dict[str, int]] = {}
+        self._causes: dict[Cure, Cause] = {}
+        self._waits: dict[Cure, dict[str, int]] = {}
         for target in self._targets:
             self._causes[target], self._waits[target] = evidence.described(target, tally, server_version)
         for target in self._targets:
             self._causes[target] = self._with_gain(target)
         self._ranked = self._significant()
-        self._scans = remedies.scan_causes(tally, model.costs, self._workers, LEAST_SHARE, server_version)
+        self._scans = remedies.scan_causes(tally, model.costs, self._workers, server_version)
 
     def causes(self) -> list[Cause]:
         return remedies.among([self._causes[target] for target in self._ranked], self._scans)
@@ -58,7 +57,7 @@ class Findings:
     def fix_order(self) -> list[Fix]:
         """Each step takes the fix that gains most after those before it, or the fewest that gain together."""
         order: list[Fix] = []
-        fixed: list[Target] = []
+        fixed: list[Cure] = []
         while self._ranked and len(order) < _MOST_FIXES:
             step = self._next_step(fixed)
             if not step:
@@ -70,7 +69,7 @@ class Findings:
         return remedies.fix_order(self.causes(), order)
 
     def replica_limits(self) -> list[ReplicaLimit]:
-        saved = {name: times[self._workers] for name, times in self._saved_by_prefix(LIMIT).items()}
+        saved = {name: times[self._workers] for name, times in self._tally.would_save.by_limit.items()}
         limits = []
         for name in sorted(saved, key=lambda name: (-saved[name], name)):
             if saved[name] >= LEAST_SHARE * self._time:
@@ -86,18 +85,19 @@ class Findings:
         if not self._model.whole_curves or not self._time:
             return []
         workers = self._model.fix_workers
-        is_certified = any(self._tally.count(APPLIER + cluster) for cluster in CLUSTERS)
+        is_certified = any(applier in CLUSTERS for applier in self._tally.census.appliers)
+        savings = self._tally.would_save
         found = [self._scenario("as certified" if is_certified else "as logged", "logged", [0.0] * len(workers))]
-        if by_mode := self._saved_by_prefix(MODE):
+        if by_mode := savings.by_mode:
             for mode in PARALLEL_MODES:
                 found.append(self._scenario(mode, "mode", [by_mode[mode][count] for count in workers]))
-        for name, saved in self._saved_by_prefix(VARIANT).items():
+        for name, saved in savings.by_variant.items():
             group = "policy" if name in POLICIES else "history"
             if self._model.replica.scheduler == DATABASE:
                 name += ", with LOGICAL_CLOCK"
             found.append(self._scenario(name, group, [saved[count] for count in workers]))
-        for name, saved in self._saved_by_prefix(LIMIT).items():
-            if name != "parallel-mode":  # it is among the modes
+        for name, saved in savings.by_limit.items():
+            if name != PARALLEL_MODE_LIMIT:  # it is among the modes
                 found.append(self._scenario(f"{name} lifted", "replica", [saved[count] for count in workers]))
         found += remedies.scenarios(self._tally)
         for target in self._ranked[:_MOST_FIXES]:
@@ -110,16 +110,17 @@ class Findings:
         return found
 
     def tracking(self, known_size: int | None) -> TrackingFigures:
-        policies = self._tally.by_prefix("policy:")
+        census = self._tally.census
         size = known_size
-        if size is None and self._tally.count("overflows"):
-            estimate = self._tally.count("overflow_keys") / self._tally.count("overflows")
+        if size is None and census.overflows:
+            estimate = census.overflow_keys / census.overflows
             default = default_history_size(mysql_version(self._version))
             size = default if 0.7 < estimate / default < 1.5 else round(rounded(estimate, 2))
-        policy = max(policies, key=lambda name: policies[name], default=None)
-        return TrackingFigures(policy, len(policies) == 1 and not self._tally.count("policy_guessed"), size)
+        return TrackingFigures(
+            commonest(census.policies), len(census.policies) == 1 and not census.policy_guessed, size
+        )
 
-    def _with_gain(self, target: Target) -> Cause:
+    def _with_gain(self, target: Cure) -> Cause:
         alone = self._gains.saved([target])
         cause = replace(
             self._causes[target], speedup_if_fixed=self._speedup(alone), time_lost_share=rounded(alone / self._time, 4)
@@ -136,62 +137,56 @@ class Findings:
             cause, hidden=True, time_lost_share=share, behind=self._subjects(behind), speedup_together=together
         )
 
-    def _next_step(self, fixed: list[Target]) -> Targets:
-        def is_worth_it(more: Targets) -> bool:
-            least = LEAST_SHARE if set(more) <= set(self._ranked) else _LEAST_SHARE_OF_A_MINOR_CAUSE
+    def _next_step(self, fixed: list[Cure]) -> Cures:
+        def is_worth_it(more: Cures) -> bool:
+            least = LEAST_SHARE if set(more) <= set(self._ranked) else LEAST_SHARE_OF_A_MINOR_FIX
             return self._gains_something(fixed, more, least)
 
         left = [target for target in self._targets if target not in fixed]
         return self._best(_small_sets(left), is_worth_it, fixed)
 
-    def _significant(self) -> list[Target]:
-        """Those that gain alone, by their gain; then those that gain with others."""
+    def _significant(self) -> list[Cure]:
+        """Return the fixes that gain alone, by their gain, and then those that gain with others."""
         alone = [target for target in self._targets if self._gains_something([], [target])]
         alone.sort(key=lambda target: -self._causes[target].speedup_if_fixed)
         hidden = [target for target in self._targets if self._causes[target].behind]
         return [*alone, *hidden][:_MOST_CAUSES]
 
-    def _gains_something(self, fixed: Collection[Target], more: Collection[Target], least: float = LEAST_SHARE) -> bool:
-        """Enough to count, and to show in a speedup with one decimal."""
+    def _gains_something(self, fixed: Collection[Cure], more: Collection[Cure], least: float = LEAST_SHARE) -> bool:
+        """A gain must be enough to count, and to show in a speedup with one decimal."""
         before = self._gains.saved(fixed)
         after = self._gains.saved([*fixed, *more])
         shows = round(self._speedup(after), 1) > round(self._speedup(before), 1)
         return shows and after - before >= least * (self._time - before)
 
-    def _best(
-        self, by_size: Iterator[list[Targets]], will_do: Callable[[Targets], bool], beside: list[Target]
-    ) -> Targets:
-        """Of the smallest sets that will do, the one that saves most; or none."""
+    def _best(self, by_size: Iterator[list[Cures]], will_do: Callable[[Cures], bool], beside: list[Cure]) -> Cures:
+        """Choose, from the smallest sets that will do, the one that saves most. It is empty if none will."""
         for sets in by_size:
             if good := list(filter(will_do, sets)):
                 return max(good, key=lambda more: rounded(self._gains.saved([*beside, *more]), 6))
         return ()
 
-    def _subjects(self, targets: Targets) -> list[Subject]:
+    def _subjects(self, targets: Cures) -> list[Subject]:
         return [Subject(self._causes[target].cause, self._causes[target].table) for target in targets]
 
     def _with_unseen_costs(self, limit: str) -> Iterator[float]:
-        """The speedup with that limit lifted, if it gained by the factor that each other kind of replica would."""
+        """Yield the speedup with that limit lifted, if it gained as each other kind of replica would."""
         for name, times in self._tally.seconds.items():
             if name.startswith(UNSEEN):
-                saved = self._tally.saved.get(f"{name}:{limit}", {}).get(self._workers, 0.0)
+                saved = self._tally.would_save.by_limit_if_unseen.get(limit, {}).get(name, 0.0)
                 yield self._speedup(self._time * max(0.0, saved) / times[self._workers])
 
     def _scenario(self, name: str, group: str, saved: Sequence[float]) -> Scenario:
         pairs = zip(self._model.fix_workers, saved, strict=True)
         return Scenario(name, group, {workers: self._speedup(seconds, workers) for workers, seconds in pairs})
 
-    def _saved_by_prefix(self, prefix: str) -> dict[str, dict[int, float]]:
-        saved = self._tally.saved
-        return {name.removeprefix(prefix): saved[name] for name in saved if name.startswith(prefix)}
-
     def _speedup(self, saved: float, workers: int | None = None) -> float:
         workers = workers or self._workers
         return rounded(self._seconds[1] / max(self._seconds[workers] - saved, self._seconds[1] / workers))
 
 
-def _small_sets(targets: list[Target]) -> Iterator[list[Targets]]:
-    """By size, from one up. Only the leading targets are combined."""
+def _small_sets(targets: list[Cure]) -> Iterator[list[Cures]]:
+    """Yield the sets of each size, from one up. Only the leading targets are combined."""
     yield [(target,) for target in targets]
-    for size in range(2, _MOST_TOGETHER + 1):
-        yield list(itertools.combinations(targets[:_MOST_TOGETHER], size))
+    for size in range(2, COMBINED + 1):
+        yield list(itertools.combinations(targets[:COMBINED], size))

@@ -1,60 +1,70 @@
 """What any set of fixes would save over a whole stream, from the terms that its pieces have added up."""
 
-import json
+import hashlib
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
 
+from mtsanalyze.model.totals.counted import Savings
 from mtsanalyze.support.compiled import Floats
 
 _OFTEN_TOGETHER = 0.1  # of the time that some tables lose
 
 
-class Target(NamedTuple):
+class Cure(NamedTuple):
     """What one fix cures. No tables stands for all of them."""
 
     cause: str
     tables: tuple[str, ...]
 
 
+def entered(savings: Savings, cure: Cure) -> str:
+    """Return an id that is the same in every piece, so that a long list of tables is kept only once."""
+    words = [cure.cause, *cure.tables]
+    digest = hashlib.blake2b(repr(words).encode(), digest_size=8).hexdigest()
+    savings.cures[digest] = words
+    return digest
+
+
 class Gains:
-    def __init__(self, savings: Mapping[str, Sequence[float]], counts: int, at: int) -> None:
+    def __init__(self, savings: Savings, counts: int, at: int) -> None:
         """Each term has `counts` worker counts, of which causes are judged at place `at`."""
         self._counts = counts
         self._at = at
+        cures = {digest: Cure(cause, tuple(tables)) for digest, (cause, *tables) in savings.cures.items()}
         terms = {
-            frozenset(Target(cause, tuple(tables)) for cause, tables in json.loads(key)): np.array(savings[key])
-            for key in sorted(savings)
+            frozenset(map(cures.__getitem__, ids.split())): np.array(term)
+            for ids, term in sorted(savings.by_fixes.items())
         }
         covering = dict(_covering(_shares(terms, at)))
-        self._terms: dict[frozenset[Target], Floats] = {}
+        self._terms: dict[frozenset[Cure], Floats] = {}
         for parts, term in terms.items():
             if covering.keys() >= parts:
                 merged = frozenset(covering[part] for part in parts)
                 self._terms[merged] = self._terms.get(merged, 0) + term
         self.shares = _shares(self._terms, at)
 
-    def saved(self, fixed: Collection[Target]) -> float:
+    def saved(self, fixed: Collection[Cure]) -> float:
         return float(self.saved_by_workers(fixed)[self._at])
 
-    def saved_by_workers(self, fixed: Collection[Target]) -> Floats:
+    def saved_by_workers(self, fixed: Collection[Cure]) -> Floats:
         wanted = set(fixed)
         return sum((term for parts, term in self._terms.items() if parts <= wanted), np.zeros(self._counts))
 
 
-def _shares(terms: Mapping[frozenset[Target], Floats], at: int) -> dict[Target, float]:
-    """Shapley values: causes that hide each other share the time that they lose together."""
-    shares: dict[Target, float] = {}
+def _shares(terms: Mapping[frozenset[Cure], Floats], at: int) -> dict[Cure, float]:
+    """These are Shapley values: causes that hide each other share the time that they lose together."""
+    shares: dict[Cure, float] = {}
     for parts, term in terms.items():
         for part in sorted(parts):
             shares[part] = shares.get(part, 0) + float(term[at]) / len(parts)
     return shares
 
 
-def _covering(shares: Mapping[Target, float]) -> Iterator[tuple[Target, Target]]:
-    """For what each piece would fix, the stream's fix that takes it in.
+def _covering(shares: Mapping[Cure, float]) -> Iterator[tuple[Cure, Cure]]:
+    """Pair what each piece would fix with the stream's fix that takes it in.
 
     Pieces may group a cause's tables differently. Overlapping groups become one, unless they mostly gain apart.
     """
@@ -66,14 +76,14 @@ def _covering(shares: Mapping[Target, float]) -> Iterator[tuple[Target, Target]]
                 yield from ((target, target) for target in overlapping if target not in several)
                 continue
             tables = sorted({table for target in overlapping for table in target.tables})
-            whole = Target(cause, tuple(tables) if all(target.tables for target in overlapping) else ())
+            whole = Cure(cause, tuple(tables) if all(target.tables for target in overlapping) else ())
             yield from ((target, whole) for target in overlapping)
 
 
-def _overlapping(targets: list[Target]) -> list[list[Target]]:
+def _overlapping(targets: list[Cure]) -> list[list[Cure]]:
     if not all(target.tables for target in targets):
         return [targets]
-    sets: list[tuple[set[str], list[Target]]] = []
+    sets: list[tuple[set[str], list[Cure]]] = []
     for target in targets:
         tables = set(target.tables)
         members = [target]

@@ -7,52 +7,51 @@ one worker as it is now, and may pass the number of workers.
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from mtsanalyze.advice.replica import RELAXED_DURABILITY, RELAXED_DURABILITY_RISK
-from mtsanalyze.advice.table_scan import INDEX_RISK
+from mtsanalyze.model.constants import LEAST_SHARE
 from mtsanalyze.model.piece import Piece
 from mtsanalyze.model.replica import table_costs
 from mtsanalyze.model.replica.simulation import Simulation
-from mtsanalyze.model.totals.tally import MAIN, CauseTally, Tally
+from mtsanalyze.model.totals.counted import ByWorkers, CauseTally, position_of
+from mtsanalyze.model.totals.tally import MAIN, Tally
 from mtsanalyze.model.writers import ranking, sums
 from mtsanalyze.model.writers.sample import sample_of
-from mtsanalyze.records.summary import Cause, Costs, Fix, Position, Scenario, rounded
+from mtsanalyze.records.causes import TABLE_SCAN
+from mtsanalyze.records.summary import Cause, Costs, Fix, Scenario, rounded
 
-TABLE_SCAN = "table-scan"
-
-# In `Tally.saved`.
-_INDEX = "remedy:index:"
-_RELAXED = "remedy:relaxed"
-
-_MOST_SCANNED = 16
+_INDEX_RISK = "The applier must stop while the index is built, and the gain needs columns that tell the rows apart."
+_RELAXED = "sync_binlog=0, innodb_flush_log_at_trx_commit=2"
+_RELAXED_RISK = (
+    "If the replica's host crashes or loses power, it can lose about its last second of transactions, and its binary "
+    "log and its tables may then disagree, so it may have to be rebuilt. Relax both only to catch up, and restore "
+    "them before it is promoted or feeds another replica."
+)
 
 
 def add_remedies(tally: Tally, piece: Piece, simulation: Simulation, costs: Costs, workers: Sequence[int]) -> None:
+    def saved_by(remedied: Costs) -> ByWorkers:
+        other = simulation.with_costs(remedied)
+        return {count: tally.seconds[MAIN][count] - other.seconds(count) for count in workers}
+
     changes = simulation.effort.changes
     if changes is None:
         return
-    remedied = {}
     if costs.fsync:
-        remedied[_RELAXED] = replace(costs, fsync=0.0)
+        tally.would_save.by_relaxed_durability = saved_by(replace(costs, fsync=0.0))
     sample = sample_of(piece)
-    for name in set(_scanned(costs)) & set(changes.names):
+    for name in sorted({name for name, table in costs.tables.items() if table.scan} & set(changes.names)):
         searches = (changes.table == changes.names.index(name)) & (changes.searched > 0)
-        rows = changes.owner[searches]
-        if len(rows):
-            remedied[_INDEX + name] = table_costs.with_index(costs, name)
-            first = Position(*(piece.value(column, rows[0]) for column in ("stream", "file", "start_pos")))
+        if len(rows := changes.owner[searches]):
+            tally.would_save.by_index[name] = saved_by(table_costs.with_index(costs, name))
             writers = sums.of_searches(piece, sample, name, rows, changes.searched[searches])
-            tally.scans[name] = CauseTally(waits=len(rows), first=first, writers=writers)
-    for key in sorted(remedied):
-        other = simulation.with_costs(remedied[key])
-        tally.saved[key] = {count: tally.seconds[MAIN][count] - other.seconds(count) for count in workers}
+            tally.evidence.scans[name] = CauseTally(len(rows), first=position_of(piece, rows[0]), writers=writers)
 
 
-def scan_causes(tally: Tally, costs: Costs, workers: int, least_share: float, server_version: str) -> list[Cause]:
+def scan_causes(tally: Tally, costs: Costs, workers: int, server_version: str) -> list[Cause]:
     causes = []
-    for name, scans in sorted(tally.scans.items()):
-        saved = tally.saved[_INDEX + name]
+    for name, scans in sorted(tally.evidence.scans.items()):
+        saved = tally.would_save.by_index[name]
         share = saved[workers] / tally.seconds[MAIN][workers]
-        if share >= least_share:
+        if share >= LEAST_SHARE:
             writers = ranking.writers_of([scans.writers])
             cause = Cause(
                 TABLE_SCAN,
@@ -71,7 +70,7 @@ def scan_causes(tally: Tally, costs: Costs, workers: int, least_share: float, se
 
 
 def among(causes: list[Cause], scans: list[Cause]) -> list[Cause]:
-    """By their gain. Those that gain only with others stay last."""
+    """Rank them all by their gain. A cause that gains only with others stays last."""
     if not scans:
         return causes
     alone = [cause for cause in (*scans, *causes) if not cause.hidden]
@@ -87,16 +86,10 @@ def fix_order(causes: list[Cause], order: list[Fix]) -> list[Fix]:
 
 
 def scenarios(tally: Tally) -> Iterator[Scenario]:
-    for name in sorted(tally.scans):
-        yield Scenario(f"an index on {name}", "replica", _speedups(tally, tally.saved[_INDEX + name]), INDEX_RISK)
-    if _RELAXED in tally.saved:
-        yield Scenario(RELAXED_DURABILITY, "replica", _speedups(tally, tally.saved[_RELAXED]), RELAXED_DURABILITY_RISK)
-
-
-def _scanned(costs: Costs) -> list[str]:
-    """The dearest few."""
-    scanned = [name for name, table in costs.tables.items() if table.scan]
-    return sorted(scanned, key=lambda name: (-costs.tables[name].scan, name))[:_MOST_SCANNED]
+    for name, saved in sorted(tally.would_save.by_index.items()):
+        yield Scenario(f"an index on {name}", "replica", _speedups(tally, saved), _INDEX_RISK)
+    if saved := tally.would_save.by_relaxed_durability:
+        yield Scenario(_RELAXED, "replica", _speedups(tally, saved), _RELAXED_RISK)
 
 
 def _speedups(tally: Tally, saved: Mapping[int, float]) -> dict[int, float]:

@@ -15,7 +15,7 @@ _LANE_ROWS = 48
 
 
 def longest_stretches(piece: Piece, alone: Floats, found: Attribution | None) -> list[Stretch]:
-    """Serialization points in a row, by the time that they take."""
+    """Rank the runs of serialization points by the time that they take."""
     serial = piece.flags("serialization_point")
     if found and piece.has_commit_groups:  # there they mark commit groups, which a speculative mode does not wait for
         serial = (found.awaits != NOTHING) & (found.awaits == np.arange(len(piece)) - 1)
@@ -32,9 +32,6 @@ def _stretch(piece: Piece, first: int, end: int, seconds: float, found: Attribut
     tables = np.bincount(codes[ends[first] : ends[end]])
     time = piece.ints("commit_time")[first]
     file = piece.value("file", first)
-    cause = None
-    if found and len(blamed := found.blames[first:end][found.blames[first:end] != NOTHING]):
-        cause = blames.CAUSES[np.bincount(blames.cause_codes(blamed)).argmax()]
     return Stretch(
         file=file,
         start_pos=piece.value("start_pos", first),
@@ -43,7 +40,7 @@ def _stretch(piece: Piece, first: int, end: int, seconds: float, found: Attribut
         time=iso_time(time) if time >= 0 else None,
         transactions=end - first,
         time_share=seconds,
-        cause=cause,
+        cause=blames.commonest_cause(found.blames[first:end]) if found else None,
         tables=[names[code] for code in np.argsort(-tables, kind="stable")[:3] if tables[code]],
     )
 
@@ -51,7 +48,7 @@ def _stretch(piece: Piece, first: int, end: int, seconds: float, found: Attribut
 def worst_lanes(
     piece: Piece, simulation: Simulation, alone: Floats, found: Attribution | None, workers: int
 ) -> tuple[list[LaneEntry], float]:
-    """The stretch in which most of the workers' time is idle, and that time."""
+    """Return the stretch in which most of the workers' time is idle, and that time."""
     workers = min(workers, _LANES)
     count = min(_LANE_ROWS, len(piece))
     starts = np.empty(len(piece))
@@ -60,21 +57,20 @@ def worst_lanes(
     first = int((idle[count:] - idle[:-count]).round(9).argmax())
     rows = np.arange(first, first + count)
     done = starts[rows] + alone[rows]
-    commits = np.maximum(done, settled[rows + 1]) if simulation.applier.commits_in_order else done
+    commits = np.maximum(done, settled[rows + 1]) if simulation.scheduler.commits_in_order else done
     lanes = _lanes(starts[rows], commits, workers)
     origin = starts[rows].min()
     length = max(commits.max() - origin, 1e-12)
-    codes, ends, names = piece.tables
     entries = []
     for at, row in enumerate(rows.tolist()):
         awaited = int((found or simulation.load).awaits[row])
         held = awaited >= first and settled[awaited + 1] >= starts[row] > starts[row - 1]
-        held = held and (simulation.applier.follows_clock or found is not None)
+        held = held and (simulation.scheduler.follows_clock or found is not None)
         cause = table = None
         if held and found and found.blames[row] != NOTHING:
             cause, table = found.subject(row, found.blames[row])
-        if table is None and ends[row + 1] > ends[row]:
-            table = names[codes[ends[row]]]
+        if table is None and piece.first_table[row] != NOTHING:
+            table = piece.tables[2][piece.first_table[row]]
         entry = LaneEntry(
             worker=lanes[at],
             start=rounded((starts[row] - origin) / length, 4),

@@ -12,9 +12,9 @@ import pytest
 from benchmarks import accuracy
 from benchmarks.rig.workloads import HELD_OUT, TUNING
 from mtsanalyze import Input, Replica
+from mtsanalyze.model.appliers import simulation_of
 from mtsanalyze.model.learning import fitting, learn, timing
 from mtsanalyze.model.piece import Piece
-from mtsanalyze.model.replica.simulation import simulation_of
 from mtsanalyze.scan import learning
 from tests.conftest import cli
 

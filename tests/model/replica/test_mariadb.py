@@ -12,10 +12,10 @@ import mtsanalyze
 from benchmarks.rig import mariadb_accuracy as accuracy
 from benchmarks.rig.mariadb import RUNS
 from mtsanalyze import Filters, Measurement, Replica, Thresholds
+from mtsanalyze.model.appliers import simulation_of
+from mtsanalyze.model.appliers.mariadb.scheduler import JOINS, OPENS, SPECULATES, WAITS, Batches, Logged
 from mtsanalyze.model.causes.attribution import KnownSource
-from mtsanalyze.model.replica.appliers.common import Limits, Load
-from mtsanalyze.model.replica.appliers.mariadb import JOINS, OPENS, SPECULATES, WAITS, Logged, MariaDb
-from mtsanalyze.model.replica.simulation import simulation_of
+from mtsanalyze.model.replica.scheduler import Limits, Load
 from mtsanalyze.model.totals import caveats
 from mtsanalyze.model.totals.measure import Model, measure
 from mtsanalyze.mysql import gtid_flags
@@ -40,7 +40,7 @@ def applier(mode, flags, **given):
     ints = {name: np.array(given.get(name, usual)) for name, usual in columns.items()}
     lock_at = np.array(given.get("lock_at", [0] * count), float)
     logged = Logged(place=np.arange(len(flags)), flags=np.array(flags), lock_at=lock_at, **ints)
-    return MariaDb(logged, mode, 1000, has_flags=True, repeated=1.0)
+    return Batches(logged, mode, 1000, repeated=1.0)
 
 
 def applied(mariadb, work, workers=4):
@@ -123,7 +123,8 @@ def test_a_filtered_table_has_no_conflicts():
     ],
 )
 def test_the_default_mode_is_that_of_the_replicas_version(replica, mode):
-    assert measure(accuracy.piece_of(ONE_CLIENT), Model(replica), KnownSource()).count(f"applier:mariadb-{mode}") == 400
+    tally = measure(accuracy.piece_of(ONE_CLIENT), Model(replica), KnownSource())
+    assert tally.census.appliers == {f"mariadb-{mode}": 400}
 
 
 def test_an_old_server_defaults_to_conservative():

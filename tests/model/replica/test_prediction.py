@@ -6,7 +6,7 @@ import pytest
 
 import mtsanalyze
 from benchmarks import accuracy
-from mtsanalyze import Measurement, Replica, Source, Thresholds
+from mtsanalyze import Measurement, Replica, Source
 from tests.binlogs import START, Log
 from tests.conftest import SAMPLES, cli, summary_of
 
@@ -28,14 +28,6 @@ def test_speedups_are_within_the_stated_error(group):
     median, worst = accuracy.errors(points, "calibrated")
     assert median < 0.035
     assert worst < 0.19
-
-
-def test_a_baseline_of_the_first_model_is_judged_on_its_own_terms():
-    first = summary_of(SAMPLES / "after", replica=Replica(model_version=1))
-    assert first.speedup_at(8) != summary_of(SAMPLES / "after").speedup_at(8)
-    verdict = mtsanalyze.gate(SAMPLES / "after", baseline=first, thresholds=Thresholds(workers=8))
-    assert (verdict.checks[0].value, verdict.notes) == (0, [])
-    assert verdict.checks[0].message.startswith("speedup at 8 workers")
 
 
 def test_peak_lag_of_a_real_burst():

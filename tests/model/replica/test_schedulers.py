@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 from mtsanalyze import Filters, Replica
 from mtsanalyze.logs.find.catalogue import catalogue
 from mtsanalyze.model import piece
+from mtsanalyze.model.appliers import simulation_of
 from mtsanalyze.model.replica import filters
-from mtsanalyze.model.replica.simulation import simulation_of
 from mtsanalyze.records.settings import Input, Source
 from mtsanalyze.records.summary import Costs
 from mtsanalyze.scan import rows

@@ -2,16 +2,16 @@
 
 import numpy as np
 
-from mtsanalyze.model.piece import NOTHING, Piece
+from mtsanalyze.model.constants import CONTENDED_ROW
+from mtsanalyze.model.piece import NOTHING, Piece, look_up, previous_alike
 from mtsanalyze.model.replica import filters
-from mtsanalyze.records.keys import HOT_ROW, UNIQUE_KEY
+from mtsanalyze.records.causes import HOT_ROW, UNIQUE_KEY
 from mtsanalyze.records.settings import Filters
 from mtsanalyze.records.summary import Costs
 from mtsanalyze.support.compiled import Flags, Floats, Ints
 
 # The children of one parent row share their lock on it, so a foreign key is not among these.
 EXCLUSIVE = (HOT_ROW, UNIQUE_KEY)
-_CONTENDED_ROW = 0.2  # of an ordinary row's cost, since it was written a moment ago
 COLUMNS = (
     *("place", "keys", "keys_before_conflict", "scanned_table"),
     *("conflict", "conflict_table", "next_conflict", "next_conflict_table"),
@@ -19,7 +19,7 @@ COLUMNS = (
 
 
 def on_keys(piece: Piece, rules: Filters) -> Ints:
-    """For each row, the latest that wrote the same row or unique value; NOTHING for none."""
+    """Return the latest transaction that wrote the same row or unique value, or NOTHING."""
     rival = np.full(len(piece), NOTHING)
     for column in "next_conflict", "conflict":
         locks = piece.codes(f"{column}_cause", EXCLUSIVE) != NOTHING
@@ -30,16 +30,10 @@ def on_keys(piece: Piece, rules: Filters) -> Ints:
 
 
 def on_scans(piece: Piece, rules: Filters) -> Ints:
-    """The latest that searched the same table without a key. A scan locks each row that it passes."""
+    """Return the latest that searched the same table without a key. A scan locks each row that it passes."""
     rival = np.full(len(piece), NOTHING)
-    rows = np.flatnonzero(piece.known("scanned_table"))
-    if not len(rows):
-        return rival
-    rows = rows[_is_applied(piece, "scanned_table", rules)[rows]]
-    tables = piece.labels("scanned_table")[0]
-    rows = rows[np.argsort(tables[rows], kind="stable")]
-    follows = tables[rows[1:]] == tables[rows[:-1]]
-    rival[rows[1:][follows]] = rows[:-1][follows]
+    rows = np.flatnonzero(piece.known("scanned_table") & _is_applied(piece, "scanned_table", rules))
+    rival[rows] = look_up(rows, previous_alike(piece.labels("scanned_table")[0][rows]), NOTHING)
     return rival
 
 
@@ -50,7 +44,7 @@ def share_before(piece: Piece) -> Floats:
     rows_before = rows * piece.ints("keys_before_conflict", 0) // np.maximum(piece.ints("keys", 0), 1)
     rows_before = np.minimum(rows_before, rows - 1)
     before = costs.transaction + costs.row * rows_before
-    after = costs.row * (rows - 1 - rows_before + _CONTENDED_ROW)
+    after = costs.row * (rows - 1 - rows_before + CONTENDED_ROW)
     share: Floats = before / (before + after)
     return share
 
@@ -59,5 +53,4 @@ def _is_applied(piece: Piece, column: str, rules: Filters) -> Flags:
     if not rules:
         return np.ones(len(piece), np.bool_)
     codes, names = piece.labels(column)
-    kept: Flags = np.array([*(filters.keeps_table(name, rules) for name in names), False])[codes]
-    return kept
+    return look_up(np.array([filters.keeps_table(name, rules) for name in names], np.bool_), codes, False)

@@ -1,14 +1,42 @@
-"""DATABASE: a database with unfinished work belongs to one worker, and its transactions queue there."""
+"""DATABASE: a database with unfinished work belongs to one worker, and its transactions queue there.
 
-from dataclasses import dataclass
-from typing import NamedTuple, Self
+It follows `map_db_to_worker` in MySQL's sql/rpl_rli_pdb.cc.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
+from mtsanalyze.model.appliers.coordinator import Coordinator
+from mtsanalyze.model.appliers.interface import Applier, Lift
+from mtsanalyze.model.appliers.logical_clock import coordinator_lifts
 from mtsanalyze.model.piece import Piece
-from mtsanalyze.model.replica.appliers.common import Applier, Limits, Load, earliest_start, hand_over, note_start
+from mtsanalyze.model.replica.scheduler import Limits, Load, Scheduler, earliest_start, hand_over, note_start
+from mtsanalyze.model.replica.simulation import Simulation
+from mtsanalyze.records.causes import SCHEDULER_LIMIT
 from mtsanalyze.records.settings import DATABASE, Replica
 from mtsanalyze.support.compiled import Flags, Floats, Ints, inlined, kernel
+
+
+class ByDatabase(Applier):
+    def __init__(self, piece: Piece, replica: Replica) -> None:
+        codes, ends, names = piece.lists("databases")
+        alone = piece.flags("over_max_databases") | (np.diff(ends) == 0)
+        super().__init__(
+            piece, replica, DATABASE, Queues(Databases(codes, ends, alone, piece.starts_epoch, len(names)))
+        )
+
+    @classmethod
+    def fits(cls, piece: Piece, replica: Replica) -> bool:
+        return replica.scheduler == DATABASE
+
+    def lifts(self, simulation: Simulation, workers: int) -> Iterator[Lift]:
+        yield from super().lifts(simulation, workers)
+        yield from coordinator_lifts(simulation, workers)
+        if self.piece.has_clock:
+            yield Lift(SCHEDULER_LIMIT, lambda each: replace(each, scheduler=Coordinator()))
 
 
 class Databases(NamedTuple):
@@ -28,26 +56,8 @@ class _Owners(NamedTuple):
 
 
 @dataclass(frozen=True)
-class ByDatabase(Applier):
+class Queues(Scheduler):
     databases: Databases
-
-    @classmethod
-    def fits(cls, piece: Piece, replica: Replica) -> bool:
-        return replica.scheduler == DATABASE
-
-    @classmethod
-    def of(cls, piece: Piece, replica: Replica) -> Self:
-        codes, ends, names = piece.lists("databases")
-        alone = piece.flags("over_max_databases") | (np.diff(ends) == 0)
-        return cls(Databases(codes, ends, alone, piece.starts_epoch, len(names)))
-
-    @classmethod
-    def columns(cls, replica: Replica) -> tuple[str, ...]:
-        return ("databases", "over_max_databases") if replica.scheduler == DATABASE else ()
-
-    @property
-    def name(self) -> str:
-        return DATABASE
 
     @property
     def commits_in_order(self) -> bool:

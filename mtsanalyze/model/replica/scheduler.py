@@ -1,4 +1,4 @@
-"""What all appliers share: their interface, the coordinator's queues, and the line of free workers."""
+"""What all schedulers share: their interface, the coordinator's queues, and the line of free workers."""
 
 import sys
 from abc import ABC, abstractmethod
@@ -6,20 +6,20 @@ from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 
-from mtsanalyze.model.piece import Piece
-from mtsanalyze.records.settings import MOST_WORKERS, Replica
+from mtsanalyze.records.settings import MOST_WORKERS
 from mtsanalyze.support.compiled import Floats, Ints, helper, inlined
 
-WORKER_QUEUE_EVENTS = 16384
+WORKER_QUEUE_EVENTS = 16384  # mts_slave_worker_queue_len_max in MySQL's sql/rpl_replica.cc
+UNLIMITED = 1 << 40
 _BISECTIONS = 30
 
 
 class Load(NamedTuple):
-    awaits: Ints  # the last transaction that must have committed before this one starts; -1 for none
+    awaits: Ints  # the last transaction that must have committed before this one starts; or NOTHING
     work: Floats
     arrival: Floats  # empty if the whole log is there from the start
     trace: Floats  # gets each start, unless it is empty
-    # Of the few transactions that may fill a queue. `heavy` has their rows, and ends with one past the last row.
+    # The rest is about the few transactions that may fill a queue. `heavy` has their rows, then the count of all.
     heavy: Ints
     events: Floats
     size: Floats
@@ -35,36 +35,18 @@ class Limits(NamedTuple):
     core_share: float  # 1 / cores, or 0
 
 
-class Applier(ABC):
-    """One way of scheduling, with what it needs to know of a piece."""
+class Scheduler(ABC):
+    """One way of handing transactions to workers, with what it needs to know of a piece."""
 
-    follows_clock: ClassVar[bool] = False  # it waits as `Load.awaits` says, and so the causes are its causes
+    follows_clock: ClassVar[bool] = False  # it waits as `Load.awaits` says
     most_workers: ClassVar[int] = MOST_WORKERS  # that it can be simulated with
 
-    @classmethod
-    @abstractmethod
-    def fits(cls, piece: Piece, replica: Replica) -> bool: ...
-
-    @classmethod
-    @abstractmethod
-    def of(cls, piece: Piece, replica: Replica) -> Self: ...
-
-    @classmethod
-    def columns(cls, replica: Replica) -> tuple[str, ...]:
-        """Those that it reads and a simulation otherwise would not."""
-        return ()
-
-    @property
-    @abstractmethod
-    def name(self) -> str:
-        """One of those in `records.appliers`."""
-
     def retries(self, load: Load, limits: Limits) -> int | None:
-        """How many transactions it rolls back and runs again. None if that is not how it works."""
+        """Count the transactions that it rolls back and runs again. Return None if that is not how it works."""
         return None
 
     def enough_workers(self, load: Load, limits: Limits) -> int:
-        """Any more give the same times to the last bit."""
+        """Return a count beyond which more workers give the same times to the last bit."""
         return sys.maxsize
 
     @abstractmethod
@@ -76,7 +58,7 @@ class Applier(ABC):
         return True
 
     def with_commit_order(self, preserved: bool) -> Self:
-        """Itself, if it has no such setting."""
+        """A scheduler that has no such setting stays as it is."""
         return self
 
 
@@ -95,7 +77,7 @@ def note_start(load: Load, i: int, start: float) -> None:
 def hand_over(
     load: Load, limits: Limits, which: int, start: float, settled_before: float, starts: Floats
 ) -> tuple[float, float]:
-    """When heavy transaction `which` can begin, and when the coordinator has queued the last of its events."""
+    """Return when heavy transaction `which` can begin, and when the coordinator has queued the last of its events."""
     work = load.work[load.heavy[which]]
     if load.largest_event[which] > limits.pending_bytes:  # it waits for empty queues, and has them to itself
         starts[which] = max(start, settled_before)
@@ -116,7 +98,7 @@ def hand_over(
 
 @helper
 def _pending(load: Load, limits: Limits, which: int, starts: Floats, time: float) -> float:
-    """The bytes not yet applied of the latest heavy transactions, each being applied at an even pace."""
+    """Count the bytes that the latest heavy transactions have yet to apply, each at an even pace."""
     total = 0.0
     for other in range(max(0, which + 1 - limits.workers), which + 1):
         done = (time - starts[other]) / max(load.work[load.heavy[other]], 1e-12)
@@ -125,7 +107,7 @@ def _pending(load: Load, limits: Limits, which: int, starts: Floats, time: float
 
 
 def idle_workers(load: Load, workers: int, start: float) -> Floats:
-    """When each worker is free, in order. Before transaction i, they stand at `[i : i + workers]`."""
+    """Return when each worker is free, in order. Before transaction i, they stand at `[i : i + workers]`."""
     free_at = np.empty(len(load.work) + workers)
     free_at[:workers] = start
     return free_at

@@ -1,4 +1,6 @@
-"""LOGICAL_CLOCK: one coordinator hands out transactions in log order, each once all that it awaits have committed.
+"""LOGICAL_CLOCK's coordinator hands out transactions in log order, each once all that it awaits have committed.
+
+It follows `Mts_submode_logical_clock::wait_for_last_committed_trx` in MySQL's sql/rpl_mta_submode.cc.
 
 A commit that waits for storage passes two stages, the redo log's fsync and the binary log's. Each stage takes all
 that have queued for it as one group.
@@ -9,39 +11,26 @@ from typing import ClassVar, Self
 
 import numpy as np
 
-from mtsanalyze.model.piece import Piece
-from mtsanalyze.model.replica.appliers.common import (
-    Applier,
+from mtsanalyze.model.replica.scheduler import (
+    UNLIMITED,
     Limits,
     Load,
+    Scheduler,
     earliest_start,
     hand_over,
     idle_workers,
     note_start,
     occupy_first,
 )
-from mtsanalyze.records.settings import LOGICAL_CLOCK, Replica
 from mtsanalyze.support.compiled import Floats, Ints, inlined, kernel
 
 
 @dataclass(frozen=True)
-class LogicalClock(Applier):
+class Coordinator(Scheduler):
     follows_clock: ClassVar[bool] = True
-    most_workers: ClassVar[int] = 1 << 40
+    most_workers: ClassVar[int] = UNLIMITED
 
     preserves_commit_order: bool = True
-
-    @classmethod
-    def fits(cls, piece: Piece, replica: Replica) -> bool:
-        return True
-
-    @classmethod
-    def of(cls, piece: Piece, replica: Replica) -> Self:
-        return cls(replica.ordered)
-
-    @property
-    def name(self) -> str:
-        return LOGICAL_CLOCK
 
     @property
     def commits_in_order(self) -> bool:
@@ -81,7 +70,7 @@ def _most_in_flight(awaits: Ints) -> int:
 
 @inlined
 def group_for(ready: float, group: float, fsync: float) -> float:
-    """When the commit group begins that a transaction joins, given when the latest does."""
+    """Return when the commit group begins that a transaction joins, given when the latest does."""
     return group if ready < group else max(ready, group + fsync)
 
 
@@ -122,7 +111,7 @@ def _in_order(load: Load, limits: Limits, settled: Floats, starts: Floats, plain
 
 @kernel
 def any_order(load: Load, limits: Limits, settled: Floats, starts: Floats, free_at: Floats) -> None:
-    """For commits that do not wait for storage."""
+    """This is for commits that do not wait for storage."""
     now = cpu = committed = settled[0]
     which = 0
     next_heavy = load.heavy[0]

@@ -1,52 +1,46 @@
-"""MariaDB's parallel replication, in each slave_parallel_mode. It follows `rpl_parallel::do_event` in its source.
+"""How MariaDB schedules. It follows `rpl_parallel::do_event` in MariaDB's sql/rpl_parallel.cc.
 
 Transactions are put in batches, and a batch starts once all before it in its domain have begun to commit. Every wait
 happens on a worker, and each domain commits in the order of the log.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 
-from mtsanalyze.model.piece import NOTHING, Piece
-from mtsanalyze.model.replica import row_locks
-from mtsanalyze.model.replica.appliers.common import (
-    Applier,
+from mtsanalyze.model.constants import LOCK_UNEVENNESS, REPEATED_ON_RETRY
+from mtsanalyze.model.piece import NOTHING, look_up
+from mtsanalyze.model.replica.scheduler import (
     Limits,
     Load,
+    Scheduler,
     earliest_start,
     idle_workers,
     note_start,
     occupy_first,
 )
 from mtsanalyze.mysql.gtid_flags import ALLOW_PARALLEL, DDL, TRANSACTIONAL, WAITED
-from mtsanalyze.records import appliers
-from mtsanalyze.records.appliers import CONSERVATIVE, MINIMAL, OPTIMISTIC, PARALLEL_MODES, SPECULATIVE_MODES
-from mtsanalyze.records.settings import Replica
+from mtsanalyze.records.appliers import MINIMAL, OPTIMISTIC, SPECULATIVE_MODES
 from mtsanalyze.support.compiled import Floats, Ints, inlined, kernel
 
-# A transaction's role.
+# These are a transaction's roles.
 OPENS = 0  # a batch
 JOINS = 1  # its commit group's batch, which the source has shown to be free of conflicts
 SPECULATES = 2
 WAITS = 3  # until all before it have committed, while later ones overtake it
 
-# Shares of the work that comes before a transaction's contended lock.
-_UNEVENNESS = 0.3  # by which it may reach that lock earlier or later than a rival
-_REPEATED = 0.06  # that a retry takes again, since its pages are cached by then
-
 
 class Logged(NamedTuple):
-    """By transaction."""
+    """Each array has an entry for each transaction."""
 
     place: Ints  # in its epoch, from 0
     domain: Ints  # numbered from 0
-    commit_id: Ints  # -1 for one that committed alone
+    commit_id: Ints  # NOTHING for one that committed alone
     flags: Ints
     size: Ints
-    rival: Ints  # the latest earlier one that needs a lock of its own; -1 for none
+    rival: Ints  # the latest earlier one that needs a lock of its own; or NOTHING
     lock_at: Floats  # the share of its work that comes before that lock
 
 
@@ -62,61 +56,24 @@ class _Plan(NamedTuple):
 
 class _Times(NamedTuple):
     free_at: Floats
-    # By transaction.
+    # These go by transaction.
     asked: Floats  # for its contended lock, in its last attempt
     committed: Floats
-    # By domain.
+    # These go by domain.
     opens: Floats  # the current batch
     ready: Floats  # the last transaction, to commit
 
 
 @dataclass(frozen=True)
-class MariaDb(Applier):
+class Batches(Scheduler):
     logged: Logged
     mode: str
     max_queued: int
-    has_flags: bool  # an analysis of format 1 lacks them, and so allows no speculative mode
-    repeated: float = _REPEATED
-
-    @classmethod
-    def fits(cls, piece: Piece, replica: Replica) -> bool:
-        return piece.has_commit_groups
-
-    @classmethod
-    def of(cls, piece: Piece, replica: Replica) -> Self:
-        domain = piece.ints("domain_id")
-        has_domains = domain.min() < domain.max()
-        rows = np.arange(len(piece))
-        logged = Logged(
-            place=rows - np.maximum.accumulate(rows * piece.starts_epoch),
-            domain=np.unique(domain, return_inverse=True)[1] if has_domains else np.zeros(len(piece), np.int64),
-            commit_id=piece.ints("commit_id"),
-            flags=piece.ints("gtid_flags", 0),
-            size=piece.ints("bytes", 0),
-            rival=np.maximum(row_locks.on_keys(piece, replica.filters), row_locks.on_scans(piece, replica.filters)),
-            lock_at=row_locks.share_before(piece),
-        )
-        default = piece.codes("default_parallel_mode", PARALLEL_MODES).max()
-        has_flags = bool(default != NOTHING)
-        mode = replica.parallel_mode or replica.usual_parallel_mode or PARALLEL_MODES[default]
-        if not has_flags and mode != MINIMAL:
-            mode = CONSERVATIVE
-        return cls(logged, mode, replica.parallel_max_queued, has_flags)
-
-    @classmethod
-    def columns(cls, replica: Replica) -> tuple[str, ...]:
-        return ("domain_id", "commit_id", "gtid_flags", "default_parallel_mode", *row_locks.COLUMNS)
-
-    @property
-    def name(self) -> str:
-        return appliers.of_mariadb(self.mode)
+    repeated: float = REPEATED_ON_RETRY
 
     @property
     def speculates(self) -> bool:
         return self.mode in SPECULATIVE_MODES
-
-    def in_mode(self, mode: str) -> Self:
-        return replace(self, mode=mode)
 
     @cached_property
     def plan(self) -> _Plan:
@@ -129,7 +86,7 @@ class MariaDb(Applier):
         else:
             batches = np.zeros((3, int(domain.max()) + 1), np.int64)
             _assign_roles(logged, self.speculates, self.mode == OPTIMISTIC, batches, role)
-        rival = np.where(domain[logged.rival] == domain, logged.rival, NOTHING)
+        rival = np.where(look_up(domain, logged.rival, NOTHING) == domain, logged.rival, NOTHING)
         unqueued = np.maximum(0, 1 - self.max_queued / np.maximum(logged.size, 1))
         return _Plan(logged.place, domain, role, rival, logged.lock_at, unqueued, self.repeated)
 
@@ -182,7 +139,7 @@ def _assign_roles(logged: Logged, speculates: bool, is_cautious: bool, batches: 
 
 @kernel
 def _run(load: Load, limits: Limits, settled: Floats, plan: _Plan, times: _Times) -> int:
-    """Returns the number of retries."""
+    """Return the number of retries."""
     retries = 0
     now = cpu = settled[0]
     for i in range(len(load.work)):
@@ -205,7 +162,7 @@ def _run(load: Load, limits: Limits, settled: Floats, plan: _Plan, times: _Times
             before = plan.lock_at[i] * work
             asked = start + before
             if times.committed[rival] > asked:
-                offset = _luck(plan.place[i]) * _UNEVENNESS * before
+                offset = _luck(plan.place[i]) * LOCK_UNEVENNESS * before
                 is_first = asked + offset < _asked_by(rival, plan.lock_at[i], load, plan, times)
                 if is_first and role == SPECULATES:  # it is killed, and runs again once all before it have committed
                     retries += 1
@@ -235,7 +192,7 @@ def _asked_by(rival: int, lock_at: float, load: Load, plan: _Plan, times: _Times
 
 @inlined
 def _luck(place: int) -> float:
-    """Spread evenly from -1 to 1, and the same in every run."""
+    """The values are spread evenly from -1 to 1, and are the same in every run."""
     mixed = np.uint64(place) * np.uint64(0x9E3779B97F4A7C15)
     mixed = (mixed ^ (mixed >> np.uint64(32))) * np.uint64(0xD6E8FEB86659FD93)
     return float(np.int64(mixed)) / 2.0**63

@@ -1,0 +1,1 @@
+"""MariaDB's parallel replication, in each slave_parallel_mode."""
