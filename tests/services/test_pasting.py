@@ -117,7 +117,7 @@ def restart(replica, until="", **variables):
     )
 
 
-def seen(source, replica, workers=12, **options):
+def seen(source, replica, /, workers=12, **options):
     return with_findings(summary_of(source.data / "binlog.index", live_replica=url(replica), **options), workers)
 
 

@@ -442,7 +442,7 @@ def test_an_index_on_the_columns_that_are_named_ends_the_scans(pair):
     cause = Cause("table-scan", f"{pair.database}.visits", True, 2, 0.5, 1, None)
     steps = advice.with_advice(cause, pair.replica.variable("version"), schema=schema).steps
     assert not statements_of(steps)
-    columns = re.match("Index (.*) of ", steps[0].text)[1].replace(" and ", ", ")
+    columns = re.match("Index (.*?) of ", steps[0].text)[1].replace(" and ", ", ")
     pair.replica.run("SET sql_log_bin = 0", f"ALTER TABLE `{pair.database}`.visits ADD INDEX ({columns}), LOCK=NONE")
     assert rows_scanned() < scanned / 10
     pair.check_replica()
