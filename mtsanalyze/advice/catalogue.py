@@ -56,6 +56,8 @@ def cause_title(named: Named) -> str:
         return f"foreign keys that refer to {listed(cause.parents)}"
     if cause.foreign_keys:
         return f"foreign keys of {listed(list(cause.foreign_keys))}"
+    if cause.cause == causes.NON_TRANSACTIONAL and not cause.table:
+        return "writes to a temporary or non-transactional table"
     tables = tables_of(cause, "several tables")
     if cause.cause == causes.HOT_ROW and application.is_spread_over_rows(cause):
         return f"repeated writes to the same rows of {tables}"

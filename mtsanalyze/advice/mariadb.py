@@ -93,13 +93,11 @@ def lengthen_queues(situation: Situation) -> Advice:
     return Advice(remedy, variables.on_replica(situation, [_max_queued(size)]))
 
 
-def convert_to_innodb(cause: Cause, situation: Situation) -> Advice:
+def convert_to_innodb(cause: Cause, _: Situation) -> Advice:
     """There is no statement, since the conversion locks a table for as long as it copies it."""
     names = table_names(cause)
-    known = situation.definitions
-    suspects = [name for name in names if name not in known or known[name].engine != "innodb"]
-    servers_own = [name for name in suspects if name.startswith("mysql.")]
-    suspects = [name for name in suspects if name not in servers_own]
+    servers_own = [name for name in names if name.startswith("mysql.")]
+    suspects = [name for name in names if name not in servers_own]
     if not suspects and servers_own:
         return only_by_hand(SOURCE, f"Write {listed(servers_own)} less often: the server's tables keep their engine.")
     if not suspects:

@@ -8,13 +8,6 @@ from mtsanalyze.records.appliers import GALERA
 from mtsanalyze.records.settings import CLOUD_SQL, DATABASE, MOST_WORKERS, SCHEDULERS, Replica
 from mtsanalyze.records.summary import Step
 
-RELAXED_DURABILITY = "sync_binlog=0, innodb_flush_log_at_trx_commit=2"
-RELAXED_DURABILITY_RISK = (
-    "If the replica's host crashes or loses power, it can lose about its last second of transactions, and its binary "
-    "log and its tables may then disagree, so it may have to be rebuilt. Relax both only to catch up, and restore "
-    "them before it is promoted or feeds another replica."
-)
-
 _ORDER_ON = Setting(variables.COMMIT_ORDER, "ON", "Commit in the source's order.")
 _ORDER_OFF = Setting(
     variables.COMMIT_ORDER,

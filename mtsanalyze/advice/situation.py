@@ -64,7 +64,7 @@ class Server:
 
 @dataclass(frozen=True)
 class Situation:
-    """One source and its replica."""
+    """This is one source and its replica, as far as they are known."""
 
     source: Server
     replica: Server

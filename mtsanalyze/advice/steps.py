@@ -12,12 +12,25 @@ from mtsanalyze.advice import catalogue, definitions, replica
 from mtsanalyze.advice.situation import REPLICA, SOURCE, Advice, Server, Situation, by_hand, only_by_hand, replica_of
 from mtsanalyze.mysql.schema.changes import Schema
 from mtsanalyze.mysql.statements import UnsafeSql
-from mtsanalyze.records.causes import CAUSES
+from mtsanalyze.records.causes import CAUSES, NON_TRANSACTIONAL
 from mtsanalyze.records.results import Reason
 from mtsanalyze.records.settings import Replica, Source
-from mtsanalyze.records.summary import Cause, LiveReplica, ReplicaLimit, Settings, Step, StreamFigures, Summary, by_need
+from mtsanalyze.records.summary import (
+    Cause,
+    Definition,
+    Fix,
+    LiveReplica,
+    ReplicaLimit,
+    Settings,
+    Step,
+    StreamFigures,
+    Summary,
+    by_need,
+)
 
 Finding = TypeVar("Finding", Cause, ReplicaLimit)
+Named = TypeVar("Named", Cause, Fix)
+Whole = TypeVar("Whole", StreamFigures, Summary)
 
 _BLOCKED = (
     "Leave its settings as they are. `mtsanalyze lag` with its address says what holds it up, and what to do. "
@@ -43,8 +56,25 @@ def with_steps(summary: Summary, schemas: Mapping[str, Schema], earlier: Summary
             found = definitions.of_tables(stream.causes, schemas[stream.name])
         else:
             found = kept.get(stream.name, {})
-        streams.append(replace(stream, definitions=found))
-    return rebuilt(replace(summary, streams=streams))
+        streams.append(_by_engines(replace(stream, definitions=found), found))
+    every = {name: table for stream in streams for name, table in stream.definitions.items()}
+    return rebuilt(_by_engines(replace(summary, streams=streams), every))
+
+
+def _by_engines(figures: Whole, known: Mapping[str, Definition]) -> Whole:
+    """The log only suggests which table is non-transactional, and the schema settles it."""
+
+    def settled(found: Named) -> Named:
+        if found.cause != NON_TRANSACTIONAL:
+            return found
+        tables = [name for name in found.tables if name not in known or known[name].engine != "innodb"]
+        return replace(found, table=next(iter(tables), None), tables=tables)
+
+    causes = [settled(cause) for cause in figures.causes]
+    for place, cause in enumerate(causes):
+        if cause.cause == NON_TRANSACTIONAL and all(name in known and known[name].engine for name in cause.tables):
+            causes[place] = replace(cause, certain=True)
+    return replace(figures, causes=causes, fix_order=[settled(fix) for fix in figures.fix_order])
 
 
 def of_saved(summary: Summary) -> Summary:

@@ -10,8 +10,6 @@ from mtsanalyze.advice.situation import REPLICA, SOURCE, Advice, Situation, by_h
 from mtsanalyze.mysql.schema.tables import Table
 from mtsanalyze.records.summary import Cause, Definition, Step
 
-INDEX_RISK = "The applier must stop while the index is built, and the gain needs columns that tell the rows apart."
-
 _ON_THE_REPLICA = (
     "An index on the replica alone also shortens the backlog that it has. Stop the applier, since workers can deadlock "
     "with the ALTER. Build it with LOCK=NONE and a short lock_wait_timeout, in a session with sql_log_bin=0 so that it "

@@ -41,7 +41,7 @@ def rounded(value: float, digits: int = 6) -> float:
 
 @dataclass(frozen=True)
 class TableCosts:
-    """In seconds, on average."""
+    """These are averages, in seconds."""
 
     insert: float  # a row
     search: float  # a row that is updated or deleted
@@ -52,7 +52,7 @@ class TableCosts:
 
 @dataclass(frozen=True)
 class Costs:
-    """In seconds. Uncalibrated, only their proportions mean anything."""
+    """These are in seconds. Uncalibrated, only their proportions mean anything."""
 
     transaction: float = 0.00006
     row: float = 0.0002
@@ -85,7 +85,7 @@ class Costs:
                 )
 
     def shape(self) -> list[object]:
-        """What moves a speedup, which their scale does not. `cached` goes with the model's version."""
+        """Gives the proportions that move a speedup, which the scale of the costs does not."""
 
         def relative(*seconds: float) -> list[float]:
             return [rounded(each / self.row, 4) for each in seconds]
@@ -111,7 +111,7 @@ class TablePrice:
 
 @dataclass(frozen=True)
 class ReplicaLog:
-    """What costs were learned from."""
+    """This describes the log that the costs were learned from."""
 
     workers: int
     transactions: int
@@ -136,7 +136,7 @@ class Calibration:
 
     @property
     def is_rough(self) -> bool:
-        """Whether it rests on a few seconds of a live replica alone."""
+        """Says whether it rests on a few seconds of a live replica alone."""
         return bool(self.measured) and all(each.sampled for each in self.measured)
 
 
@@ -187,11 +187,11 @@ class Settings:
         return self.of(replica, self.source, self.schema, self.verify_checksums, self.range)
 
     def differences(self, other: "Settings") -> list[str]:
-        """The replica's options in which they differ."""
+        """Names the replica's options in which they differ."""
         return [option for name, option in _REPLICA_OPTIONS.items() if getattr(self, name) != getattr(other, name)]
 
     def not_repeated(self, replica: Replica) -> list[str]:
-        """A warning, if these had options that `replica` leaves at their defaults."""
+        """Warns if these had options that `replica` leaves at their defaults."""
         default = self.for_replica(Replica())
         given = default.differences(self.for_replica(replica))
         lost = [name for name in default.differences(self) if name not in given]
@@ -249,7 +249,7 @@ class ColumnDefinition:
 
 @dataclass(frozen=True)
 class Constraint:
-    """A foreign key. Its tables are (database, table), since either name may hold a dot."""
+    """A foreign key's tables are (database, table), since either name may hold a dot."""
 
     name: str
     child: tuple[str, str]
@@ -264,7 +264,7 @@ class Constraint:
 
 @dataclass(frozen=True)
 class Definition:
-    """What the steps need to know of a table that a cause names, so that they can be built without the schema."""
+    """The steps need this much of a table that a cause names, to be built without the schema."""
 
     name: tuple[str, str]
     has_primary_key: bool

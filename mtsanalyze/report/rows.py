@@ -72,7 +72,7 @@ def _lines(rows: pa.Array) -> bytes:
 
 
 def _with_heading(heading: str, texts: Iterable[bytes]) -> Iterator[bytes]:
-    """Not before the first rows, so that bad input leaves the output empty."""
+    """The heading waits for the first rows, so that bad input leaves the output empty."""
     coming = iter(texts)
     yield heading.encode() + b"\n" + next(coming, b"")
     yield from coming

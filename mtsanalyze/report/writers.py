@@ -19,7 +19,7 @@ def statement(writer: Writer) -> str:
 
 
 def origin(writer: Writer) -> str:
-    """Where in the application it comes from; empty without tags."""
+    """Says where in the application it comes from, if it has tags."""
     tags = dict(writer.tags)
     places = [tags.pop(name) for name in ("route", "job") if name in tags]
     if "controller" in tags and "action" in tags:
@@ -28,7 +28,7 @@ def origin(writer: Writer) -> str:
 
 
 def beside(writer: Writer) -> str:
-    """Empty if its transactions write no other table."""
+    """Names the other tables that its transactions write."""
     more = len(writer.beside) - _MOST_BESIDE
     return ", ".join(writer.beside[:_MOST_BESIDE]) + (f" and {more} more" if more > 0 else "")
 

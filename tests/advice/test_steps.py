@@ -249,8 +249,9 @@ def test_no_statement_adds_a_key_where_none_is_safe(base, tables, options, words
 
 def test_a_table_that_is_innodb_is_never_named_for_conversion(base):
     tables = [f"{KEYLESS} ENGINE=InnoDB", "CREATE TABLE m (a INT) ENGINE=MyISAM"]
-    both = cause("non-transactional", tables=["app.t", "app.m"])
-    found = advised(base, "10.11.1-MariaDB", both, cause("non-transactional"), tables=tables).causes
+    both, one = (cause("non-transactional", tables=names, certain=False) for names in (["app.t", "app.m"], ["app.t"]))
+    found = advised(base, "10.11.1-MariaDB", both, one, tables=tables).causes
+    assert [(each.table, each.certain) for each in found] == [("app.m", True), (None, True)]
     assert found[0].remedy == "Convert app.m to InnoDB."
     assert not any(sql(each) or "app.t" in each.remedy + said(each) for each in found)
 

@@ -65,7 +65,7 @@ class Table:
 
     @property
     def primary_key(self) -> UniqueKey | None:
-        """The declared one, or the first unique key over whole NOT NULL columns, which MySQL promotes."""
+        """Gives the declared one, or the first unique key over whole NOT NULL columns, which MySQL promotes."""
         for key in self.unique_keys:
             if key.name == PRIMARY:
                 return key
@@ -80,7 +80,7 @@ class Table:
 
     @property
     def hidden_columns(self) -> tuple[str, ...]:
-        """Those that MariaDB logs after the declared ones."""
+        """Names the columns that MariaDB logs after the declared ones."""
         period = ("row_start", "row_end") if self.versioned and not self.declares_period else ()
         hashed = [key for key in self.unique_keys if key.hashed]
         return (*period, *(f"db_row_hash_{number + 1}" for number in range(len(hashed))))
@@ -92,7 +92,7 @@ class Table:
         return replace(self, columns=(column, *self.columns), unique_keys=(key, *self.unique_keys))
 
     def places_in(self, logged: "Table") -> dict[str, int]:
-        """Where this table's columns are in a row that was logged for `logged`. Some may have no place."""
+        """Finds this table's columns in a row that was logged for `logged`. Some may have no place."""
         logged_places = {column.name: place for place, column in enumerate(logged.columns)}
         places = {}
         for column in self.columns:

@@ -52,7 +52,7 @@ Draw = Callable[[Figure, bool], None]  # its second argument says that the figur
 
 
 class Canvas:
-    """One for each page, so that no two of its elements share an id."""
+    """Each page has its own, so that no two of its elements share an id."""
 
     def __init__(self) -> None:
         self._numbers = itertools.count(1)

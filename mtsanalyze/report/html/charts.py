@@ -171,7 +171,7 @@ def timeline(periods: list[Period], workers: int) -> Draw:
 
 
 def histogram_bins(histogram: dict[int, int]) -> list[tuple[str, int]]:
-    """0, 1, 2-3, 4-7 and so on, with all from 1,024 up as one."""
+    """Counts 0, 1, 2-3, 4-7 and so on, with all from 1,024 up as one."""
     counts = [0] * (min(11, max(histogram).bit_length()) + 1)
     for value, count in histogram.items():
         counts[min(11, value.bit_length())] += count
@@ -292,7 +292,7 @@ def lag(made: Forecast) -> Draw:
 
 
 def trend(days: list[Period], workers: int) -> str:
-    """The points of a sparkline, 100 by 20, on a logarithmic scale up to `workers`."""
+    """Gives the points of a sparkline, 100 by 20, on a logarithmic scale up to `workers`."""
     heights = [19 - 18 * math.log(day.speedup) / math.log(max(2, workers)) for day in days]
     if len(heights) == 1:
         heights.append(heights[0])

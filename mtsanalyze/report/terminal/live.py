@@ -26,7 +26,7 @@ def show(snapshots: Iterable[Snapshot]) -> None:
 
 
 def line(now: Snapshot) -> str:
-    """For output that is no terminal."""
+    """Gives one line, for output that is no terminal."""
     parts = [
         _as_of(now) or time.strftime("%H:%M:%S UTC", time.gmtime()),
         f"{now.file}:{now.position}" if now.file else "no transactions yet",
@@ -40,7 +40,7 @@ def line(now: Snapshot) -> str:
 
 
 def _as_of(now: Snapshot) -> str | None:
-    """For figures that are not of the present: the server is idle, or an old part of its log is being read."""
+    """Dates figures that are not of the present, as when the server is idle or an old log is being read."""
     if now.age_seconds is None or now.age_seconds < _OLD_SECONDS:
         return None
     return f"as of {say.moment(now.last_time)}, {say.duration(round(now.age_seconds))} ago"
