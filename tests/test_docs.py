@@ -99,7 +99,7 @@ def test_links_and_paths_lead_somewhere(page):
 
 def test_the_readme_lists_every_page():
     readme, *pages = manual.PAGES
-    assert [page.name for page in pages if f"(docs/{page.name})" not in readme.read_text()] == []
+    assert [page.name for page in pages if f"({page.relative_to(ROOT)})" not in readme.read_text()] == []
 
 
 def test_the_example_baseline_is_current():

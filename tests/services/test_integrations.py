@@ -180,9 +180,11 @@ def test_a_baseline_from_the_github_workflow_fails_a_hot_row_on_gitlab(project, 
         assert (ran.returncode, "already installed" in ran.stdout) == (1, True), ran.stdout
         assert "hot row in app.items" in ElementTree.parse("gate.xml").find(".//failure").text
 
-        # The last step again without a baseline. The JVM's part has been seen above, so `echo` stands in for it.
-        Path(BASELINE).unlink()
+        # The last step again, by hand and without a baseline. Java's part was seen above, so `echo` stands in for it.
         Path(".mtsanalyze/installed/bin/mtsanalyze").write_text('#!/bin/sh\necho "$@"')
+        by_hand = bash(job["script"][-1], variables | loaded(PIPELINE)["replication-baseline"]["variables"])
+        assert "--update-baseline" in by_hand.stdout
+        Path(BASELINE).unlink()
         ran = bash(job["script"][-1], variables)
         assert (str(ran.returncode), "--update-baseline" in ran.stdout) == (job["allow_failure"]["exit_codes"], True)
 
@@ -196,12 +198,19 @@ def test_compiled_code_survives_a_cache_that_keeps_no_file_times(analyzer, runne
     libraries = os.pathsep.join([str(*folder.glob("lib/*/site-packages")), sysconfig.get_path("purelib")])
     run = {
         "args": [folder / "bin/python", "-c", small_kernel],
-        "env": {"PYTHONPATH": libraries, "NUMBA_DEBUG_CACHE": "1"},
+        "env": {"PYTHONPATH": libraries},
     }
-    assert f"data saved to '{folder}" in subprocess.check_output(**run, text=True)
+
+    def compiled():
+        return {(path.name, path.stat().st_ino) for path in folder.rglob("*.nbc")}
+
+    subprocess.run(**run, check=True)
+    assert any("transpose" in name for name, _ in compiled())
     shutil.move(folder, "archive")
     shutil.copytree("archive", folder, symlinks=True, copy_function=shutil.copy)
-    assert f"data loaded from '{folder}" in subprocess.check_output(**run, text=True)
+    restored = compiled()
+    subprocess.run(**run, check=True)
+    assert compiled() == restored
 
 
 def test_the_cache_key_follows_the_source_and_other_folders_are_spared(analyzer):
