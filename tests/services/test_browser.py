@@ -90,7 +90,7 @@ def test_the_answer_is_on_the_first_screen_and_tables_sort(browser, pages):
         "Are we at risk?",
         "Deal with a hot row",
         "--replica-log",
-        "START REPLICA SQL_THREAD",
+        "SET PERSIST replica_parallel_workers",
     ):
         assert page.get_by_text(text).first.bounding_box()["y"] < 700
     table = page.locator("section", has_text="Busiest and most serializing").locator("table")
@@ -112,7 +112,7 @@ def test_buttons_copy_a_card_and_the_steps(browser, pages, saved):
     assert card.startswith("## Replication: A hot row in shop.invoice\\_numbers\n\n")
     page.reload()
     steps = mtsanalyze.load(saved / "after").summary.streams[0].steps
-    assert copied(page.locator("#stream-1-setup button")) == "".join(f"{step.sql};\n" for step in steps)
+    assert copied(page.locator("#stream-1-setup button")) == "".join(f"{step.sql};\n" for step in steps if step.sql)
 
     page.evaluate("Object.defineProperty(navigator, 'clipboard', {value: undefined})")
     page.get_by_role("button", name="Copy as Markdown").first.click()
