@@ -31,7 +31,7 @@ def analyze(
     source: Source = Source(),
     cluster: Cluster = Cluster(),
     spark: "SparkSession | None" = None,
-    keep_history: bool = False,
+    keep_history: bool | None = None,
     live_replica: str | None = None,
     save_calibration: PathLike | None = None,
     max_lag: float = DEFAULT_MAX_LAG,
@@ -41,6 +41,7 @@ def analyze(
     """Read the logs on Spark, or model a saved analysis again.
 
     Without `out`, `keep_transactions` keeps the rows in a temporary folder for as long as the result lives.
+    A folder that keeps history goes on keeping it, until `keep_history` is False.
     """
     from mtsanalyze.spark.session import Spark
 

@@ -12,7 +12,7 @@ from mtsanalyze.support import values as v
     html=o.HTML,
     format=o.TABLE_OR_JSON,
     all_steps=flag("all-steps", "Show the steps for every cause and limit, not only for the first."),
-    keep_history=flag("keep-history", "Keep the figures of logs that have since been purged."),
+    keep_history=flag("keep-history", "Keep the figures of purged logs [default: as DIR does].", negatable=True),
     live_replica=Option("replica", "URL", str, "A live replica, whose backlog, settings and pace are to be used."),
     replica=o.REPLICA_CURVE,
     save_calibration=o.SAVE_CALIBRATION,
@@ -41,7 +41,7 @@ def analyze(paths: list[str], format: str = "table", all_steps: bool = False, **
         result = analyze(paths, **options, keep_transactions=False, progress=progress)
     output.warn(result.summary.warnings)
     if result.history_let_go:
-        output.warn([f"without --keep-history, the figures of purged logs ({result.history_let_go:,}) were let go."])
+        output.warn([f"the figures of purged logs ({result.history_let_go:,}) were let go."])
     if format == "json":
         output.show_json(result.summary)
     else:

@@ -24,14 +24,14 @@ class Destination:
 
     @contextlib.contextmanager
     def opened(self, must_keep: bool) -> Iterator[State | None]:
-        """Gives the earlier run's state. One that is damaged is passed over, unless its history has to be kept."""
+        """Give the earlier run's state. One that is lost may have kept history, so only `must_keep` False passes it."""
         with contextlib.ExitStack() as held:
             with self._errors():
                 self._check_is_ours()
                 held.enter_context(self._place.locked())
                 self._place.stage(TRANSACTIONS)
-                has_state = STATE in self._place.names()
-            yield self._earlier_state(must_keep) if has_state else None
+                has_analysis = bool(self._place.names())
+            yield self._earlier_state(must_keep) if has_analysis else None
 
     def staging(self, folder: str) -> str:
         """Where tasks write the new files of one of the analysis's folders."""
@@ -60,10 +60,15 @@ class Destination:
     def _earlier_state(self, must_keep: bool) -> State | None:
         try:
             return load_state(self.path)
+        except NewerFormatError:
+            raise
         except MtsError as problem:
-            if must_keep or isinstance(problem, NewerFormatError):
-                raise
-            return None
+            if not must_keep:
+                return None
+            raise MtsError(
+                f"{str(problem).rpartition('. ')[0]}. {self._place.label} may keep the figures of purged logs, and is "
+                "unchanged: restore that file, or add --no-keep-history to start afresh."
+            ) from None
 
     def _check_is_ours(self) -> None:
         names = self._place.names()

@@ -27,6 +27,7 @@ class FileRecord(msgspec.Struct, omit_defaults=True, gc=False):
     beginning: str  # stays while the file grows or moves
     bytes: int = 0  # uncompressed
     warnings: list[str] = []
+    is_closed: bool = False  # it is known to grow no more
 
 
 class SeriesRecord(msgspec.Struct, omit_defaults=True, gc=False):

@@ -102,8 +102,25 @@ def test_keep_history(logs, tmp_path):
     )
     cli("analyze", "out", "--out", "out", "--stop-datetime", "2000-01-01").refused("would lose", "another --out")
     assert contents(tmp_path / "out") == before
-    assert "purged logs (3) were let go" in cli("analyze", logs, "--out", "out").err
+    assert_as_fresh(mtsanalyze.analyze(logs, out="out"), whole)
+    cli("analyze", logs, "--out", "out", "--as-if", "writeset").refused("purged", "--no-keep-history")
+    assert "purged logs (3) were let go" in cli("analyze", logs, "--out", "out", "--no-keep-history").err
     assert_as_fresh(mtsanalyze.load("out"), logs)
+    (logs / "binlog.000004").unlink()
+    assert mtsanalyze.analyze(logs, out="out").summary.files == 3
+
+
+@pytest.mark.parametrize("is_closed", [False, True])
+def test_a_log_that_was_read_while_open_and_then_purged_leaves_a_named_gap(is_closed):
+    log = log_of(independent(40))
+    first = (log.rotate("binlog.000002") if is_closed else log).write(Path("logs/binlog.000001"))
+    mtsanalyze.analyze("logs", out="out", keep_history=True)
+    first.unlink()
+    for number in 2, 3:
+        write_log(Path("logs"), number)
+        warnings = mtsanalyze.analyze("logs", out="out").summary.warnings
+        named = [each for each in warnings if "binlog.000001" in each and f"after offset {len(log.data)}" in each]
+        assert len(named) == len(warnings) == (0 if is_closed else 1)
 
 
 def kept_streams(logs):
@@ -183,8 +200,10 @@ def test_a_damaged_state_or_part_is_made_again(logs, tmp_path):
     first = mtsanalyze.analyze(logs, out="out").summary
     next((tmp_path / "out/transactions").iterdir()).unlink()
     assert mtsanalyze.analyze(logs, out="out").summary == first
-    (tmp_path / "out/state.json").write_text("{")
-    assert mtsanalyze.analyze(logs, out="out").summary == first
+    for lose in (lambda state: state.write_text("{")), Path.unlink:
+        lose(tmp_path / "out/state.json")
+        cli("analyze", logs, "--out", "out").refused("state.json", "--no-keep-history")
+        assert mtsanalyze.analyze(logs, out="out", keep_history=False).summary == first
 
 
 def cut(content):

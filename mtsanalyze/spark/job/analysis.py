@@ -47,7 +47,7 @@ class Request:
     input: Input = Input()
     replica: Replica = Replica()
     source: Source = Source()
-    keep_history: bool = False
+    keep_history: bool | None = None  # None leaves it as the saved analysis has it
     variants: Mapping[str, Source] = field(default_factory=dict)  # also asks for whole curves of every fix
     max_lag: float = DEFAULT_MAX_LAG
     # Given the saved streams before they are modelled, it may add measurements.
@@ -223,7 +223,10 @@ class _Run:
         request = self._request
         scan = self._scan
         bounds = self._bounds
-        earlier = self._earlier(must_keep=request.keep_history)
+        earlier = self._earlier()
+        keeps_history = request.keep_history
+        if keeps_history is None:
+            keeps_history = earlier is not None and earlier.state.keeps_history
         known = KnownLogs(earlier.state.known_logs if earlier else b"")
         finding = catalogue(
             request.paths,
@@ -242,15 +245,15 @@ class _Run:
         if earlier:
             if earlier.state.has_format_1_digests:
                 keys.renew_format_1(earlier.state, scan, bounds.described, found.streams)
-            earlier.carry_over(plans, scan_key, request.keep_history)
-            history_let_go = 0 if request.keep_history else earlier.let_go(plans)
+            earlier.carry_over(plans, scan_key, keeps_history)
+            history_let_go = 0 if keeps_history else earlier.let_go(plans)
         if any(series.stored is None for plan in plans for series in plan.series):
             self._spark.prepare()
         state = State(
             scan_key,
             streams=[],
             warnings=[*found.warnings, *history.gaps(plans)],
-            keeps_history=request.keep_history,
+            keeps_history=keeps_history,
             schema=list(scan.reading.first_schema().as_changes()) if scan.reading.schema else None,
             known_logs=known.packed() if self._destination else b"",
         )
@@ -268,11 +271,14 @@ class _Run:
         path = request.paths[0]
         folder = path.rstrip("/") if object_store.is_url(path) else os.path.realpath(path)
         is_in_place = self._destination is None or self._destination.path == folder
-        replaced = self._earlier(must_keep=False)
-        if replaced and (range if is_in_place else replaced.state.keeps_history):
+        replaced = self._earlier()
+        keeps_other_history = replaced and replaced.state.keeps_history and request.keep_history is not False
+        if replaced and (range if is_in_place else keeps_other_history):
             raise MtsError(f"that would lose figures that {request.out} keeps. Give another --out.")
         saved = documents.load_summary(folder)
         state = load_state(folder)
+        if request.keep_history is not None:
+            state.keeps_history = request.keep_history
         calibration, warnings = saved_calibration(saved, request)
         source = saved.settings.source
         if not source.recomputes and request.source != Source():
@@ -283,11 +289,13 @@ class _Run:
         settings = replace(saved.settings, source=source, range=saved.settings.range | range)
         return _Planned(plans, state, replace(self._scan, source=source), settings, calibration, warnings, saved=saved)
 
-    def _earlier(self, must_keep: bool) -> History | None:
+    def _earlier(self) -> History | None:
         """Takes --out for this run, and gives what the last one left there."""
         if self._destination is None:
             return None
-        state = self._resources.enter_context(self._destination.opened(must_keep))
+        state = self._resources.enter_context(
+            self._destination.opened(must_keep=self._request.keep_history is not False)
+        )
         return History(state, self._destination.path) if state else None
 
     def _finding_progress(self) -> OnRead:

@@ -89,6 +89,7 @@ class History:
     ) -> list[PlannedSeries]:
         by_number = {each.record.number: each for each in plan.series} if plan else {}
         present = {file.name for file in plan.files()} if plan else set()
+        _note_if_cut_off(stream, present)
         for unit in stream.units:
             stored = None if changed else self._stored(unit)
             for saved in unit.series:
@@ -111,7 +112,7 @@ class History:
             why = f"changing {', '.join(changed)} would need"
         return MtsError(
             f"{log} has been purged, and {why} it. {self._folder} is unchanged: "
-            "keep the earlier settings, give another --out, or drop --keep-history to let that history go."
+            "keep the earlier settings, give another --out, or add --no-keep-history to let that history go."
         )
 
 
@@ -121,6 +122,18 @@ def gaps(plans: Sequence[StreamPlan]) -> Iterator[str]:
         for before, after in itertools.pairwise(plan.series):
             if before.logs is None:
                 yield from missing_between(before.record.files[-1].name, after.record.files[0].name, plan.name)
+
+
+def _note_if_cut_off(stream: StreamRecord, present: set[str]) -> None:
+    """Give the stream's last log a lasting warning, if it was read while open and has been purged since."""
+    last = stream.units[-1].series[-1].files[-1]
+    if last.is_closed or last.name in present:
+        return
+    last.is_closed = True
+    last.warnings.append(
+        f"{last.path} was still open when it was read, and was purged before the next run. Whatever was written to it "
+        f"after offset {last.bytes} is missing from stream {stream.name}. Analyze more often than logs are purged."
+    )
 
 
 def _successor(stream: StreamRecord, plans: list[StreamPlan], holders: dict[str, StreamPlan]) -> StreamPlan | None:

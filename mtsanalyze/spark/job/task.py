@@ -86,6 +86,7 @@ class LogRead(msgspec.Struct, array_like=True):
     bytes: int
     warnings: list[str]
     was_opened: bool
+    is_closed: bool
 
 
 class Receipt(msgspec.Struct, omit_defaults=True):
@@ -175,7 +176,8 @@ class Chain:
             rows = Rows(self.stream, [each.logs for each in origins if each.logs], self.work.scan, inherited, on_read)
             yield from rows
             for notes in itertools.chain.from_iterable(rows.reader.notes):
-                receipt.logs.append(LogRead(notes.size, notes.warnings, notes.file not in rows.reader.not_opened))
+                was_opened = notes.file not in rows.reader.not_opened
+                receipt.logs.append(LogRead(notes.size, notes.warnings, was_opened, bool(notes.closed)))
             receipt.handover = rows.handover()
             receipt.schema_warnings += rows.reader.schema_warnings
             receipt.assumed_one_client |= rows.annotator.assumed_one_client

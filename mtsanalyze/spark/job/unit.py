@@ -141,5 +141,9 @@ def _as_read(record: SeriesRecord, logs: list[LogRead]) -> SeriesRecord:
     for file, log in zip(record.files, logs, strict=True):
         # An archived object looks the same once it is restored, so it must not count as seen.
         identity = file.identity if log.was_opened else ""
-        files.append(msgspec.structs.replace(file, identity=identity, bytes=log.bytes, warnings=log.warnings))
+        files.append(
+            msgspec.structs.replace(
+                file, identity=identity, bytes=log.bytes, warnings=log.warnings, is_closed=log.is_closed
+            )
+        )
     return msgspec.structs.replace(record, files=files)
