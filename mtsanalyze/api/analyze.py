@@ -71,6 +71,7 @@ def analyze(
         log_paths=log_paths_of(outcome.state),
         logs_read=outcome.logs_read,
         history_let_go=outcome.history_let_go,
+        _parts=outcome.state.parts,
         _temporary=temporary,
     )
     if save_calibration and result.summary.calibration:

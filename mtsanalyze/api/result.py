@@ -1,12 +1,13 @@
 """What `analyze` returns, and `load` opens again."""
 
 import os
+import re
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from mtsanalyze.records.settings import Cluster
 from mtsanalyze.records.summary import Summary
-from mtsanalyze.saved import STATE, TRANSACTIONS, documents
+from mtsanalyze.saved import EMPTY_PART, STATE, TRANSACTIONS, documents
 from mtsanalyze.saved.state import State, load_state
 from mtsanalyze.support import object_store
 from mtsanalyze.support.errors import MtsError
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
     import pandas
     from pyspark.sql import DataFrame, SparkSession
 
+_GLOB = re.compile(r"[\\{}[\]*?]")
 _READ_BY_SPARK: list[object] = []  # temporary folders that stay until exit, since DataFrames are lazy
 
 
@@ -26,6 +28,7 @@ class Analysis:
     log_paths: dict[tuple[str, str], str] = field(default_factory=dict, repr=False)  # by stream and file name
     logs_read: int = 0
     history_let_go: int = 0  # purged logs that an earlier run had kept
+    _parts: list[str] = field(default_factory=list, repr=False)  # the folder may hold other files too
     _temporary: object = field(default=None, repr=False)
 
     def to_json(self) -> str:
@@ -42,22 +45,23 @@ class Analysis:
 
         from mtsanalyze.saved.parts import READERS_SCHEMA
 
+        paths = self._part_paths()
+        store = object_store.file_system(paths[0]) if object_store.is_url(paths[0]) else None
         return pandas.read_parquet(
-            self._transactions(), columns=columns, dtype_backend="numpy_nullable", schema=READERS_SCHEMA
+            paths, columns=columns, dtype_backend="numpy_nullable", schema=READERS_SCHEMA, filesystem=store
         )
 
     def to_spark(self, spark: "SparkSession | None" = None) -> "DataFrame":
         from mtsanalyze.spark.session import Spark
 
-        path = self._transactions()
+        paths = [_GLOB.sub(r"\\\g<0>", path).replace("s3://", "s3a://", 1) for path in self._part_paths()]
         _READ_BY_SPARK.append(self._temporary)
-        escaped = "".join(f"\\{letter}" if letter in "\\{}[]*?" else letter for letter in path)
-        return Spark(Cluster(), spark).session().read.parquet(escaped.replace("s3://", "s3a://", 1))
+        return Spark(Cluster(), spark).session().read.parquet(*paths)
 
-    def _transactions(self) -> str:
+    def _part_paths(self) -> list[str]:
         if self.folder is None:
             raise MtsError("this analysis kept no transactions. Pass out= a folder that Spark's executors can write.")
-        return os.path.join(self.folder, TRANSACTIONS)
+        return [os.path.join(self.folder, TRANSACTIONS, part) for part in sorted(self._parts or [EMPTY_PART])]
 
 
 def load(path: PathLike) -> Analysis:
@@ -66,7 +70,8 @@ def load(path: PathLike) -> Analysis:
     summary = documents.load_summary(path)
     if not documents.exists(os.path.join(path, STATE)):
         return Analysis(summary)
-    return Analysis(summary, absolute(path), log_paths_of(load_state(path)))
+    state = load_state(path)
+    return Analysis(summary, absolute(path), log_paths_of(state), _parts=state.parts)
 
 
 def absolute(path: str) -> str:

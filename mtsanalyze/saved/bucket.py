@@ -16,7 +16,7 @@ from typing import NamedTuple
 import msgspec
 import psutil
 
-from mtsanalyze.saved import STATE, SUMMARY, TRANSACTIONS
+from mtsanalyze.saved import STATE, SUMMARY, TRANSACTIONS, is_ours
 from mtsanalyze.support import object_store
 from mtsanalyze.support.errors import MtsError
 
@@ -88,7 +88,7 @@ class Bucket:
             for name, content in files.items():
                 self._store.pipe_file(self._url(name), content)
             for folder, wanted in folders.items():
-                if unwanted := self.stored(folder) - set(wanted):
+                if unwanted := set(filter(is_ours, self.stored(folder))) - set(wanted):
                     self._store.rm([self._url(folder, name) for name in sorted(unwanted)])
             if SUMMARY not in present or UNFINISHED in present:
                 self._store.rm_file(self._url(UNFINISHED))

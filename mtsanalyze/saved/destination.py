@@ -8,7 +8,7 @@ import msgspec
 
 from mtsanalyze.records.columns import SCHEMA
 from mtsanalyze.records.summary import Summary
-from mtsanalyze.saved import STATE, SUMMARY, TRANSACTIONS, documents, parts
+from mtsanalyze.saved import EMPTY_PART, STATE, SUMMARY, TRANSACTIONS, documents, parts
 from mtsanalyze.saved.bucket import Bucket
 from mtsanalyze.saved.folder import Folder
 from mtsanalyze.saved.state import State, load_state
@@ -48,9 +48,9 @@ class Destination:
     ) -> None:
         """`folders` names all that each is to hold: a file that was staged, or else the one that is stored."""
         if not state.parts:  # readers of the folder still find its columns
-            with parts.PartWriter(os.path.join(self.new_parts, parts.EMPTY_PART)) as writer:
+            with parts.PartWriter(os.path.join(self.new_parts, EMPTY_PART)) as writer:
                 writer.write(SCHEMA.empty_table())
-        all_folders = {TRANSACTIONS: state.parts or [parts.EMPTY_PART], **(folders or {})}
+        all_folders = {TRANSACTIONS: state.parts or [EMPTY_PART], **(folders or {})}
         all_files = dict(files or {})
         all_files.setdefault(STATE, msgspec.json.encode(state))
         all_files[SUMMARY] = documents.to_json(summary).encode()  # last, since it makes the folder an analysis

@@ -6,6 +6,7 @@ A lease file beside the folder keeps two runs apart. Unlike flock, it holds betw
 import contextlib
 import ctypes
 import errno
+import functools
 import os
 import secrets
 import shutil
@@ -14,6 +15,7 @@ from collections.abc import Collection, Iterator, Mapping
 
 import filelock
 
+from mtsanalyze.saved import is_ours
 from mtsanalyze.support.errors import MtsError
 
 _AT_FDCWD = -100
@@ -69,7 +71,7 @@ class Folder:
         if not os.path.exists(self.path):
             os.rename(self.staging, self.path)
             return
-        self._keep_all_but({*files, *folders})
+        self._keep_users_files(files, folders)
         if not _exchange(self.staging, self.path):
             os.rename(self.path, self._replaced)
             os.rename(self.staging, self.path)
@@ -109,13 +111,13 @@ class Folder:
         for name in wanted - written:
             _link(os.path.join(self.path, folder, name), os.path.join(staged, name))
 
-    def _keep_all_but(self, ours: set[str]) -> None:
-        """Anything else in the folder, such as a report, is the user's."""
-
-        def ignored(folder: str, names: list[str]) -> set[str]:
-            return ours if folder == self.path else set()
-
-        shutil.copytree(self.path, self.staging, symlinks=True, ignore=ignored, copy_function=_link, dirs_exist_ok=True)
+    def _keep_users_files(self, files: Collection[str], folders: Collection[str]) -> None:
+        """Link all that no run wrote, such as a report, into the new analysis."""
+        copy = functools.partial(shutil.copytree, symlinks=True, copy_function=_link, dirs_exist_ok=True)
+        copy(self.path, self.staging, ignore=lambda folder, _: [*files, *folders] if folder == self.path else [])
+        for name in _listed(self.path) & set(folders):
+            old = os.path.join(self.path, name)
+            copy(old, os.path.join(self.staging, name), ignore=lambda _, names: list(filter(is_ours, names)))
 
 
 def _listed(folder: str) -> set[str]:

@@ -12,8 +12,6 @@ from mtsanalyze.saved.parquet.writer import Writer
 from mtsanalyze.support import files, object_store
 from mtsanalyze.support.errors import MtsError, reason
 
-EMPTY_PART = "empty.parquet"
-
 _PLAIN_TYPES = {LABEL: pa.string(), pa.list_(LABEL): pa.list_(pa.string())}
 READERS_SCHEMA = pa.schema([(field.name, _PLAIN_TYPES.get(field.type, field.type)) for field in SCHEMA])
 

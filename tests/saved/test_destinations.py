@@ -20,6 +20,9 @@ from mtsanalyze.saved.folder import Folder
 from mtsanalyze.support.errors import MtsError
 
 FILES = {"state.json": b"{}", "summary.json": b"{}"}
+KEPT = "0123abcd-0000000001-0123456789abcdef.parquet"
+DROPPED = "0123abcd-0000000002-0123456789abcdef.parquet"
+MENDED = "0123abcd-0000000001-0123456789abcdef-0123456789abcdef.tally"
 KILLED_RUN = """
 import os, socket, sys
 socket.gethostname = lambda: sys.argv[1]
@@ -55,17 +58,18 @@ def test_any_files_and_folders_are_committed(kind, url, monkeypatch):
     place, path = (Bucket, url) if kind == "bucket" else (Folder, "out")
     if kind == "folder without exchange":
         monkeypatch.setattr(folder, "_exchange", lambda *_: False)
-    first = {"transactions/kept": b"1", "transactions/dropped": b"2", "tallies/mended": b"cut"}
-    commit(place(path), FILES, first, {"transactions": ["kept", "dropped"], "tallies": ["mended"]})
-    with fsspec.open(f"{path}/report.html", "wb") as file:
-        file.write(b"mine")
-    second = {"transactions/unwanted": b"3", "tallies/mended": b"whole"}
-    commit(place(path), {"logs": b"4"} | FILES, second, {"transactions": ["kept"], "tallies": ["mended"]})
-    assert contents(path) == FILES | {
+    first = {f"transactions/{KEPT}": b"1", f"transactions/{DROPPED}": b"2", f"tallies/{MENDED}": b"cut"}
+    commit(place(path), FILES, first, {"transactions": [KEPT, DROPPED], "tallies": [MENDED]})
+    mine = dict.fromkeys(["report.html", "transactions/notes.txt", "transactions/2026/a.parquet", "tallies/b"], b"mine")
+    for name, content in mine.items():
+        with fsspec.open(f"{path}/{name}", "wb") as file:
+            file.write(content)
+    second = {"transactions/unwanted": b"3", f"tallies/{MENDED}": b"whole"}
+    commit(place(path), {"logs": b"4"} | FILES, second, {"transactions": [KEPT], "tallies": [MENDED]})
+    assert contents(path) == FILES | mine | {
         "logs": b"4",
-        "report.html": b"mine",
-        "transactions/kept": b"1",
-        "tallies/mended": b"whole",
+        f"transactions/{KEPT}": b"1",
+        f"tallies/{MENDED}": b"whole",
     }
     assert os.listdir() == ([] if kind == "bucket" else ["out"])
 
@@ -81,12 +85,12 @@ def test_a_failed_first_commit_does_not_block_the_prefix(url, monkeypatch, faili
 
     with monkeypatch.context() as outage, pytest.raises(ConnectionError):
         outage.setattr(MemoryFileSystem, "pipe_file", flaky)
-        commit(Bucket(url), FILES, {"transactions/old": b"1"}, {"transactions": ["old"]})
-    assert "transactions/old" in contents(url)
+        commit(Bucket(url), FILES, {f"transactions/{DROPPED}": b"1"}, {"transactions": [DROPPED]})
+    assert f"transactions/{DROPPED}" in contents(url)
     with Destination(url).opened(must_keep=True) as earlier:
         assert earlier is None
-    commit(Bucket(url), FILES, {"transactions/new": b"2"}, {"transactions": ["new"]})
-    assert contents(url) == FILES | {"transactions/new": b"2"}
+    commit(Bucket(url), FILES, {f"transactions/{KEPT}": b"2"}, {"transactions": [KEPT]})
+    assert contents(url) == FILES | {f"transactions/{KEPT}": b"2"}
 
 
 def test_someone_elses_transactions_are_left_alone(url):

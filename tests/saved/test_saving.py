@@ -7,6 +7,7 @@ import os
 import shutil
 from pathlib import Path
 
+import fsspec
 import pandas
 import pytest
 import zstandard
@@ -171,6 +172,19 @@ def test_a_folder_that_is_not_ours_is_left_alone(tmp_path):
     (tmp_path / "mine/summary.json").write_text("{}")
     cli("analyze", SAMPLES / "after", "--out", "mine").refused("mine", "left alone")
     assert contents(tmp_path) == {"mine/summary.json": b"{}"}
+
+
+@pytest.mark.parametrize("out", ["out", "memory://bucket/with-a-copy"])
+def test_other_files_beside_the_parts_stay_and_are_not_taken_for_transactions(out):
+    write_log(Path("logs"), 1)
+    mtsanalyze.analyze("logs", out=out)
+    store, folder = fsspec.url_to_fs(f"{out}/transactions")
+    (part,) = store.ls(folder, detail=False)
+    store.copy(part, f"{folder}/copy.parquet")
+    write_log(Path("logs"), 2)
+    assert len(mtsanalyze.analyze("logs", out=out).to_pandas()) == len(mtsanalyze.load(out).to_pandas()) == 80
+    assert store.exists(f"{folder}/copy.parquet")
+    assert not store.exists(part)
 
 
 def test_a_failed_run_leaves_the_earlier_analysis(logs, tmp_path, monkeypatch):
