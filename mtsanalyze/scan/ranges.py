@@ -54,6 +54,7 @@ class Bounds:
 
     def __init__(self, given: Range) -> None:
         self._starts: list[Position] = []  # the first whose file a stream has is the one that counts
+        self._is_from_status = given.replica_status is not None
         if given.replica_status is not None:
             self._starts += replica_status.positions(given.replica_status)
         elif given.start_position is not None:
@@ -70,17 +71,24 @@ class Bounds:
         )
         times = self._selection
         described = {
-            "start_datetime": times.start_time and iso_time(times.start_time),
-            "stop_datetime": times.stop_time and iso_time(times.stop_time),
-            "start_position": self._starts and _spelled(self._starts[0]),
-            "stop_position": self._stops and _spelled(self._stops[0]),
+            "start_datetime": None if times.start_time is None else iso_time(times.start_time),
+            "stop_datetime": None if times.stop_time is None else iso_time(times.stop_time),
+            "start_position": _spelled(self._starts[0]) if self._starts else None,
+            "stop_position": _spelled(self._stops[0]) if self._stops else None,
             "include_gtids": given.include_gtids,
             "exclude_gtids": given.exclude_gtids,
             "stream": given.stream,
-            "server_ids": ",".join(map(str, given.server_ids)),
-            "exclude_server_ids": ",".join(map(str, given.exclude_server_ids)),
+            "server_ids": ",".join(map(str, given.server_ids)) or None,
+            "exclude_server_ids": ",".join(map(str, given.exclude_server_ids)) or None,
         }
-        self.described = {name: str(value) for name, value in described.items() if value}
+        self.described = {name: value for name, value in described.items() if value is not None}
+
+    def described_for(self, streams: Sequence[Outline]) -> dict[str, str]:
+        """Describe the range with the position of each stream's own channel, since a status may have several."""
+        if not self._is_from_status:
+            return self.described
+        starts = filter(None, places_in(self._starts, streams))
+        return self.described | {"start_position": ",".join(map(_spelled, starts))}
 
     @property
     def wanted(self) -> Wanted:

@@ -26,14 +26,17 @@ class _Known(msgspec.Struct, array_like=True, gc=False):
     source_version: str
     earlier_gtids: int
     length: int | None = None  # uncompressed; found only of a log that is there twice
+    touched: int = 0
 
 
-_OF_THE_LOG = tuple(name for name in _Known.__struct_fields__ if name not in ("size", "version", "length"))
+_OF_THE_FILE = ("size", "version", "touched")
+_OF_THE_LOG = tuple(name for name in _Known.__struct_fields__ if name not in (*_OF_THE_FILE, "length"))
+_stamp_of = operator.attrgetter(*_OF_THE_FILE)
 _facts_of = operator.attrgetter(*_OF_THE_LOG)
 
 
 class KnownLogs:
-    """A log is unchanged if it has the same place, size and time of change or ETag."""
+    """A log is unchanged if it has the same place, size, mtime and ctime, or else ETag."""
 
     def __init__(self, packed: bytes = b"") -> None:
         self._seen: dict[bytes, _Known] = {}
@@ -44,7 +47,7 @@ class KnownLogs:
 
     def has(self, entry: Entry) -> bool:
         known = self._earlier.get(_place(entry)) if self._earlier else None
-        return known is not None and (known.size, known.version) == (entry.size, entry.version)
+        return known is not None and _stamp_of(known) == _stamp_of(entry)
 
     def recall(self, entry: Entry) -> LogFile:
         known = self._earlier.pop(_place(entry))
@@ -55,7 +58,7 @@ class KnownLogs:
         """Text is not remembered: copies of it are told by its first lines, which may hold row values."""
         entry = log.entry
         if entry.version and not (entry.is_pipe or log.text or log.spooled):
-            self._seen[_place(entry)] = _Known(entry.size, entry.version, *_facts_of(log))
+            self._seen[_place(entry)] = _Known(entry.size, entry.version, *_facts_of(log), touched=entry.touched)
 
     def length(self, log: LogFile, measure: Callable[[LogFile], int]) -> int:
         known = self._seen.get(_place(log.entry))

@@ -28,6 +28,7 @@ class Entry:
     version: str = ""  # changes when the file does
     is_folder: bool = False
     is_pipe: bool = False
+    touched: int = 0  # a local file's ctime, which no copy can preserve
     head: bytes | None = field(default=None, repr=False)  # of an object, if it was fetched ahead
 
 
@@ -56,7 +57,8 @@ def look_up(path: str) -> Entry:
     status = os.stat(path)
     is_folder = stat.S_ISDIR(status.st_mode)
     is_pipe = not is_folder and not stat.S_ISREG(status.st_mode)
-    return Entry(path, os.path.abspath(path), status.st_size, str(status.st_mtime_ns), is_folder, is_pipe)
+    version = str(status.st_mtime_ns)
+    return Entry(path, os.path.abspath(path), status.st_size, version, is_folder, is_pipe, status.st_ctime_ns)
 
 
 def _object(url: str, facts: dict[str, Any]) -> Entry:

@@ -20,7 +20,7 @@ from mtsanalyze.records.summary import Calibration, Costs, Settings, Summary
 from mtsanalyze.saved import STATE, TALLIES, TRANSACTIONS, documents
 from mtsanalyze.saved.destination import Destination
 from mtsanalyze.saved.state import State, digest, load_state
-from mtsanalyze.scan import learning, replay
+from mtsanalyze.scan import learning, ranges, replay
 from mtsanalyze.scan.ranges import Bounds
 from mtsanalyze.scan.replay import Forecaster, SavedStream
 from mtsanalyze.scan.rows import Inherited, Scan
@@ -239,12 +239,13 @@ class _Run:
             on_many=self._runner.head_start.begin,
         )
         found = self._resources.enter_context(finding)
-        scan_key = keys.scan_key(scan, bounds.described, found.streams)
+        range = bounds.described_for([ranges.outline(stream) for stream in found.streams])
+        scan_key = keys.scan_key(scan, range, found.streams)
         plans = plan_logs(found.streams, bounds, scan.reading.follows_ddl)
         history_let_go = 0
         if earlier:
             if earlier.state.has_format_1_digests:
-                keys.renew_format_1(earlier.state, scan, bounds.described, found.streams)
+                keys.renew_format_1(earlier.state, scan, range, found.streams)
             earlier.carry_over(plans, scan_key, keeps_history)
             history_let_go = 0 if keeps_history else earlier.let_go(plans)
         if any(series.stored is None for plan in plans for series in plan.series):
@@ -260,9 +261,7 @@ class _Run:
         if earlier and any(series.stored for plan in plans for series in plan.series):
             state.model_version = earlier.state.model_version
         has_schema = request.input.schema is not None
-        settings = Settings.of(
-            request.replica, scan.source, has_schema, scan.reading.verify_checksums, bounds.described
-        )
+        settings = Settings.of(request.replica, scan.source, has_schema, scan.reading.verify_checksums, range)
         return _Planned(plans, state, scan, settings, history_let_go=history_let_go)
 
     def _plan_saved(self) -> _Planned:
@@ -284,6 +283,7 @@ class _Run:
         if not source.recomputes and request.source != Source():
             source = request.source
         plans = History(state, folder, is_in_place).plans(self._bounds)
+        range = self._bounds.described_for([plan.outline() for plan in plans])
         if set(range) - {"stream"}:
             state.scan_key[keys.RANGE] = digest(state.scan_key.get(keys.RANGE), range)
         settings = replace(saved.settings, source=source, range=saved.settings.range | range)

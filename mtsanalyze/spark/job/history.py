@@ -34,7 +34,7 @@ class History:
             check_stream(bounds.stream, [stream.name for stream in streams])
             streams = [stream for stream in streams if stream.name == bounds.stream]
         plans = [self._whole_plan(stream) for stream in streams]
-        selections = bounds.for_each([([file.name for file in plan.files()], plan.server_id) for plan in plans])
+        selections = bounds.for_each([plan.outline() for plan in plans])
         return [replace(plan, selection=chosen) for plan, chosen in zip(plans, selections, strict=True) if chosen]
 
     def carry_over(self, plans: list[StreamPlan], scan_key: dict[str, str], keeps_purged: bool) -> None:

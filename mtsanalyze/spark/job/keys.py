@@ -29,6 +29,7 @@ def scan_key(scan: Scan, range: dict[str, str], streams: Sequence[Stream]) -> di
     options = {
         AS_IF: source.recomputes and [source.as_if, source.history_size, source.version],
         SCHEMA: reading.schema and reading.first_schema().as_changes(),
+        "--as-if-version": reading.schema and not source.recomputes and source.version,  # it decides the keys too
         "--alter": bool(source.alter),
         "--skip-damaged": reading.skip_damaged,
         "--no-verify-checksums": not reading.verify_checksums,

@@ -53,9 +53,10 @@ class StreamPlan:
         for each in self.series:
             yield from each.record.files
 
-    def as_saved(
-        self,
-    ) -> SavedStream:
+    def outline(self) -> ranges.Outline:
+        return [file.name for file in self.files()], self.server_id
+
+    def as_saved(self) -> SavedStream:
         """For one whose series are all stored."""
         stored = [each.stored for each in self.series if each.stored]
         counts = {unit.part: unit.record.transactions for unit in stored if unit.part}
