@@ -79,6 +79,7 @@ class State(msgspec.Struct):
     warnings: list[str]
     keeps_history: bool = False
     schema: list[Change] | None = None  # as given, for the beginning of the logs
+    live_schemas: dict[str, tuple[Change, ...]] = {}  # by stream, as its server had them at the last run
     known_logs: bytes = b""  # see logs/find/known.py
     has_format_1_digests: bool = False  # in `scan_key` and in its files, until a run sees the logs again
     model_version: int = MODEL_VERSION  # the latest whose columns all its rows have

@@ -16,6 +16,7 @@ from mtsanalyze.logs.read.log_file import LogFile, printable
 from mtsanalyze.logs.read.options import Reading
 from mtsanalyze.logs.read.series import OnRead, open_log
 from mtsanalyze.logs.read.storage import Entry
+from mtsanalyze.mysql.schema.changes import Change
 from mtsanalyze.support.errors import MtsError
 from mtsanalyze.support.files import Paths, as_list
 
@@ -26,6 +27,7 @@ class Catalogue:
     warnings: list[str]
     locked: list[Entry]  # encrypted logs without a keyring, where those are only to be listed
     problems: list[tuple[str, MtsError]]  # the warnings that stand for a refusal, each with that refusal
+    live_schemas: dict[str, tuple[Change, ...]]  # by stream, the tables as its server has them now
 
 
 @contextlib.contextmanager
@@ -55,7 +57,9 @@ def catalogue(
             gaps = streams.gaps(grouped[0])
         warnings = [printable(warning) for warning in found.warnings + gaps]
         problems = [(printable(warning), problem) for warning, problem in found.problems]
-        yield Catalogue(grouped, warnings, found.locked, problems)
+        servers = {each.name: each.logs[-1].folder for each in grouped}
+        schemas = {name: found.schemas[server] for name, server in servers.items() if server in found.schemas}
+        yield Catalogue(grouped, warnings, found.locked, problems, schemas)
 
 
 def check_stream(wanted: str, names: Sequence[str]) -> None:

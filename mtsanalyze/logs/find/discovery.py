@@ -24,6 +24,7 @@ from mtsanalyze.logs.read.series import OnRead
 from mtsanalyze.logs.read.spool import Spool, tar_members
 from mtsanalyze.logs.read.storage import Entry
 from mtsanalyze.logs.read.unwrap import HEAD, Contents, unwrap
+from mtsanalyze.mysql.schema.changes import Change
 from mtsanalyze.support.errors import ArchivedObjectError, DamagedLogError, MtsError, reason
 
 STDIN = "stdin"
@@ -58,6 +59,7 @@ class Discovery:
         self.locked: list[Entry] = []
         self.warnings: list[str] = []
         self.problems: list[tuple[str, MtsError]] = []
+        self.schemas: dict[str, tuple[Change, ...]] = {}
 
     def find(self, paths: Sequence[str], wanted: Wanted, with_schema: bool) -> None:
         # Every path is checked before any is read.
@@ -103,6 +105,8 @@ class Discovery:
     def _fetch(self, account: Account, wanted: Wanted, with_schema: bool) -> None:
         facts = live.facts_of(account, with_schema and self._reading.schema is None)
         reading = self._reading.with_schema(facts.schema)
+        if facts.schema:
+            self.schemas[account.label] = facts.schema
         dump = Dump(account, live.first_file(account, facts, wanted))
         with contextlib.closing(dump.files()) as names:
             for at, name in enumerate(names):

@@ -216,8 +216,10 @@ class _Run:
             summary = with_forecasts(summary, streams, forecaster, self._runner)
         summary = self._request.finish(replace(summary, warnings=planned.warnings + summary.warnings))
         summary = replace(summary, notes=summary.notes + caveats.on_change_stream_applier(_versions(summary)))
-        schemas = {each.plan.name: each.inherited.schema for each in schedules if each.inherited.schema is not None}
-        return steps.with_steps(summary, schemas if planned.state.schema else {}, earlier=planned.saved)
+        schemas = {name: Schema(tables) for name, tables in planned.state.live_schemas.items()}
+        if planned.state.schema:
+            schemas |= {each.plan.name: each.inherited.schema for each in schedules if each.inherited.schema}
+        return steps.with_steps(summary, schemas, earlier=planned.saved)
 
     def _plan_logs(self) -> _Planned:
         request = self._request
@@ -256,11 +258,12 @@ class _Run:
             warnings=[*found.warnings, *history.gaps(plans)],
             keeps_history=keeps_history,
             schema=list(scan.reading.first_schema().as_changes()) if scan.reading.schema else None,
+            live_schemas=found.live_schemas,
             known_logs=known.packed() if self._destination else b"",
         )
         if earlier and any(series.stored for plan in plans for series in plan.series):
             state.model_version = earlier.state.model_version
-        has_schema = request.input.schema is not None
+        has_schema = request.input.schema is not None or bool(found.live_schemas)
         settings = Settings.of(request.replica, scan.source, has_schema, scan.reading.verify_checksums, range)
         return _Planned(plans, state, scan, settings, history_let_go=history_let_go)
 
