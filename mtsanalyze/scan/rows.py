@@ -99,6 +99,7 @@ class Rows:
             member_of=first.tracking.member_of,
             is_certified=first.is_certified,
             server_version=version,
+            optimistic_pa=first.tracking.optimistic_pa,
         )
         self.reader = Reader(series, scan.reading, inherited.schema, on_read)
         self.annotator = Annotator(stream, tracking, inherited.sessions, conflicts)

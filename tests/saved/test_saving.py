@@ -16,6 +16,7 @@ import mtsanalyze
 from mtsanalyze import Cluster, Input, MtsError, Replica, Source
 from mtsanalyze.advice import steps
 from mtsanalyze.logs.read import storage
+from mtsanalyze.records.columns import COLUMNS
 from mtsanalyze.saved import folder as local_folder
 from mtsanalyze.saved.destination import Destination
 from mtsanalyze.saved.state import load_state
@@ -149,11 +150,32 @@ def test_history_follows_a_stream_that_is_renamed(tmp_path):
 
 def test_history_of_relay_logs(corpus):
     relay = shutil.copytree(corpus / "formats/8.4-relay", Path("relay"))
-    whole = mtsanalyze.analyze(relay, out="out", keep_history=True).to_pandas()
+    whole = mtsanalyze.analyze(relay, out="out", keep_history=True)
+    rows = whole.to_pandas()
     for log in sorted(relay.glob("relay.0*"))[:7]:
         log.unlink()
-        kept = mtsanalyze.analyze(relay, out="out", keep_history=True).to_pandas()
-        assert list(kept["gtid"]) == list(whole["gtid"])
+        kept = mtsanalyze.analyze(relay, out="out")
+        assert kept.summary == whole.summary
+        pandas.testing.assert_frame_equal(kept.to_pandas(), rows)
+
+
+@pytest.mark.parametrize("left", [0, 2])
+@pytest.mark.parametrize("schema", [None, "schema.sql"])
+def test_relay_logs_that_come_and_go_stay_one_chain(corpus, left, schema):
+    """Each run finds two new relay logs, and so many of the earlier ones."""
+    Path("schema.sql").write_text("USE shop; CREATE TABLE t (id INT);")
+    logs = sorted((corpus / "formats/8.4-relay").glob("relay.0*"))
+    for count in range(2, len(logs) + 2, 2):
+        shutil.rmtree("relay", ignore_errors=True)
+        Path("relay").mkdir()
+        for log in logs[max(0, count - 2 - left) : count]:
+            shutil.copy2(log, "relay")
+        kept = mtsanalyze.analyze("relay", out="out", keep_history=True, input=Input(schema=schema))
+    fresh = mtsanalyze.analyze(logs, input=Input(schema=schema))
+    columns = [*COLUMNS, "epoch", "barrier_reason"]
+    pandas.testing.assert_frame_equal(kept.to_pandas(columns), fresh.to_pandas(columns))
+    assert (kept.summary.bytes, kept.summary.warnings) == (fresh.summary.bytes, fresh.summary.warnings)
+    assert kept.summary.max_parallelism == fresh.summary.max_parallelism
 
 
 def test_a_run_that_follows_ddl_is_incremental_too(corpus, tmp_path):

@@ -12,7 +12,7 @@ from mtsanalyze.logs.find.streams import missing_between, natural
 from mtsanalyze.logs.read.log_file import split_name
 from mtsanalyze.model.selection import Selection
 from mtsanalyze.saved import TALLIES, TRANSACTIONS, documents
-from mtsanalyze.saved.state import SeriesRecord, State, StreamRecord, UnitRecord
+from mtsanalyze.saved.state import FileRecord, SeriesRecord, State, StreamRecord, UnitRecord
 from mtsanalyze.scan.ranges import Bounds
 from mtsanalyze.spark.job.plan import PlannedSeries, Stored, StreamPlan
 from mtsanalyze.support.errors import MtsError
@@ -103,7 +103,11 @@ class History:
                 # A chain of relay logs can be parted only where it has lost its oldest.
                 if today or not stored or purged != saved.files[: len(purged)]:
                     raise self._at_stake(purged[0].name, changed)
-                by_number[saved.number] = PlannedSeries(msgspec.structs.replace(saved, files=purged), stored=stored)
+                kept = PlannedSeries(msgspec.structs.replace(saved, files=purged), stored=stored)
+                rest = by_number.get((split_name(purged[-1].name)[1] or 0) + 1)
+                if rest and rest.logs and rest.logs.logs[0].relay:
+                    kept = _rejoined(saved, purged, stored, by_number.pop(rest.record.number))
+                by_number[saved.number] = kept
         return [by_number[number] for number in sorted(by_number)]
 
     def _at_stake(self, log: str, changed: list[str]) -> MtsError:
@@ -122,6 +126,16 @@ def gaps(plans: Sequence[StreamPlan]) -> Iterator[str]:
         for before, after in itertools.pairwise(plan.series):
             if before.logs is None:
                 yield from missing_between(before.record.files[-1].name, after.record.files[0].name, plan.name)
+
+
+def _rejoined(saved: SeriesRecord, purged: list[FileRecord], stored: Stored, rest: PlannedSeries) -> PlannedSeries:
+    """Join a saved chain of relay logs with those of its logs that are left, and with any new ones."""
+    assert rest.logs
+    if _identities(saved)[len(purged) :] == _identities(rest.record):
+        return PlannedSeries(saved, stored=stored)
+    size = rest.record.size + sum(file.bytes for file in purged)
+    record = msgspec.structs.replace(saved, size=size, files=purged + rest.record.files)
+    return PlannedSeries(record, replace(rest.logs, number=saved.number), begun_in=stored)
 
 
 def _note_if_cut_off(stream: StreamRecord, present: set[str]) -> None:

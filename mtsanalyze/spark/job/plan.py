@@ -39,6 +39,7 @@ class PlannedSeries:
     record: SeriesRecord
     logs: Series | None = None  # None once they are purged
     stored: Stored | None = None
+    begun_in: Stored | None = None  # for a chain of relay logs, the rows that `logs` go on from
 
 
 @dataclass

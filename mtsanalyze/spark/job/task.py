@@ -22,6 +22,7 @@ from mtsanalyze.mysql.server_versions import mysql_version
 from mtsanalyze.records.columns import EPOCHS_PER_SERIES
 from mtsanalyze.saved import documents, parts, state
 from mtsanalyze.saved.state import Handover, SeriesRecord
+from mtsanalyze.scan import relay_chain
 from mtsanalyze.scan.rows import Inherited, Rows, Scan
 from mtsanalyze.spark.job import sums, tally_rows
 from mtsanalyze.spark.job.sums import Entry
@@ -46,7 +47,8 @@ class Origin(msgspec.Struct, frozen=True, gc=False):
 
     record: SeriesRecord
     logs: Series | None
-    part: str | None
+    part: str | None  # beside `logs`, it has the rows that those go on from
+    handover: Handover | None = None  # what those rows left
 
 
 class Origins(tuple[Origin, ...]):
@@ -169,16 +171,24 @@ class Chain:
     def _batches(
         self, unit: ToMake, inherited: Inherited, on_read: OnRead, receipt: Receipt
     ) -> Iterator[pa.RecordBatch]:
-        for (is_stored, part), origins in itertools.groupby(unit.origins, lambda each: (not each.logs, each.part)):
+        for (is_stored, part), group in itertools.groupby(unit.origins, lambda each: (not each.logs, each.part)):
+            origins = list(group)
+            stored = _stored_rows(self.stream, part, [each.record for each in origins])
             if is_stored:
-                yield from _stored_rows(self.stream, part, [each.record for each in origins])
+                yield from stored
                 continue
+            earlier = origins[0].handover
+            inherited = inherited.after(earlier)
             rows = Rows(self.stream, [each.logs for each in origins if each.logs], self.work.scan, inherited, on_read)
-            yield from rows
+            yield from relay_chain.continued(stored, rows)
             for notes in itertools.chain.from_iterable(rows.reader.notes):
                 was_opened = notes.file not in rows.reader.not_opened
                 receipt.logs.append(LogRead(notes.size, notes.warnings, was_opened, bool(notes.closed)))
             receipt.handover = rows.handover()
+            if earlier and receipt.handover:  # what the purged logs consulted cannot be read again
+                receipt.handover = Handover(
+                    [], "", earlier.changes + receipt.handover.changes, receipt.handover.sessions
+                )
             receipt.schema_warnings += rows.reader.schema_warnings
             receipt.assumed_one_client |= rows.annotator.assumed_one_client
 
@@ -220,5 +230,6 @@ def _file_sizes(unit: ToMake, receipt: Receipt) -> Iterator[tuple[int, str, int]
     """Each log's series, name and uncompressed size."""
     just_read = iter(receipt.logs)
     for origin in unit.origins:
-        for file in origin.record.files:
-            yield origin.record.number, file.name, next(just_read).bytes if origin.logs else file.bytes
+        not_read = len(origin.record.files) - (len(origin.logs.logs) if origin.logs else 0)
+        for at, file in enumerate(origin.record.files):
+            yield origin.record.number, file.name, file.bytes if at < not_read else next(just_read).bytes

@@ -63,7 +63,9 @@ class Unit:
 
     def stands_after(self, inherited: Inherited) -> bool:
         """Whether it was read with what it really inherits. A purged log has to stay as it is."""
-        return self.handover is None or self.series[0].logs is None or inherited.agrees_with(self.handover)
+        first = self.series[0]
+        is_purged = first.logs is None or len(first.logs.logs) < len(first.record.files)
+        return self.handover is None or is_purged or inherited.agrees_with(self.handover)
 
     def read_again(self) -> None:
         self.result = None
@@ -99,6 +101,8 @@ class Unit:
     def _do_without(self, part: str, refusal: str) -> None:
         self.result = None
         for each in self.series:
+            if each.begun_in and each.begun_in.part == part:
+                raise MtsError(refusal)
             if each.stored and each.stored.part == part:
                 if each.logs is None:
                     raise MtsError(refusal)
@@ -122,7 +126,9 @@ class Unit:
                 record.schema_warnings += each.stored.record.schema_warnings
                 record.assumed_one_client |= each.stored.record.assumed_one_client
             else:
-                record.series.append(_as_read(each.record, [next(just_read) for _ in each.record.files]))
+                record.series.append(
+                    _as_read(each.record, [next(just_read) for _ in (each.logs.logs if each.logs else ())])
+                )
         folder = self._work.parts_folder
         self.result = Stored(record, os.path.join(folder, record.part) if folder and record.part else None, None)
         if folder:
@@ -133,12 +139,14 @@ class Unit:
 def _origin(series: PlannedSeries) -> Origin:
     if series.stored:
         return Origin(series.record, None, series.stored.part)
+    if series.begun_in:
+        return Origin(series.record, series.logs, series.begun_in.part, series.begun_in.record.handover)
     return Origin(series.record, series.logs, None)
 
 
 def _as_read(record: SeriesRecord, logs: list[LogRead]) -> SeriesRecord:
-    files = []
-    for file, log in zip(record.files, logs, strict=True):
+    files = record.files[: -len(logs)]  # the purged beginning of a chain of relay logs
+    for file, log in zip(record.files[-len(logs) :], logs, strict=True):
         # An archived object looks the same once it is restored, so it must not count as seen.
         identity = file.identity if log.was_opened else ""
         files.append(
