@@ -127,6 +127,7 @@ class Remarks:
     warnings: list[str]
     doubts: Counter[str] = field(default_factory=Counter)
     assumed_one_client: bool = False
+    not_opened: set[str] = field(default_factory=set)  # the logs that were purged or archived meanwhile
     schema: Schema | None = None  # as the logs that were read to their end leave it
 
 
@@ -142,6 +143,7 @@ def in_order(
             yield from rows
         finally:
             remarks.warnings[:] = dict.fromkeys(remarks.warnings + rows.reader.warnings)
+            remarks.not_opened |= rows.reader.not_opened
             remarks.assumed_one_client |= rows.annotator.assumed_one_client
         inherited = inherited.after(rows.handover())
         remarks.schema = inherited.schema

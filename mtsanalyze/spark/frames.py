@@ -14,13 +14,16 @@ from mtsanalyze.support.errors import MtsError
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame
 
-_SQL_TYPES = {
-    pa.int64(): "BIGINT",
-    pa.float64(): "DOUBLE",
-    pa.bool_(): "BOOLEAN",
-    pa.string(): "STRING",
-    pa.timestamp("us", "UTC"): "TIMESTAMP",
+ARROW_TYPES = {
+    "BIGINT": pa.int64(),
+    "INT": pa.int32(),
+    "SMALLINT": pa.int16(),
+    "DOUBLE": pa.float64(),
+    "BOOLEAN": pa.bool_(),
+    "STRING": pa.string(),
+    "TIMESTAMP": pa.timestamp("us", "UTC"),
 }
+_SQL_TYPES = {kind: name for name, kind in ARROW_TYPES.items()}
 
 
 def plain_type(name: str) -> pa.DataType:

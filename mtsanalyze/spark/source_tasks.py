@@ -34,11 +34,13 @@ class _Logs:
     series: Sequence[Series]
     selection: Selection
     scan: Scan
+    warnings: Sequence[str] = ()  # from finding the logs; only the first task has them
 
-    def batches(self) -> Iterator[pa.RecordBatch]:
-        remarks = Remarks([])
+    def batches(self, remarks: Remarks) -> Iterator[pa.RecordBatch]:
+        remarks.warnings += self.warnings
         yield from self.selection.apply(rows.in_order(self.stream, self.series, self.scan, remarks))
-        _warn(remarks.warnings)
+        if remarks.not_opened and not self.scan.reading.skip_damaged:  # or two actions would differ in silence
+            raise MtsError(f"{min(remarks.not_opened)} has been purged since `load`. Load the logs again.")
 
 
 @dataclass(frozen=True)
@@ -48,17 +50,22 @@ class _Everything:
     request: Request
     folder: str
 
-    def batches(self) -> Iterator[pa.RecordBatch]:
+    def batches(self, remarks: Remarks) -> Iterator[pa.RecordBatch]:
         with _working_in(self.folder), _found(self.request) as streams:
             for logs in streams:
-                yield from logs.batches()
+                yield from logs.batches(remarks)
 
 
-def plan(options: Mapping[str, str], folder: str) -> list[bytes]:
-    """The tasks, pickled so that Spark can hand them to an executor that has yet to get this package."""
+def plan(options: Mapping[str, str], folder: str, exposure: str | None = None) -> list[bytes]:
+    """Return the tasks, pickled so that Spark can hand them to an executor that has yet to get this package.
+
+    `exposure` is the refusal for a cluster on which keys would travel in the clear.
+    """
     with _without_traceback(), _working_in(folder):
         request = source_options.parse(options)
         _check_paths(request.paths)
+        if exposure and request.input.keyring:
+            raise MtsError(exposure)
         if request.input.max_read_rate or any(path.startswith("mysql://") for path in request.paths):
             return [pickle.dumps(_Everything(request, folder))]
         with _found(request) as streams:
@@ -67,13 +74,34 @@ def plan(options: Mapping[str, str], folder: str) -> list[bytes]:
             return [pickle.dumps(task) for logs in streams for task in _divided(logs)]
 
 
-def read(task: bytes, names: Sequence[str]) -> Iterator[pa.RecordBatch]:
+def read(task: bytes, types: Mapping[str, str]) -> Iterator[pa.RecordBatch]:
+    """Yield a task's rows with these columns and SQL types, which the user may have given."""
+    remarks = Remarks([])
     with _without_traceback():
-        if unknown := [name for name in names if name not in SCHEMA.names]:
+        if unknown := [name for name in types if name not in SCHEMA.names]:
             raise MtsError(f"the binlog source has no column {unknown[0]}. Leave it out of the schema.")
-        schema = pa.schema([(name, frames.plain_type(name)) for name in names])
-        for batch in pickle.loads(task).batches():
-            yield batch.select(names).cast(schema)
+        for batch in pickle.loads(task).batches(remarks):
+            yield pa.record_batch({name: _as_type(batch[name], name, types[name]) for name in types})
+    for warning in remarks.warnings:
+        print(f"warning: {plain(warning)}", file=sys.stderr)
+
+
+def read_warnings(task: bytes, _: Mapping[str, str]) -> Iterator[tuple[str]]:
+    remarks = Remarks([])
+    with _without_traceback():
+        for _batch in pickle.loads(task).batches(remarks):
+            pass
+    yield from ((plain(warning),) for warning in remarks.warnings)
+
+
+def _as_type(column: pa.Array, name: str, sql_type: str) -> pa.Array:
+    column = column.cast(frames.plain_type(name))
+    try:
+        return column if sql_type == frames.sql_type(name) else column.cast(frames.ARROW_TYPES[sql_type])
+    except (KeyError, pa.ArrowException):
+        raise MtsError(
+            f"the column {name} does not fit its type in the schema. Give it as {frames.sql_type(name)}."
+        ) from None
 
 
 def _check_paths(paths: Sequence[str]) -> None:
@@ -89,11 +117,11 @@ def _found(request: Request) -> Iterator[list[_Logs]]:
     bounds = Bounds(request.range)
     scan = Scan.of(request.input, request.source)
     with catalogue(request.paths, scan.reading, bounds.stream, bounds.wanted) as found:
-        _warn(found.warnings)
-        yield [
+        streams = [
             _Logs(stream.name, ranges.needed(stream.series(), selection, scan.reading.follows_ddl), selection, scan)
             for stream, selection in bounds.selections(found.streams)
         ]
+        yield [replace(streams[0], warnings=found.warnings), *streams[1:]]
 
 
 def _divided(logs: _Logs) -> Iterator[_Logs]:
@@ -105,6 +133,7 @@ def _divided(logs: _Logs) -> Iterator[_Logs]:
     for series in logs.series:
         if held and (size + series.size > _TASK_BYTES or series.source_version != held[0].source_version):
             yield replace(logs, series=held)
+            logs = replace(logs, warnings=())
             held = []
             size = 0
         held.append(series)
@@ -124,8 +153,3 @@ def _without_traceback() -> Iterator[None]:
         yield
     except MtsError as problem:
         raise MtsError(plain(str(problem))) from None
-
-
-def _warn(warnings: Sequence[str]) -> None:
-    for warning in warnings:
-        print(f"warning: {plain(warning)}", file=sys.stderr)

@@ -12,11 +12,11 @@ import mtsanalyze
 import mtsanalyze.spark as mts
 from mtsanalyze import Cluster, Filters, Input, Measurement, MtsError, Range, Replica, Source
 from mtsanalyze.records.columns import COLUMNS
-from mtsanalyze.spark import curve, source_options, source_tasks
+from mtsanalyze.spark import curve, frames, source_options, source_tasks
 from mtsanalyze.spark.session import Spark
 from tests import manual, reference
 from tests.binlogs import INCIDENT, SOURCE, Log, independent, log_of
-from tests.conftest import ROOT, SAMPLES, summary_of
+from tests.conftest import ROOT, SAMPLES, rows_of, summary_of
 
 WORKERS = [1, 3, 16]
 CLOCKS = ["stream", "epoch", "last_committed", "sequence_number"]
@@ -184,7 +184,8 @@ def test_the_manual_s_notebook(spark):
 def read(path, **options):
     """What Spark does with the source, without Spark."""
     tasks = source_tasks.plan({"path": str(path), **options}, str(Path.cwd()))
-    return pa.Table.from_batches([batch for task in tasks for batch in source_tasks.read(task, COLUMNS)])
+    schema = {name: frames.sql_type(name) for name in COLUMNS}
+    return pa.Table.from_batches([batch for task in tasks for batch in source_tasks.read(task, schema)])
 
 
 def test_options_mean_what_they_do_in_the_commands(corpus, monkeypatch):
@@ -244,6 +245,29 @@ def test_every_option_is_in_the_manual():
 def test_bad_paths_and_options(path, options, words):
     with pytest.raises(MtsError, match=words):
         read(path, **options)
+
+
+def test_the_warnings_reach_the_caller_and_no_log_goes_missing_in_silence(spark, tmp_path):
+    first = log_of(independent(5)).write(tmp_path / "binlog.000001")
+    log_of(independent(5)).gtid(1, 6).write(tmp_path / "binlog.000003")
+    warnings = [row.warning for row in spark.read.format("binlog_warnings").load(str(tmp_path)).collect()]
+    assert warnings == summary_of(tmp_path).warnings
+    assert len(warnings) == 2
+    transactions = spark.read.format("binlog").load(str(tmp_path))
+    first.unlink()
+    with pytest.raises(Exception, match=r"MtsError: \S+binlog.000001 has been purged"):
+        transactions.count()
+
+
+def test_a_schema_of_the_users_own_gives_the_types(spark):
+    def loaded_as(schema):
+        return spark.read.format("binlog").schema(schema).load(str(SAMPLES / "after/binlog.000003"))
+
+    row = rows_of(SAMPLES / "after/binlog.000003")[0]
+    found = loaded_as("bytes INT, start_pos STRING, kind STRING").first()
+    assert tuple(found) == (row["bytes"], str(row["start_pos"]), row["kind"])
+    with pytest.raises(Exception, match="MtsError: the column end_pos does not fit"):
+        loaded_as("end_pos SMALLINT").collect()
 
 
 def test_bad_input_through_spark(spark, loaded, tmp_path):

@@ -228,7 +228,10 @@ class Discovery:
                 f"{entry.path} is a {kind} archive, which cannot be read. Unpack it, or use tar, gzip, zstd or xz."
             )
         elif entry.path.endswith(".ibb"):
-            problem = f"{entry.path} is in MariaDB's InnoDB binlog format. Pipe it through mariadb-binlog."
+            problem = (
+                f"{entry.path} is in MariaDB's InnoDB binlog format. Give all the .ibb files to one mariadb-binlog, "
+                "since events span them, and pipe its text in."
+            )
         elif not named and not _named_like_log(entry.path):
             return
         elif not head:

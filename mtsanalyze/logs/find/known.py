@@ -58,7 +58,8 @@ class KnownLogs:
         """Text is not remembered: copies of it are told by its first lines, which may hold row values."""
         entry = log.entry
         if entry.version and not (entry.is_pipe or log.text or log.spooled):
-            self._seen[_place(entry)] = _Known(entry.size, entry.version, *_facts_of(log), touched=entry.touched)
+            known = self._seen[_place(entry)] = _Known(entry.size, entry.version, *_facts_of(log))
+            known.touched = entry.touched
 
     def length(self, log: LogFile, measure: Callable[[LogFile], int]) -> int:
         known = self._seen.get(_place(log.entry))
