@@ -107,7 +107,7 @@ def load_summary(path: PathLike) -> Summary:
     summary = _converted(_document(path, "the analysis"), Summary, path, "analysis")
     for figures in summary, *summary.streams:
         _check(figures, path)
-    return steps.rebuilt(_with_appliers(summary))
+    return steps.of_saved(_with_appliers(summary))
 
 
 def _with_appliers(summary: Summary) -> Summary:
