@@ -26,7 +26,7 @@ from mtsanalyze.cli import (  # noqa: F401 (importing a command registers it)
     whatif,
 )
 from mtsanalyze.cli.command import COMMANDS
-from mtsanalyze.support.errors import ExitCode, MtsError, reason
+from mtsanalyze.support.errors import ExitCode, MtsError, reason, without_passwords
 from mtsanalyze.support.plain_text import plain
 from mtsanalyze.version import __version__
 
@@ -98,7 +98,7 @@ def run(arguments: list[str]) -> int:
         return _failed(f"{problem.filename or 'cannot write the output'}: {reason(problem)}.", ExitCode.BAD_INPUT)
     except Exception as problem:
         if hasattr(problem, "format_message"):  # a usage error, whose class depends on typer's version
-            said = " ".join(problem.format_message().split()).rstrip(".")
+            said = " ".join(without_passwords(problem.format_message()).split()).rstrip(".")
             return _failed(f"{said}. See --help.", ExitCode.BAD_INPUT)
         return _fault(problem, verbose="--verbose" in arguments)
 
@@ -115,8 +115,8 @@ def _fault(problem: Exception, verbose: bool) -> int:
         import traceback
 
         for line in "".join(traceback.format_exception(problem)).splitlines():
-            output.tell(plain(line))
-    said = " ".join(f"{type(problem).__name__}: {problem}".split())[:300]
+            output.tell(plain(without_passwords(line)))
+    said = " ".join(without_passwords(f"{type(problem).__name__}: {problem}").split())[:300]
     return _failed(
         f"a fault in mtsanalyze ({said}). Please report it, with the output of --verbose.", ExitCode.INTERNAL
     )
@@ -125,7 +125,7 @@ def _fault(problem: Exception, verbose: bool) -> int:
 def _failed(message: str, code: ExitCode) -> int:
     if interrupts.has_arrived():
         return ExitCode.INTERRUPTED
-    output.tell(f"error: {plain(message)}")
+    output.tell(f"error: {plain(without_passwords(message))}")
     return code
 
 

@@ -1,6 +1,38 @@
 """What can go wrong that is not our fault. Each message is one line: the problem, then the remedy."""
 
+import re
+import sys
 from enum import IntEnum
+
+# These are `user:PASSWORD@host`, `scheme://user:PASSWORD` without its host, and `?password=PASSWORD`.
+_PASSWORD = re.compile(
+    r"""
+    (?P<user> (?<![^\s'"=/]) [\w.%+-]*+ : (?!//) ) \S+ (?=@)
+  | (?P<url> \w:// [\w.%+-]*+ : ) (?![0-9]+\b|port\b) [^\s@]++ (?!@)
+  | (?P<parameter> [?&;] (?:password|pwd|token) = ) [^\s&;]+
+    """,
+    re.VERBOSE | re.IGNORECASE,
+)
+_LOGIN = re.compile(r"([\w.%+-]*+:)(?!//)(.+)@", re.DOTALL)
+
+
+def without_passwords(message: str) -> str:
+    """A mistyped address is taken for a path or a value, which a message then repeats.
+
+    The command line tells where a password ends that has a space in it, or that the message shows only in part.
+    """
+    for login in filter(None, map(_LOGIN.search, sys.argv[1:])):
+        user, password = login.groups()
+        first, *others = message.split(user)
+        for rest in others:
+            shown = max(_shared_length(rest, password), _shared_length(rest, repr(password)[1:-1]))
+            first += f"{user}***{rest[shown:]}" if shown else user + rest
+        message = first
+    return _PASSWORD.sub(lambda found: f"{found[found.lastgroup or 0]}***", message)
+
+
+def _shared_length(text: str, beginning: str) -> int:
+    return next(length for length in range(len(beginning), -1, -1) if text.startswith(beginning[:length]))
 
 
 class ExitCode(IntEnum):
@@ -13,6 +45,9 @@ class ExitCode(IntEnum):
 
 class MtsError(Exception):
     """Bad input, bad usage or a missing prerequisite."""
+
+    def __str__(self) -> str:
+        return without_passwords(super().__str__())
 
 
 class TaskFault(Exception):
