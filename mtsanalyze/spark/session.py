@@ -11,7 +11,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from mtsanalyze.records.settings import Cluster
-from mtsanalyze.spark import failures
+from mtsanalyze.spark import failures, secrecy
 from mtsanalyze.spark.launch import jvm
 from mtsanalyze.spark.launch.master import Master, available_cores
 from mtsanalyze.spark.launch.settings import CODEGEN, PYTHON, Launch, codegen_for
@@ -95,6 +95,11 @@ class Spark:
                 else:
                     self._session = self._submitted()
         return self._session
+
+    def check_may_carry_keys(self) -> None:
+        """Comes before any task that holds the keys of a keyring."""
+        if not self.is_local and (refusal := secrecy.exposure(self.session())):
+            raise MtsError(refusal)
 
     def tune_for(self, tasks: int) -> None:
         """Only a local Spark of our own, and only where --conf has not decided."""

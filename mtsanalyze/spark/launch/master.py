@@ -4,7 +4,7 @@ import os
 import re
 from dataclasses import dataclass
 
-_LOOPBACK_NAMES = ("127.0.0.1", "localhost")
+LOOPBACK_NAMES = ("127.0.0.1", "localhost")
 
 
 def available_cores() -> int:
@@ -51,4 +51,4 @@ class Master:
     def is_reached_over_loopback(self) -> bool:
         """Whether executors can reach a driver on 127.0.0.1. Pods cannot, even if Kubernetes answers there."""
         hosts = [address.partition(":")[0] for address in self.standalone_addresses]
-        return self.is_local or (bool(hosts) and all(host in _LOOPBACK_NAMES for host in hosts))
+        return self.is_local or (bool(hosts) and all(host in LOOPBACK_NAMES for host in hosts))
