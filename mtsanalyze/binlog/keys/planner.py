@@ -101,10 +101,10 @@ class Planner:
         database = asked[:split].decode("utf-8", "backslashreplace")
         sql = asked[split:].decode("utf-8", "backslashreplace")
         for change in ddl.logged_changes(sql, database, self._dialect):
-            self._follow(change)
+            self.follow(change)
         head["answered"] = True
 
-    def _follow(self, change: Change) -> None:
+    def follow(self, change: Change) -> None:
         if self.schema is self._first_schema:
             self.schema = self.schema.copy()
         self._consulted.add(change.table)
