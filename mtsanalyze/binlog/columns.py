@@ -171,11 +171,20 @@ def _tables(space: Workspace, fields: _Fields, writes: Sequence[str]) -> Columns
         "table_rows": arrays.lists(arrays.to_arrow(counts["rows"], shown), bounds, known),
         "table_searched_rows": arrays.lists(arrays.to_arrow(counts["searched_rows"], shown), bounds, known),
         "table_searched_events": arrays.lists(arrays.to_arrow(counts["searched_events"]), bounds, known),
-        "table_writes": arrays.lists(arrays.labels(counts["write"] - sampled, writes, sampled), bounds, known),
+        "table_writes": arrays.lists(_writes(counts["write"], writes), bounds, known),
         "table_write_weights": arrays.lists(arrays.to_arrow(counts["write_weight"], sampled), bounds, known),
         "main_table": names.take(arrays.to_arrow(main, has_main)),
         "main_table_rows": arrays.to_arrow(main_rows, has_main),
     }
+
+
+def _writes(codes: Ints, texts: Sequence[str]) -> pa.Array:
+    """Only the texts that the batch has go with it, since Parquet would keep the others too."""
+    sampled = codes > 0
+    used = np.unique(codes[sampled])
+    places = np.zeros(len(codes), np.int32)
+    places[sampled] = np.searchsorted(used, codes[sampled])
+    return arrays.labels(places, [texts[code - 1] for code in used.tolist()], sampled)
 
 
 @kernel

@@ -12,6 +12,7 @@ from mtsanalyze.binlog.events import header, rows
 from mtsanalyze.binlog.events.header import field
 from mtsanalyze.mysql import fingerprint, query_tags
 from mtsanalyze.records import writers
+from mtsanalyze.records.redaction import StatementTag, changing_tags, without_tags
 from mtsanalyze.records.writers import Write
 from mtsanalyze.support.compiled import Ints
 
@@ -33,6 +34,8 @@ class Describer:
 
     def __init__(self) -> None:
         self._codes: dict[Write, int] = {}
+        self._file = -1
+        self._changing: set[StatementTag] = set()  # These have been found in that file.
 
     def describe(self, space: Workspace, column_names: ColumnNames) -> None:
         """Empties the waiting excerpts into the counts of their tables."""
@@ -42,7 +45,10 @@ class Describer:
             return
         text = waiting.text[: waiting.ends[count]].tobytes()
         found = [text[start:end] for start, end in itertools.pairwise(waiting.ends[: count + 1].tolist())]
-        by_excerpt = {excerpt: self._code_of(excerpt, column_names) for excerpt in dict.fromkeys(found)}
+        by_excerpt = {}
+        for excerpt in dict.fromkeys(found):
+            write = _described(excerpt, column_names.get(field(excerpt, excerpts.PLAN_AT), ()))
+            by_excerpt[excerpt] = self._code_of(write)
         codes = np.array([by_excerpt[excerpt] for excerpt in found])
         owners = space.excerpts.owners[:count]
         marks = space.counts["write"]
@@ -51,9 +57,30 @@ class Describer:
         marks[owners[still_wanted]] = codes[still_wanted]
         waiting.used[0] = 0
 
-    def _code_of(self, excerpt: bytes, column_names: ColumnNames) -> int:
-        write = _described(excerpt, column_names.get(field(excerpt, excerpts.PLAN_AT), ()))
+    def _code_of(self, write: Write) -> int:
         return self._codes.setdefault(write, len(self._codes) + 1)
+
+    def drop_changing_tags(self, codes: Ints, files: Ints, bounds: Ints) -> None:
+        """Gives new codes in place. Transaction i is in the log files[i], and has codes[bounds[i]:bounds[i + 1]].
+
+        Each log is judged alone, so that the result does not depend on which logs share a batch.
+        """
+        writes = list(self._codes)
+        if not any(write.tags for write in writes):
+            return
+        firsts = np.flatnonzero(np.diff(files, prepend=-1)).tolist()
+        for first, end in itertools.pairwise([*firsts, len(files)]):
+            of_file = codes[bounds[first] : bounds[end]]
+            sampled = of_file > 0
+            distinct, places, counts = np.unique(of_file[sampled], return_inverse=True, return_counts=True)
+            found = [writes[code - 1] for code in distinct.tolist()]
+            if files[first] != self._file:
+                self._file = int(files[first])
+                self._changing = set()
+            self._changing |= changing_tags(dict(zip(found, counts.tolist(), strict=True)))
+            if self._changing:
+                steady = [self._code_of(without_tags(write, self._changing)) for write in found]
+                of_file[sampled] = np.array(steady, np.int64)[places]
 
     def texts(self) -> list[str]:
         return [write.to_text() for write in self._codes]

@@ -19,6 +19,7 @@ from mtsanalyze.support.errors import MtsError
 
 BATCH_ROWS = 1 << 15
 _BATCH_KEYS = 1 << 19
+_FILE = workspace.FIELDS["file"]
 _FIRST_KEY = workspace.FIELDS["first_key"]
 _FIRST_TABLE = workspace.FIELDS["first_table"]
 
@@ -130,9 +131,12 @@ class Scanner:
         self._decoder.describe()
         space = self._decoder.space
         describer = self._decoder.describer
+        fields = workspace.by_field(space)
+        writes = space.counts["write"][: space.tables.used[0]]
+        describer.drop_changing_tags(writes, fields[_FILE, :count], fields[_FIRST_TABLE])
+        describer.keep_only(writes)
         batch = columns.to_batch(space, count, self._files, list(self._decoder.planner.labels), describer.texts())
         workspace.drop_first(space, count)
-        describer.keep_only(space.counts["write"][: space.tables.used[0]])
         self._earlier = 0
         return batch
 

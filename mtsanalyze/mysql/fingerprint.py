@@ -21,7 +21,8 @@ _TOKEN = re.compile(
       | (?P<name> `\w[\w$ -]*+` )
         # The server looks for strings in hints, and in the versioned comments that it runs.
       | (?P<comment> /\*(?!M?[!+]).*?\*/ | /\*(?:(?!/\*|--)[^'"`\#])*?\*/ | (?:\#|--(?=[\x00-\x20\x7f]|\Z))[^\n]* )
-      | (?P<unclear> ['"`\\\ufffd] | /\* | (?<![\w$])\$ )
+        # Under MariaDB's sql_mode=MSSQL a bracket begins a name, which may hold a quote.
+      | (?P<unclear> ['"`\[\\\ufffd] | /\* | (?<![\w$])\$ )
     )
     """,
     re.VERBOSE | re.DOTALL,

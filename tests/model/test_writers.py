@@ -1,10 +1,13 @@
 """A cause's writers, in logs whose statements and their shares are planted."""
 
 import gzip
+import itertools
 import random
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
+import pyarrow.parquet as pq
 import pytest
 
 import mtsanalyze
@@ -185,3 +188,21 @@ def test_the_writers_of_a_table_scan_count_by_the_rows_that_they_search(tmp_path
     tallies = sums.of_searches(piece, sample_of(piece), "shop.t", np.array([0, 2]), np.array([1.0, 3.0]))
     found = [(writer.share, writer.statement) for writer in ranking.writers_of([tallies])]
     assert found == [(0.75, "UPDATE t SET id = ?"), (0.25, "UPDATE t SET n = ?")]
+
+
+def test_a_tag_that_keeps_changing_is_in_no_column(tmp_path):
+    words = ["".join(word) for word in itertools.product("bdfg", "aeiou", "lmnrs", "aeiou")]
+    statements = [f"UPDATE counters SET n = 1 /*controller:orders,job:secret{word}*/" for word in words]
+    path = hot_log(statements, count=400).write(tmp_path / "binlog.000001")
+    texts = {text for batch in saved_batches(path) for text in batch["table_writes"].values.dictionary.to_pylist()}
+    assert "orders" in str(texts) and "secret" not in str(texts)
+
+
+@pytest.mark.parametrize(
+    ("case", "secret"), [("tag-leak", "SECRET"), ("tag-saved", "SECRET"), ("mssql-literal", "ZQX")]
+)
+def test_no_value_reaches_a_saved_analysis(corpus, case, secret):
+    ran = cli("analyze", *(corpus / "leaks" / case).glob("binlog.*"), "--out", "out")
+    saved = str(pq.read_table("out/transactions").to_pydict())
+    assert ran.code == 0 and "UPDATE" in saved
+    assert secret not in ran.out + saved + Path("out/summary.json").read_text()

@@ -7,7 +7,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mtsanalyze.mysql import fingerprint
-from mtsanalyze.mysql.query_tags import tags_of
+from mtsanalyze.mysql.query_tags import kept_of, tags_of
+from mtsanalyze.records.redaction import cleaned
+from mtsanalyze.records.writers import Write
 
 SECRET = "zq"
 SECRET_DIGITS = "77"
@@ -109,10 +111,10 @@ def test_text_that_modes_read_differently_is_cut_and_keeps_its_tags():
 @pytest.mark.parametrize(
     ("comment", "wanted"),
     [
-        ("action='it\\'s',route='%2Fusers',traceparent='00-5b-01'", {"action": "it's", "route": "/users"}),
+        ("action='it\\'s',route='%2Fusers',traceparent='00-5b-01'", {"route": "/users"}),
         (
-            " controller:Admin::Orders,line:a.rb:7:in `x,y',pid:5,user:ann ",
-            {"controller": "Admin::Orders", "line": "a.rb:7:in `x,y'"},
+            " controller:Admin::Orders,line:a.rb:7:in `block in y',pid:5,user:ann ",
+            {"controller": "Admin::Orders", "line": "a.rb:7:in `block in y'"},
         ),
         ("route='/v2/orders/123/ann@example.com/9f1c-aa?page=2'", {"route": "/v2/orders/?/?/?"}),
         ("route='^polls/(?P<id>[0-9]+)/$'", {"route": "^polls/(?P<id>[0-9]+)/$"}),
@@ -121,3 +123,50 @@ def test_text_that_modes_read_differently_is_cut_and_keeps_its_tags():
 )
 def test_tags(comment, wanted):
     assert dict(tags_of([comment])) == wanted
+
+
+@pytest.mark.parametrize(
+    "pair",
+    [
+        r"action='App\Http\OrdersController@store'",
+        "application='My Shop'",
+        "controller='api/v2/line_items'",
+        "endpoint='GET /api/:version/projects/:id/jobs'",
+        "endpoint='Projects::IssuesController#show'",
+        "file='/srv/app/db/20240101_add_index.py'",
+        "framework='django:4.2.1'",
+        "function='<lambda>'",
+        "job='Aws::S3UploadJob'",
+        "job='shop.tasks.send_mail'",
+        "route='/users/{id}/posts/{post}'",
+        "route='/api/checkout/confirm'",
+        "route='polls/<int:question_id>/vote/'",
+        "route='oauth2-login'",
+        "service='billing-worker'",
+        "task='db:migrate'",
+    ],
+)
+def test_the_name_of_code_is_kept_whole(pair):
+    name, _, value = pair.partition("=")
+    assert tags_of([pair]) == ((name, value.strip("'")),)
+
+
+@pytest.mark.parametrize("name", ["app", "controller", "file", "framework", "job", "line", "route", "task"])
+def test_a_value_is_kept_under_no_name(name):
+    values = ["alice@example.com", "kQzXwPaB", "9f1caa07", "af3e9b", "import-4711", "123456789", "x=alice", "/s?alice"]
+    values += ["/users/alice.smith/profile", "/reset/alicetoken", "/alice@example.com", "/users/alice/{id}4711"]
+    for value in values:
+        kept = tags_of([f"{name}='{value}'"]) + tags_of([f"{name}:{value}"])
+        allowed = {"/s", "/users/?/?", "/reset/?", "/?"} if name == "route" else set()
+        assert {shown for _, shown in kept} <= allowed
+        assert kept_of(kept[:1]) == kept[:1]
+
+
+@pytest.mark.parametrize("other", [",user-id:ann", ",user.id:ann", ",user_id=ann", ";user:ann", " user:ann", ", u:ann"])
+def test_a_dropped_tag_does_not_stick_to_a_kept_one(other):
+    assert tags_of([f"controller:users{other}"]) == (("controller", "users"),)
+
+
+def test_what_format_2_saved_is_cleaned():
+    saved = Write("update", (), "UPDATE t [h?literal?", (("app", "shop,user_id=ann"), ("route", "/reset/token")))
+    assert cleaned(saved) == Write("update", (), "UPDATE t ...", (("route", "/reset/?"),))

@@ -1,6 +1,7 @@
 """The writes of a piece that the scanner has described, and how much of each cause's lost time they account for."""
 
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +11,8 @@ from mtsanalyze.model.causes.attribution import Attribution
 from mtsanalyze.model.causes.grouping import nearness
 from mtsanalyze.model.piece import NOTHING, Piece, spread
 from mtsanalyze.records.keys import FOREIGN_KEY
+from mtsanalyze.records.redaction import changing_tags, cleaned, without_tags
+from mtsanalyze.records.writers import Write
 from mtsanalyze.support import arrays
 from mtsanalyze.support.compiled import Floats, Ints
 
@@ -20,7 +23,7 @@ class Sample(NamedTuple):
     rows: Ints
     tables: Ints  # places in the piece's names
     weights: Ints  # how many writes it stands for
-    texts: list[str]
+    writes: list[Write]
 
 
 class Stakes(NamedTuple):
@@ -40,7 +43,15 @@ def sample_of(piece: Piece) -> Sample:
     codes, distinct = arrays.codes_of(items.take(indices))
     table_codes, table_ends, _ = piece.tables
     tables = table_codes[table_ends[rows] + taken - ends[rows]]
-    return Sample(rows, tables, weights, [distinct[code] for code in codes.tolist()])
+    return Sample(rows, tables, weights, _as_shown(codes.tolist(), distinct))
+
+
+def _as_shown(codes: list[int], texts: Sequence[str]) -> list[Write]:
+    """The rows of a log that was purged after format 2 saved them may hold more than the scanner now lets through."""
+    writes = {code: cleaned(Write.from_text(texts[code])) for code in set(codes)}
+    changing = changing_tags(Counter(writes[code] for code in codes))
+    shown = {code: without_tags(write, changing) for code, write in writes.items()}
+    return [shown[code] for code in codes]
 
 
 def stakes_of(sample: Sample, found: Attribution, work: Floats, workers: int) -> Stakes:

@@ -1,11 +1,9 @@
 """What a piece adds to a cause's tally about its writers. It stays short, however many statements there are."""
 
-from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable
 
 import msgspec
 import numpy as np
-from msgspec import structs
 
 from mtsanalyze.model.causes.attribution import Attribution
 from mtsanalyze.model.piece import Piece, spread
@@ -17,7 +15,6 @@ UNLISTED = ""  # the key of all that have no place
 
 MOST_BESIDE = 8
 _MOST_KEPT = 12
-_MANY_VALUES = 12  # of one tag on one statement
 
 TableWrite = tuple[str, Write]
 _Groups = dict[TableWrite, list[int]]  # places among a blame's stakes
@@ -40,13 +37,14 @@ def by_blame(
     found: Attribution, wanted: Collection[int], work: Floats, workers: int
 ) -> dict[int, dict[str, WriterTally]]:
     piece = found.facts.piece
-    if not wanted or not (sample := sample_of(piece)).texts:
+    if not wanted or not (sample := sample_of(piece)).writes:
         return {}
     stakes = stakes_of(sample, found, work, workers)
-    tallies = {}
+    tallies: dict[int, dict[str, WriterTally]] = {one: {} for one in wanted}
     for one in wanted:
         first, end = np.searchsorted(stakes.blames, [one, one + 1])
-        tallies[one] = _tallied(piece, sample, stakes.writes[first:end], stakes.seconds[first:end])
+        if first < end:
+            tallies[one] = _tallied(piece, sample, stakes.writes[first:end], stakes.seconds[first:end])
     return tallies
 
 
@@ -60,11 +58,9 @@ def of_searches(piece: Piece, sample: Sample, table: str, rows: Ints, searched: 
 
 def _tallied(piece: Piece, sample: Sample, writes: Ints, seconds: Floats) -> dict[str, WriterTally]:
     names = piece.tables[2]
-    by_text = defaultdict(list)
+    groups: _Groups = {}
     for place, (write, table) in enumerate(zip(writes.tolist(), sample.tables[writes].tolist(), strict=True)):
-        by_text[table, sample.texts[write]].append(place)
-    groups = {(names[table], Write.from_text(text)): places for (table, text), places in by_text.items()}
-    groups = _without_changing_tags(groups)
+        groups.setdefault((names[table], sample.writes[write]), []).append(place)
 
     # The lesser statements still count for what their row events have in common.
     stakes = seconds.tolist()
@@ -92,24 +88,6 @@ def _largest(groups: _Groups, stakes: list[float]) -> tuple[_Groups, _Groups]:
     """And the rest."""
     ranked = sorted(groups.items(), key=lambda group: -sum(stakes[place] for place in group[1]))
     return dict(ranked[:_MOST_KEPT]), dict(ranked[_MOST_KEPT:])
-
-
-def _without_changing_tags(groups: _Groups) -> _Groups:
-    """A tag whose value is new most of the time names a request, whatever it is called."""
-    values: defaultdict[tuple[str | None, str], Counter[str]] = defaultdict(Counter)
-    for (_, write), places in groups.items():
-        for name, value in write.tags:
-            values[write.statement, name][value] += len(places)
-    changing = {tag for tag, seen in values.items() if len(seen) >= max(_MANY_VALUES, seen.total() / 2)}
-    if not changing:
-        return groups
-
-    def steady(write: Write) -> Write:
-        return structs.replace(
-            write, tags=tuple(tag for tag in write.tags if (write.statement, tag[0]) not in changing)
-        )
-
-    return _joined(((table, steady(write)), places) for (table, write), places in groups.items())
 
 
 def _beside(piece: Piece, own: str, rows: Ints, seconds: Floats) -> dict[str, float]:
