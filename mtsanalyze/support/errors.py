@@ -23,7 +23,7 @@ def without_passwords(message: str) -> str:
     """
     for login in filter(None, map(_LOGIN.search, sys.argv[1:])):
         user, password = login.groups()
-        first, *others = message.split(user)
+        first, *others = re.split(re.escape(user), message, flags=re.IGNORECASE)
         for rest in others:
             shown = max(_shared_length(rest, password), _shared_length(rest, repr(password)[1:-1]))
             first += f"{user}***{rest[shown:]}" if shown else user + rest
@@ -32,7 +32,9 @@ def without_passwords(message: str) -> str:
 
 
 def _shared_length(text: str, beginning: str) -> int:
-    return next(length for length in range(len(beginning), -1, -1) if text.startswith(beginning[:length]))
+    """Some options change the case of their values."""
+    lengths = range(len(beginning), -1, -1)
+    return next(length for length in lengths if text[:length].lower() == beginning[:length].lower())
 
 
 class ExitCode(IntEnum):
