@@ -68,6 +68,7 @@ _QUERY, _LOAD_QUERY, _XID, _XA, _INCIDENT = map(literal, ("Query", "Execute_load
 _TABLE_MAP, _NAME_BREAK, _MAPPED = map(literal, ("Table_map: `", "`.`", "` mapped to number "))
 _TABLE_ID, _STATEMENT_END, _ROTATE, _POS = map(literal, (": table id ", "STMT_END_F", "Rotate to ", " pos: "))
 _WRITE, _UPDATE_ROWS, _DELETE_ROWS = map(literal, ("Write_", "Update_", "Delete_"))
+_MARIADB_XA_PREPARE = literal("XID = ")
 _INTVAR, _RAND, _USER_VAR, _START = map(literal, ("Intvar", "Rand", "User_var", "Start: "))
 _DDL, _TRANSACTIONAL, _WAITED = map(literal, (" ddl", " trans", " waited"))
 _SKIP_PARALLEL = literal("/*M!100101 SET @@session.skip_parallel_replication=")
@@ -256,7 +257,7 @@ def _on_event(space: Workspace, reading: Record, text: Bytes, ahead: Bytes) -> t
             space.state.rotated = True
     elif starts(ahead, skip_blanks(ahead, 0), _INCIDENT):  # on a line of its own
         return 0, boundaries.note_incident(space, reading.position)
-    return 0, starts(text, 0, _XID) or starts(text, 0, _XA)
+    return 0, starts(text, 0, _XID) or starts(text, 0, _XA) or starts(text, 0, _MARIADB_XA_PREPARE)
 
 
 @helper
