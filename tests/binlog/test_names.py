@@ -71,3 +71,27 @@ def test_letter_case_is_decided_for_each_log_alone(tmp_path):
     log_with(["Other", "TRUNCATE Stage"]).write(tmp_path / "binlog.000001")
     log_with(["TRUNCATE Stage", "stage"]).write(tmp_path / "binlog.000002")
     assert tables_of(tmp_path) == ["Other", "Stage", "stage", "stage"]
+
+
+@pytest.mark.parametrize("name", ["online", "quick", "local", "temporary", "tables", "end", "start"])
+def test_a_table_that_is_named_like_a_keyword(tmp_path, name):
+    statements = [
+        "INSERT LOW_PRIORITY IGNORE INTO {} VALUES (1)",
+        "REPLACE {} VALUES (1)",
+        "UPDATE IGNORE {} SET n = 1",
+        "DELETE QUICK FROM {} WHERE n = 1",
+        "LOAD DATA LOCAL INFILE 'f' INTO TABLE {}",
+        "ALTER ONLINE IGNORE TABLE {} ADD n INT",
+        "CREATE OR REPLACE TABLE {} (n INT)",
+        "CREATE UNIQUE INDEX i ON {} (n)",
+        "DROP TABLE IF EXISTS {}",
+        "OPTIMIZE LOCAL TABLE {}",
+        "TRUNCATE {}",
+    ]
+    path = log_with([statement.format(name) for statement in statements]).write(tmp_path / "binlog.000001")
+    assert tables_of(path) == [name] * len(statements)
+
+
+def test_a_reserved_word_beside_a_dot_is_a_name(tmp_path):
+    statements = ["INSERT INTO ignore.t VALUES (1)", "UPDATE a JOIN b ON a.order = b.to JOIN local.set SET n = 1"]
+    assert tables_of(log_with(statements).write(tmp_path / "binlog.000001")) == ["ignore.t", "a b local.set"]

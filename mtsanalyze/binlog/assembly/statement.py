@@ -18,6 +18,7 @@ _DOT, _COMMA, _OPEN, _CLOSE, _BACKTICK, _DOUBLE_QUOTE, _QUOTE, _BACKSLASH, _NEWL
 _NOTHING = -1
 _QUOTED = -2
 _STRING = -3
+_NAME = 256  # A word that cannot be a keyword.
 _BEGIN_LENGTH = len("BEGIN")
 _BEGIN_BYTES = int.from_bytes(b"BEGIN", "little")
 _VERSIONED, _MARIADB_VERSIONED, _COMMENT, _COMMENT_END = map(literal, ("/*!", "/*M!", "/*", "*/"))
@@ -45,10 +46,10 @@ _CALLS = _words("SELECT DO CALL")
 _TABLE = _words("TABLE TABLES")
 _ONE_TABLE_DDL = _words("CREATE ALTER")
 _MANY_TABLE_DDL = _words("DROP RENAME ANALYZE OPTIMIZE REPAIR")
-_MODIFIERS = _words(
-    "LOW_PRIORITY DELAYED HIGH_PRIORITY QUICK IGNORE INTO IF NOT EXISTS OR REPLACE TEMPORARY ONLINE "
-    "UNIQUE FULLTEXT SPATIAL LOCAL NO_WRITE_TO_BINLOG"
-)
+# These are reserved words (sql/lex.h, sql/sql_yacc.yy), which may stand right before a table's name.
+_MODIFIERS = _words("LOW_PRIORITY DELAYED HIGH_PRIORITY IGNORE INTO IF NOT EXISTS")
+# These stand before TABLE or INDEX. ONLINE, LOCAL and TEMPORARY are not reserved, and anywhere else they are names.
+_DDL_MODIFIERS = _words("OR REPLACE ONLINE IGNORE TEMPORARY UNIQUE FULLTEXT SPATIAL LOCAL NO_WRITE_TO_BINLOG")
 _TABLE_LIST_ENDS = _words("SET WHERE ORDER LIMIT")
 
 
@@ -68,7 +69,7 @@ def classify(text: Bytes) -> int:
         return XA_START if second == _START else MARKER if second == _END else XA_DECISION
     if verb in _INSERTS or verb in _CALLS or verb in (_UPDATE, _DELETE, _LOAD):
         return DML
-    return TEMPORARY_DDL if second == _TEMPORARY else DDL
+    return TEMPORARY_DDL if verb in (_CREATE, _DROP) and second == _TEMPORARY else DDL
 
 
 @helper
@@ -77,7 +78,8 @@ def add_tables(
 ) -> None:
     """Add `schema.table` for each table that is changed; of a multi-table UPDATE or DELETE, for each that is joined."""
     verb, at = _verb(text)
-    at = _skip_modifiers(text, at)
+    is_ddl = verb in _ONE_TABLE_DDL or verb in _MANY_TABLE_DDL
+    at = _skip_modifiers(text, at, is_ddl)
     word, _, after = _token(text, at)
     many = verb in _MANY_TABLE_DDL or verb in (_UPDATE, _DELETE)
     mark = IN_STATEMENT
@@ -89,14 +91,13 @@ def add_tables(
         at = _skip_past(text, at, _FROM)
     elif verb == _LOAD:
         at = _skip_past(text, at, _TABLE[0])
-    elif verb in _ONE_TABLE_DDL or verb in _MANY_TABLE_DDL or verb == _TRUNCATE:
-        if word in _TABLE:
-            at = _skip_modifiers(text, after)
-        elif word == _INDEX:
-            at = _skip_past(text, after, _ON)
-            many = False
-        elif verb != _TRUNCATE:
-            return
+    elif verb == _TRUNCATE:
+        at = after if word == _TABLE[0] else at
+    elif is_ddl and word in _TABLE:
+        at = _skip_modifiers(text, after, False)
+    elif is_ddl and word == _INDEX:
+        at = _skip_past(text, after, _ON)
+        many = False
     elif verb != _UPDATE and verb not in _INSERTS:
         return
     while at < len(text):
@@ -173,10 +174,10 @@ def is_whole(text: Bytes) -> bool:
 
 
 @helper
-def _skip_modifiers(text: Bytes, at: int) -> int:
+def _skip_modifiers(text: Bytes, at: int, of_ddl: bool) -> int:
     while True:
         word, _, after = _token(text, at)
-        if word not in _MODIFIERS:
+        if not (word in _DDL_MODIFIERS if of_ddl else word in _MODIFIERS):
             return at
         at = after
 
@@ -216,7 +217,11 @@ def _token(text: Bytes, at: int) -> tuple[int, int, int]:
     while at < len(text) and _in_word(byte(text, at)):
         digest = (digest * 131 + (byte(text, at) & 0xDF)) & _MASK
         at += 1
-    return (digest + 256, start, at) if at > start else (first, start, at + 1)
+    if at == start:
+        return first, start, at + 1
+    # The server's lexer takes a word that touches a dot for a name, even a reserved word (sql/sql_lex.cc).
+    is_qualified = (start > 0 and text[start - 1] == _DOT) or (at < len(text) and text[at] == _DOT)
+    return _NAME if is_qualified else digest + 256, start, at
 
 
 @inlined
