@@ -1,11 +1,13 @@
 """mysqlbinlog's text, cut down or printed with other options, is read right or refused by name."""
 
+import re
 import subprocess
 from pathlib import Path
 
 import pytest
 
-from tests.conftest import SAMPLES, cli, column, rows_of
+from tests.binlog.test_table_rows import saved_rows
+from tests.conftest import SAMPLES, cli, column, rows_of, without
 
 
 @pytest.fixture
@@ -50,3 +52,15 @@ def test_ranges_that_the_text_cannot_serve(corpus, text):
     cli("explain", "two.txt", "--position", "binlog.000002:5000").refused("several logs")
     swapped = ("--start-position", "binlog.000003:4", "--stop-position", "binlog.000002:500")
     cli("transactions", SAMPLES / "after", *swapped).refused("Swap them")
+
+
+@pytest.mark.parametrize("case", ["cases/mariadb-text-xa/binlog.txt", "printed/mariadb-10.11.txt"])
+@pytest.mark.parametrize("placed", [b"GTID|Xid", b"GTID"])
+def test_mariadb_11_4_gives_no_end_log_pos_inside_a_transaction(corpus, case, placed):
+    inside = rb"end_log_pos \d+(?= [^\t]*\t(?!%s|Start|Gtid list|Binlog checkpoint|Rotate|Stop))" % placed
+    later, changed = re.subn(inside, b"end_log_pos 0", (corpus / case).read_bytes())
+    Path("later.txt").write_bytes(later)
+    wanted = without(saved_rows(corpus / case), "stream", "file")
+    found = without(saved_rows("later.txt"), "stream", "file")
+    assert changed and found[:-1] == wanted[:-1]
+    assert found[-1]["end_pos"] in (wanted[-1]["end_pos"], None)  # No `# at` need follow the last.

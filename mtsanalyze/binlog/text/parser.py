@@ -28,6 +28,7 @@ from mtsanalyze.support.compiled import Bytes, Record, helper, kernel, record_ty
 
 LOOKAHEAD = 1024  # a table's name may hold line ends
 STATEMENT_PREFIX = 1 << 20  # of a longer statement, only so much is kept
+_MOST_BEFORE_A_STATEMENT = 1024  # An event's header and status variables take no more bytes than this.
 
 READING = record_type(
     "kept",  # how much of the text grep has left
@@ -48,6 +49,8 @@ READING = record_type(
     "exec_time",
     "error_code",
     "position",  # the first `# at` since that header
+    "last_position",  # The latest `# at`.
+    "awaits_end",  # The last transaction ends at the next `# at`.
     "shift",  # from end_log_pos to `# at`, which differ in a relay log and past 4 GiB
     # Of the open transaction.
     "gtid_time",
@@ -157,12 +160,7 @@ def _on_comment(space: Workspace, reading: Record, line: Bytes, ahead: Bytes) ->
             _on_decoded_row(space, line[len(_ROW) :], ahead[len(_ROW) :])
         return 0
     if starts(line, 0, _AT):
-        if reading.position == NULL:
-            state = space.state
-            if state.phase == w.OPENED and state.statement_ended and space.transaction.traits & w.HAS_ROWS:
-                _finish(space, reading)  # 5.1 may leave out BEGIN and COMMIT
-            reading.position = number(line, len(_AT))[0]
-            reading.shift = reading.position - reading.end_log_pos if reading.end_log_pos else 0
+        _on_position(space, reading, number(line, len(_AT))[0])
         return 0
     if starts(line, 0, _RELAY):
         reading.relay_server_id = reading.server_id
@@ -170,7 +168,11 @@ def _on_comment(space: Workspace, reading: Record, line: Bytes, ahead: Bytes) ->
     time, server_id, end_log_pos, checksum, at = event_header(line)
     if at < 0:
         return 0
-    size = max(0, end_log_pos - reading.end_log_pos)
+    size = 0
+    if reading.end_log_pos:
+        size = max(0, end_log_pos - reading.end_log_pos)
+    elif is_open(space) and reading.position != NULL:
+        size = max(0, end_log_pos + reading.shift - reading.last_position)
     reading.time = time
     reading.server_id = server_id
     reading.checksum = checksum
@@ -178,12 +180,35 @@ def _on_comment(space: Workspace, reading: Record, line: Bytes, ahead: Bytes) ->
     reading.position = NULL
     reading.end_log_pos = end_log_pos
     if is_open(space):
-        boundaries.count_event(space.transaction, size, end_log_pos + reading.shift)
+        boundaries.count_event(space.transaction, size, end_log_pos + reading.shift if end_log_pos else NULL)
         if ends:
             _finish(space, reading)
     elif starts(line, at, _XID):
         boundaries.add_to_previous(space, end_log_pos + reading.shift - size, end_log_pos + reading.shift)
     return at + read
+
+
+@helper
+def _on_position(space: Workspace, reading: Record, position: int) -> None:
+    """From 11.4, MariaDB gives end_log_pos 0 to the events that pass its caches. Only `# at` shows their ends."""
+    state = space.state
+    transaction = space.transaction
+    if is_open(space) and transaction.gtid_flags != NULL and position != NULL and reading.last_position != NULL:
+        transaction.largest_event = max(transaction.largest_event, position - reading.last_position)
+    if reading.position == NULL:
+        if state.phase == w.OPENED and state.statement_ended and transaction.traits & w.HAS_ROWS:
+            _finish(space, reading)  # 5.1 may leave out BEGIN and COMMIT.
+        reading.position = position
+        if reading.end_log_pos or not is_open(space):
+            reading.shift = position - reading.end_log_pos if reading.end_log_pos else 0
+    if reading.awaits_end and state.count and NULL < reading.last_position < position:
+        finished = w.recall(space, state.count - 1)
+        finished.end_pos = position
+        finished.bytes = position - finished.start_pos
+        finished.largest_event = max(finished.largest_event, position - reading.last_position)
+        w.keep_recalled(space, state.count - 1)
+    reading.awaits_end = False
+    reading.last_position = position
 
 
 @helper
@@ -359,7 +384,8 @@ def _on_query_line(space: Workspace, reading: Record, line: Bytes, rest: Bytes, 
             return
     kept = line[: len(line) - len(_DELIMITER)] if delimited else line
     end = _hold(reading, kept, held)
-    if delimited and (end >= STATEMENT_PREFIX or _next_event_follows(reading, rest) or statement.is_whole(held[:end])):
+    is_last = delimited and (end >= STATEMENT_PREFIX or _next_event_follows(reading, rest, end))
+    if is_last or (delimited and statement.is_whole(held[:end])):
         while end and held[end - 1] <= _SPACE:
             end -= 1
         _on_statement(space, reading, held[:end], database[: reading.database_length])
@@ -371,8 +397,12 @@ def _on_query_line(space: Workspace, reading: Record, line: Bytes, rest: Bytes, 
 
 
 @helper
-def _next_event_follows(reading: Record, rest: Bytes) -> bool:
-    return starts(rest, 0, _AT) and number(rest, len(_AT))[0] == reading.end_log_pos + reading.shift
+def _next_event_follows(reading: Record, rest: Bytes, statement_size: int) -> bool:
+    """Without end_log_pos, the next event must begin about where a statement of this size would end."""
+    position = number(rest, len(_AT))[0] if starts(rest, 0, _AT) else NULL
+    if reading.end_log_pos or position == NULL:
+        return bool(position == reading.end_log_pos + reading.shift)
+    return bool(0 < position - reading.last_position - statement_size <= _MOST_BEFORE_A_STATEMENT)
 
 
 @helper
@@ -439,6 +469,7 @@ def _finish(space: Workspace, reading: Record) -> None:
         transaction.end_pos = NULL if transaction.start_pos == NULL else transaction.start_pos + reading.length
     placed = transaction.start_pos != NULL and transaction.end_pos > transaction.start_pos
     transaction.bytes = transaction.end_pos - transaction.start_pos if placed else reading.length
+    reading.awaits_end = transaction.end_pos == NULL and transaction.start_pos != NULL
     if transaction.traits & w.HAS_ROWS and not transaction.rows:  # DECODE-ROWS without --verbose
         transaction.traits |= w.ROWS_UNKNOWN
     if transaction.began != NULL:
