@@ -59,6 +59,9 @@ def assemble(data: Bytes, starts: Ints, positions: Ints, layout: Layout, space: 
         elif event_type == header.ROWS_QUERY or (event_type == header.MARIADB_ANNOTATE_ROWS and layout.mariadb):
             if _join(space, layout, event, position):  # MySQL's begins with a length byte, which wraps
                 boundaries.on_rows_query(space, body[int(event_type == header.ROWS_QUERY) :])
+        elif event_type == header.MARIADB_PARTIAL_ROW_DATA and layout.mariadb:
+            if _join(space, layout, event, position):
+                boundaries.on_rows_fragment(space, body)
         elif event_type in (header.XID, header.XA_PREPARE):
             ends = is_open(space)
             if not ends and not layout.always_has_gtids:

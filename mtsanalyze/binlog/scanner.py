@@ -33,6 +33,7 @@ _REMARKS = {
     "incidents": "the source logged incidents ({count}), the first at offset {first_incident}. They say that it lost "
     "events, and a replica stops there.",
     "undecodable": "some row events have no row count ({count}), since the log does not give the size of a column.",
+    "fragmented": "some row events have no row count ({count}), since MariaDB logged them in fragments.",
 }
 
 

@@ -1,6 +1,7 @@
 """What each transaction does to each of its tables, against what mysqlbinlog prints."""
 
 import re
+import struct
 from collections import Counter
 
 import pytest
@@ -8,7 +9,7 @@ import pytest
 from mtsanalyze import Input, Source
 from mtsanalyze.logs.find.catalogue import catalogue
 from mtsanalyze.scan.rows import Remarks, Scan, in_order
-from tests.binlogs import Log
+from tests.binlogs import TABLE_MAP, Log
 from tests.conftest import cli, column
 
 _COUNTS = ("tables", "table_rows", "table_searched_rows", "table_searched_events")
@@ -90,3 +91,17 @@ def test_a_replicas_log_without_original_times_has_its_headers_lag(tmp_path):
     log.server_id = 1
     log.query("BEGIN", exec_time=40).rows([2]).xid()
     assert column(saved_rows(log.write(tmp_path / "binlog.000001")), "header_lag") == [None, 40]
+
+
+def test_a_rows_event_that_mariadb_logged_in_fragments(tmp_path):
+    log = Log("12.3.1-MariaDB")
+    for number in 1, 2:
+        log.event(162, struct.pack("<QIB", number, 0, 0) + bytes(6)).rows([1], "shop.small")
+        log.event(TABLE_MAP, b"\2\0\0\0\0\0\1\0\4shop\0\3big\0\1\3\0\0")
+        whole = log.encoded(23, b"\2\0\0\0\0\0\1\0\1\1" + bytes(500))
+        log.event(172, struct.pack("<IIBQ", 2, 1, 1, len(whole)) + whole[:300])
+        log.event(172, struct.pack("<IIB", 2, 2, 0) + whole[300:]).xid()
+    path = log.write(tmp_path / "binlog.000001")
+    found = [(row["tables"], row["table_rows"], row["rows"]) for row in saved_rows(path)]
+    assert found == [(["shop.small", "shop.big"], [1, None], None)] * 2
+    assert "in fragments" in cli("transactions", path).err

@@ -12,7 +12,7 @@ from mtsanalyze.binlog.assembly.workspace import Workspace
 from mtsanalyze.binlog.buffers import digests, names
 from mtsanalyze.binlog.buffers.dictionary import BY_SERVER, add_once, code_of
 from mtsanalyze.binlog.buffers.names import Full
-from mtsanalyze.binlog.buffers.wire import NULL, Malformed, take, view
+from mtsanalyze.binlog.buffers.wire import NULL, Malformed, byte, take, uint, view
 from mtsanalyze.binlog.events import header, query, rows, table_map
 from mtsanalyze.binlog.keys import images, store
 from mtsanalyze.support.compiled import Bytes, Record, helper, inlined
@@ -342,3 +342,21 @@ def on_rows(space: Workspace, body: Bytes, event_type: int, post_header_length: 
     if state.statement_ended:
         excerpts.forget_statement(space.excerpts.state)
     return bool(state.statement_ended and state.phase != w.INSIDE)
+
+
+@helper
+def on_rows_fragment(space: Workspace, body: Bytes) -> None:
+    """The first fragment names the table. The rows are not counted, since the whole event may pass 1 GiB."""
+    if uint(body, rows.FRAGMENT_NUMBER_AT, 4) != 1:
+        return
+    has_size = byte(body, rows.FRAGMENT_FLAGS_AT) & rows.FRAGMENT_HAS_SIZE_FLAG
+    at = rows.FRAGMENT_FLAGS_AT + 1 + 8 * has_size + header.HEADER_LENGTH
+    table_id, flags = table_map.table_id_and_flags(body[at:], table_map.POST_HEADER_LENGTH)
+    index = table_map.find_table(space.maps, table_id)
+    if index < 0:
+        raise Malformed
+    transaction = space.transaction
+    space.counts[transaction.first_table + on_changed_table(space, space.maps.mapped[index])].hidden = True
+    transaction.traits |= w.ROWS_UNKNOWN
+    space.state.fragmented += 1
+    space.state.statement_ended = flags & rows.STATEMENT_END_FLAG

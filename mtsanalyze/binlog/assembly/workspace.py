@@ -97,6 +97,7 @@ STATE = record_type(
     "incidents",
     "first_incident",
     "undecodable",
+    "fragmented",
 )
 
 # Phases. Between transactions; in one that its next statement ends; after BEGIN; waiting for the next GTID event.

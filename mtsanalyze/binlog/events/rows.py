@@ -5,6 +5,10 @@
     images to the end of the event; an update has two for each row
 
 An image is a null bitmap over the columns present, then the values that are not null.
+
+From 12.3, MariaDB logs a rows event that passes binlog_row_event_fragment_threshold as PARTIAL_ROW_DATA events (172):
+
+    fragments 4, this one's number 4 (from 1), flags 1, the whole event's size 8 if flag 1 is set, a part of that event
 """
 
 import numpy as np
@@ -18,6 +22,9 @@ STATEMENT_END_FLAG = 0x1
 NO_FOREIGN_KEY_CHECKS_FLAG = 0x2
 V2_POST_HEADER_LENGTH = 10
 PARTIAL_JSON = 1
+FRAGMENT_NUMBER_AT = 4
+FRAGMENT_FLAGS_AT = 8
+FRAGMENT_HAS_SIZE_FLAG = 0x1
 # In place of where a value begins.
 IS_NULL = -1
 ABSENT = -2

@@ -438,6 +438,8 @@ def _on_base64(space: Workspace, reading: Record, line: Bytes, held: Bytes) -> N
             boundaries.on_table_map(space, body, table_map.POST_HEADER_LENGTH)
         elif event_type == header.ROWS_QUERY:
             boundaries.on_rows_query(space, body[1:])
+        elif is_open(space) and event_type == header.MARIADB_PARTIAL_ROW_DATA:
+            boundaries.on_rows_fragment(space, body)
         elif is_open(space) and rows.is_rows_event(event_type):
             boundaries.on_rows(space, body, event_type, table_map.POST_HEADER_LENGTH, False)
             reading.rows_from_base64 = True
