@@ -11,8 +11,8 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from mtsanalyze.records.settings import Cluster
-from mtsanalyze.spark import failures, secrecy
-from mtsanalyze.spark.launch import jvm
+from mtsanalyze.spark import failures
+from mtsanalyze.spark.launch import jvm, secrecy
 from mtsanalyze.spark.launch.master import Master, available_cores
 from mtsanalyze.spark.launch.settings import CODEGEN, PYTHON, Launch, codegen_for
 from mtsanalyze.support.errors import MtsError, missing_extra
