@@ -10,18 +10,17 @@ from datetime import datetime
 import numpy as np
 import pyarrow as pa
 
+from mtsanalyze.advice import steps
 from mtsanalyze.logs.find.catalogue import catalogue, listing
 from mtsanalyze.logs.find.streams import Stream
 from mtsanalyze.logs.live import replica_status as status_text
 from mtsanalyze.logs.live.source import Wanted
-from mtsanalyze.model import gtids
-from mtsanalyze.model.causes import mariadb_working, working
-from mtsanalyze.model.causes.attribution import KnownSource
+from mtsanalyze.model import appliers, gtids
+from mtsanalyze.model.causes.facts import KnownSource
 from mtsanalyze.model.selection import Selection
 from mtsanalyze.model.totals import caveats
 from mtsanalyze.mysql.gtid_set import GtidSet
 from mtsanalyze.mysql.server_versions import mysql_version
-from mtsanalyze.records import appliers
 from mtsanalyze.records.results import Explanation
 from mtsanalyze.records.settings import Input, Replica, Source, check_between
 from mtsanalyze.records.summary import iso_time, microseconds_of
@@ -153,13 +152,12 @@ def _explained(found: Found, scan: Scan, replica: Replica) -> Explanation:
         policy_certain=bool(scan.source.as_if) or not tracking.policy,
     )
     replica.check_fits([version], scan.source)
-    explained = working.explanation(found.piece, found.row, found.set_by, known, version, replica.checkpoint_group)
-    if found.piece.has_commit_groups:
-        return mariadb_working.explained(explained, found.piece, found.row, replica, version)
+    explained = appliers.explanation(found.piece, found.row, found.set_by, known, replica)
     return replace(
         explained,
-        applier=found.piece.certifier or appliers.LOGICAL_CLOCK,
-        notes=caveats.on_change_stream_applier([version]),
+        reason=explained.reason and steps.with_remedy(explained.reason, version),
+        set_by_reason=explained.set_by_reason and steps.with_remedy(explained.set_by_reason, version),
+        notes=[*explained.notes, *caveats.on_change_stream_applier([version])],
     )
 
 

@@ -78,7 +78,7 @@ def gate(
 
 def _parallel_mode(baseline: Summary) -> str | None:
     """That of its MariaDB streams, if they agree."""
-    modes = {appliers.parallel_mode(stream.applier) for stream in baseline.streams} - {None}
+    modes = {appliers.named(stream.applier).parallel_mode for stream in baseline.streams} - {None}
     return modes.pop() if len(modes) == 1 else None
 
 

@@ -28,7 +28,8 @@ def compare(before: Summary, after: Summary, workers: int | None = None) -> Comp
     if different := differences(before, after):
         notes.append(f"They were made with different settings: {', '.join(different)}.")
     if before.applier != after.applier:
-        notes.append(f"The first models {appliers.title(before.applier)}, the second {appliers.title(after.applier)}.")
+        first, second = (appliers.named(summary.applier).title for summary in (before, after))
+        notes.append(f"The first models {first}, the second {second}.")
     if before.model_version != after.model_version:
         notes.append("They were made by different versions of the model, which may itself move the curve.")
     return Comparison(
@@ -50,7 +51,7 @@ def compare(before: Summary, after: Summary, workers: int | None = None) -> Comp
 def differences(one: Summary, other: Summary) -> list[str]:
     """In what was modelled, as opposed to what was read."""
     found = one.settings.differences(other.settings)
-    modes = [appliers.parallel_mode(summary.applier) for summary in (one, other)]
+    modes = [appliers.named(summary.applier).parallel_mode for summary in (one, other)]
     # Across versions of the model only the commit groups are compared, and no mode changes those.
     if all(modes) and modes[0] != modes[1] and one.model_version == other.model_version:
         found.append("--parallel-mode")

@@ -68,7 +68,7 @@ def judge(candidate: Summary, baseline: Summary | None, limits: Thresholds) -> V
 
 
 def _on_the_baselines_mode(candidate: Summary) -> Iterator[str]:
-    mode = appliers.parallel_mode(candidate.applier)
+    mode = appliers.named(candidate.applier).parallel_mode
     if not mode or candidate.settings.parallel_mode:
         return
     largest = max(candidate.streams, key=lambda stream: stream.transactions)

@@ -300,7 +300,7 @@ class Replica:
             given["a --replica-version of MariaDB"] = is_mariadb
         for option, is_given in given.items():
             if is_given:
-                raise MtsError(f"{appliers.title(cluster)} cannot be modelled with {option}. Drop that.")
+                raise MtsError(f"{appliers.named(cluster).title} cannot be modelled with {option}. Drop that.")
 
     @property
     def was_timed(self) -> bool:

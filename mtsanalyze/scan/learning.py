@@ -9,11 +9,12 @@ import pyarrow as pa
 from mtsanalyze.logs.find.catalogue import catalogue, listing
 from mtsanalyze.logs.find.streams import Stream
 from mtsanalyze.logs.read.series import Series
+from mtsanalyze.model.appliers import columns_for
 from mtsanalyze.model.lag import applied
 from mtsanalyze.model.learning import learn, timing
 from mtsanalyze.model.learning.timing import Window
 from mtsanalyze.model.piece import NOTHING, Piece, pieces
-from mtsanalyze.model.replica.simulation import awaited_rows, columns_for
+from mtsanalyze.model.replica.simulation import awaited_rows
 from mtsanalyze.records.settings import Input, Replica, Source
 from mtsanalyze.records.summary import Calibration
 from mtsanalyze.scan import rows

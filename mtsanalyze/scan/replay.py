@@ -5,10 +5,11 @@ import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
+from mtsanalyze.model.appliers import columns_for, simulation_of
 from mtsanalyze.model.learning import learn
 from mtsanalyze.model.piece import MOST_ROWS, Piece, pieces
 from mtsanalyze.model.replica import calibration, costs, forecast, simulation
-from mtsanalyze.model.replica.simulation import Simulation, simulation_of
+from mtsanalyze.model.replica.simulation import Simulation
 from mtsanalyze.model.selection import Selection
 from mtsanalyze.records.settings import Measurement, Replica
 from mtsanalyze.records.summary import Calibration, Costs, FittedPoint, Forecast, rounded
@@ -29,7 +30,7 @@ class SavedStream:
 
     def pieces(self, replica: Replica, paths: Sequence[str] | None = None, more: Sequence[str] = ()) -> Iterator[Piece]:
         """With the columns that a simulation reads, and `more`."""
-        columns = [*simulation.columns_for(replica), *more]
+        columns = [*columns_for(replica), *more]
         if self.selection != Selection():
             columns += ["file", "start_pos", "gtid", "server_id"]
         for path in self.parts if paths is None else paths:

@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pyarrow as pa
 
+from mtsanalyze.model import appliers
 from mtsanalyze.model.piece import pieces
-from mtsanalyze.model.replica import simulation
 from mtsanalyze.records.appliers import GALERA
 from mtsanalyze.records.columns import SCHEMA
 from mtsanalyze.records.settings import Replica
@@ -62,7 +62,7 @@ def worker_curve(
 def _in_groups(transactions: "DataFrame", keys: dict[str, str], replica: Replica) -> "DataFrame":
     """Sorted so that the rows of one group in one epoch follow each other, in the order of the log."""
     frames.check_has(transactions, keys.values())
-    columns = simulation.columns_for(replica)
+    columns = appliers.columns_for(replica)
     frames.check_has(transactions, [name for name in ("tables", "databases") if name in columns])
     if replica.mariadb_option:
         _check_is_mariadb(transactions, replica.mariadb_option)
@@ -113,13 +113,13 @@ def _simulate(
     keys: Sequence[str], replica: Replica, costs: Costs, batches: Iterator[pa.RecordBatch]
 ) -> Iterator[pa.RecordBatch]:
     """In a task, which holds one piece at a time. A replica drains at the end of an epoch, so their times add up."""
-    schema = pa.schema([SCHEMA.field(name) for name in simulation.columns_for(replica)])
+    schema = pa.schema([SCHEMA.field(name) for name in appliers.columns_for(replica)])
     for _, labelled in itertools.groupby(_cut_at_groups(batches), operator.itemgetter(0)):
         parts = map(operator.itemgetter(1), labelled)
         first = next(parts)
         seconds: Counter[int] = Counter()
         for piece in pieces(part.select(schema.names).cast(schema) for part in itertools.chain([first], parts)):
-            prepared = simulation.simulation_of(piece, replica, costs)
+            prepared = appliers.simulation_of(piece, replica, costs)
             seconds.update({workers: prepared.seconds(workers) for workers in {1, *replica.workers}})
         count = len(replica.workers)
         times = {key: first[key].take([0] * count) for key in keys}

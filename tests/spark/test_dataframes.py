@@ -158,9 +158,9 @@ def test_a_task_holds_one_piece_at_a_time(monkeypatch, loaded):
         taken.append(-len(piece))
         return real(piece, *settings)
 
-    real = curve.simulation.simulation_of
+    real = curve.appliers.simulation_of
     monkeypatch.setattr("mtsanalyze.model.piece.MOST_ROWS", 20)
-    monkeypatch.setattr(curve.simulation, "simulation_of", simulation_of)
+    monkeypatch.setattr(curve.appliers, "simulation_of", simulation_of)
     list(curve._simulate([], Replica(), curve.Costs(), batches()))
     assert max(held) <= 40 < len(table)
 

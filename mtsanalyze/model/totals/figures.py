@@ -9,12 +9,13 @@ import numpy as np
 
 from mtsanalyze.model.replica.simulation import worker_counts
 from mtsanalyze.model.totals import tally as tallies
+from mtsanalyze.model.totals.counted import COMMIT_GROUPS, LOGICAL_CLOCK, commonest
 from mtsanalyze.model.totals.findings import Findings
-from mtsanalyze.model.totals.measure import APPLIER, MEMBER_OF, UNSEEN, Model
+from mtsanalyze.model.totals.measure import UNSEEN, Model
 from mtsanalyze.model.totals.periods import Periods, Sums, width_for
 from mtsanalyze.model.totals.tally import CEILING, MAIN, OTHER_ORDER, Tally
 from mtsanalyze.mysql.gtid_set import GtidSet, Interval, joined
-from mtsanalyze.records.settings import DATABASE, MEASURED_WORKERS
+from mtsanalyze.records.settings import MEASURED_WORKERS
 from mtsanalyze.records.summary import (
     CurvePoint,
     Distribution,
@@ -53,7 +54,6 @@ def shared_figures(tally: Tally, model: Model, findings: Findings) -> dict[str, 
     best = max(speedup for count, speedup in speedups.items() if count <= model.replica.max_workers)
     recommended = next(count for count in speedups if speedups[count] >= ENOUGH * best)
     slower = [count for count in speedups if count > recommended and speedups[count] < ENOUGH * speedups[recommended]]
-    appliers = tally.by_prefix(APPLIER)
     return {
         **{name: tally.count(name) for name in _COUNTS},
         "max_parallelism": _distribution(tally),
@@ -66,20 +66,19 @@ def shared_figures(tally: Tally, model: Model, findings: Findings) -> dict[str, 
         "replica_limits": findings.replica_limits(),
         "speedup_by_workers": speedups,
         "histogram": _coarse(tally.histogram),
-        "kinds": tally.by_prefix("kind:"),
+        "kinds": dict(sorted(tally.census.kinds.items())),
         "tables": _tables(tally, findings.time_lost_by_table()),
         "origins": [_origin(server_id, tally) for server_id in sorted(tally.origins)[:_ORIGINS]],
         "first_time": tally.first_time and iso_time(tally.first_time),
         "last_time": tally.last_time and iso_time(tally.last_time),
         "scenarios": findings.scenarios(),
-        "applier": max(appliers, key=lambda name: appliers[name], default=model.replica.scheduler),
+        "applier": commonest(tally.census.appliers) or model.replica.scheduler,
         "slower_from": slower[0] if slower and tally.retries else None,
     }
 
 
 def stream_figures(facts: StreamFacts, tally: Tally, model: Model) -> StreamFigures:
     findings = Findings(tally, model, facts.server_version)
-    clocks = tally.by_prefix("clock:")
     span = (tally.last_time or 0) - (tally.first_time or 0)
     applying = tally.seconds.get(MAIN, {}).get(model.replica.max_workers, 0)
     # A period needs enough transactions to keep the workers busy, or its speedup means nothing.
@@ -90,9 +89,9 @@ def stream_figures(facts: StreamFacts, tally: Tally, model: Model) -> StreamFigu
         name=facts.name,
         server_id=facts.server_id,
         server_version=facts.server_version,
-        clock=max(clocks, key=lambda name: clocks[name], default="logical-clock"),
+        clock=commonest(tally.census.clocks) or LOGICAL_CLOCK,
         tracking=findings.tracking(facts.history_size),
-        member_of=next(iter(tally.by_prefix(MEMBER_OF)), None),
+        member_of=min(tally.census.member_of, default=None),
         need=rounded(applying * 1e6 / span, 4) if span else None,
         worst_period=_worst(_periods(_coarsened(tally.timeline, span, most), model)),
         stretches=[
@@ -134,9 +133,7 @@ def _ratio(one_worker: float, more: float) -> float:
 
 def _curve(tally: Tally, model: Model, seconds: dict[int, float]) -> list[CurvePoint]:
     unseen = [times for name, times in tally.seconds.items() if name.startswith(UNSEEN)]
-    has_order = (
-        model.replica.scheduler != DATABASE and OTHER_ORDER in tally.seconds and not tally.count("clock:commit-groups")
-    )
+    has_order = OTHER_ORDER in tally.seconds and COMMIT_GROUPS not in tally.census.clocks
     points = []
     for workers in model.replica.workers:
         speedup = _ratio(seconds[1], seconds[workers])

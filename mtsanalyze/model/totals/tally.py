@@ -7,7 +7,6 @@ import numpy as np
 
 from mtsanalyze.model.totals.counted import Census, Evidence, Savings
 from mtsanalyze.model.totals.periods import DAY, Periods, Sums, width_for
-from mtsanalyze.model.writers.sums import WriterTally
 from mtsanalyze.mysql.gtid_set import Interval, joined
 from mtsanalyze.records.summary import LaneEntry, Position, Stretch
 
@@ -27,16 +26,6 @@ _MOST_BLOCKS = 400
 _MAX_WORKERS = Sums._fields.index("max_workers")
 
 
-class CauseTally(msgspec.Struct):
-    waits: int = 0
-    certain: int = 0
-    first: Position | None = None
-    indexes: dict[str, int] = {}
-    on_hottest_row: int = 0
-    values: dict[str, int] = {}
-    writers: dict[str, WriterTally] = {}
-
-
 class Tally(msgspec.Struct):
     """To add a figure, add a field here and fill it. `add` and Spark SQL then merge it by its shape.
 
@@ -45,15 +34,11 @@ class Tally(msgspec.Struct):
 
     counts: dict[str, float] = {}
     seconds: dict[str, dict[int, float]] = {}  # by scenario and workers
-    saved: dict[str, dict[int, float]] = {}  # against MAIN, by a limit that is lifted or by other timestamps
     retries: dict[int, int] = {}  # by workers
     histogram: dict[int, int] = {}
     tables: SumsBy[str] = {}  # transactions, serialization points, rows, transactions that do not show their rows
     first_serial: dict[str, Position] = {}
     origins: SumsBy[int] = {}  # the Sums, by server_id
-    causes: dict[str, CauseTally] = {}
-    scans: dict[str, CauseTally] = {}  # by table; see `remedies`
-    savings: SumsBy[str] = {}  # by combination of causes; see `fixes`
     census: Census = msgspec.field(default_factory=Census)
     would_save: Savings = msgspec.field(default_factory=Savings)
     evidence: Evidence = msgspec.field(default_factory=Evidence)
@@ -72,9 +57,6 @@ class Tally(msgspec.Struct):
 
     def count(self, name: str) -> int:
         return round(self.counts.get(name, 0))
-
-    def by_prefix(self, prefix: str) -> dict[str, int]:
-        return {name.removeprefix(prefix): self.count(name) for name in sorted(self.counts) if name.startswith(prefix)}
 
     def add(self, later: "Tally") -> None:
         """The same order of merging gives the same figures to the last bit."""

@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 
 from mtsanalyze.logs.read.series import OnRead, Series
-from mtsanalyze.model.causes.attribution import KnownSource
+from mtsanalyze.model.causes.facts import KnownSource
 from mtsanalyze.model.piece import pieces
 from mtsanalyze.model.selection import Selection
 from mtsanalyze.model.totals import breakdowns
