@@ -14,14 +14,13 @@ import pytest
 from mtsanalyze.model.totals.periods import WIDTHS
 from mtsanalyze.model.totals.tally import MOST_PERIODS
 from mtsanalyze.spark.job.runner import Runner
-from mtsanalyze.spark.session import Spark
 
-_ON_SPARK = [(Runner, "collect", Runner.collect), (Spark, "prepare", Spark.prepare)]
+_ON_SPARK = [(Runner, "collect", Runner.collect)]
 
 
 def without_spark():
     """Returns a context in which no analysis starts a JVM."""
-    return _patched([(Runner, "collect", _collect), (Spark, "prepare", lambda self: None)])
+    return _patched([(Runner, "collect", _collect)])
 
 
 def with_spark():

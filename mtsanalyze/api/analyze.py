@@ -9,7 +9,7 @@ from mtsanalyze.api.result import Analysis, absolute, log_paths_of
 from mtsanalyze.records.settings import DEFAULT_MAX_LAG, POLICIES, WRITESET, Cluster, Input, Range, Replica, Source
 from mtsanalyze.records.summary import Summary
 from mtsanalyze.saved import documents
-from mtsanalyze.support import files, object_store
+from mtsanalyze.support import files
 from mtsanalyze.support.errors import MtsError
 from mtsanalyze.support.files import PathLike, Paths, as_list
 from mtsanalyze.support.progress import Progress, silent
@@ -52,8 +52,6 @@ def analyze(
     temp_dir = _temp_dir(input)
     session = Spark(cluster, spark, temp_dir)
     folder = None if out is None else os.fspath(out)
-    if folder is None or not (object_store.is_url(folder) or os.path.exists(folder)):  # else there may be nothing new
-        session.prepare_early()
     from mtsanalyze.api.live_replica import with_live_replica
     from mtsanalyze.spark.job import analysis
 
@@ -99,7 +97,6 @@ def whatif(
     from mtsanalyze.spark.session import Spark
 
     session = Spark(cluster, spark, _temp_dir(input))
-    session.prepare_early()
     from mtsanalyze.spark.job import analysis
 
     variants = {policy: replace(source, as_if=policy) for policy in POLICIES}

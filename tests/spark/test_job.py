@@ -5,8 +5,6 @@ import functools
 import os
 import pickle
 import shutil
-import subprocess
-import sys
 from collections import defaultdict
 from fractions import Fraction
 from pathlib import Path
@@ -17,7 +15,6 @@ import pytest
 
 import mtsanalyze
 from mtsanalyze import Input, MtsError, Replica, Source
-from mtsanalyze.logs.find import discovery
 from mtsanalyze.logs.find.catalogue import catalogue
 from mtsanalyze.logs.read import storage
 from mtsanalyze.model.totals.measure import Model
@@ -25,7 +22,6 @@ from mtsanalyze.model.totals.tally import Tally
 from mtsanalyze.saved.state import SeriesRecord, load_state, unpacked
 from mtsanalyze.scan.rows import Scan
 from mtsanalyze.spark.job import keys, plan, runner, schedule, sums, task
-from mtsanalyze.spark.launch import jvm, settings
 from mtsanalyze.spark.session import Spark
 from mtsanalyze.support.errors import ArchivedObjectError
 from tests.binlogs import START, Log, independent, log_of
@@ -105,15 +101,6 @@ def test_entries_that_share_a_row_are_added_exactly():
     assert [divmod(row["place"], 1 << 32) for row in rows] == [(5, 0), (5, 1), (6, 0)]
 
 
-def test_a_job_of_many_tasks_compiles_its_query_and_gives_the_same_figures(monkeypatch):
-    interpreted = summary_of(SAMPLES)
-    conf = jvm.current().session().conf
-    assert conf.get(settings.CODEGEN) == "NO_CODEGEN"
-    monkeypatch.setattr(settings, "_TASKS_WORTH_CODEGEN", 1)
-    assert summary_of(SAMPLES) == interpreted
-    assert conf.get(settings.CODEGEN) == "FALLBACK"
-
-
 def test_partitions_are_even_and_the_largest_comes_first():
     partitions = runner.partitioned([1 << 20] * 2000 + [5 << 30], cores=4)
     assert partitions[0] == [2000]
@@ -128,53 +115,6 @@ def test_a_units_logs_reach_its_task_unchanged(corpus, logs, folder):
         series = found.streams[0].series()
     origins = task.Origins(task.Origin(SeriesRecord(1, 2, "8.4.2", []), each, None) for each in series)
     assert repr(pickle.loads(pickle.dumps(origins))) == repr(origins)
-
-
-@pytest.mark.parametrize(("out", "expected"), [(None, [True, True, True]), ("out", [False, False, True])])
-def test_spark_starts_while_many_logs_are_being_found(monkeypatch, out, expected):
-    """At once, unless --out may hold an analysis that leaves nothing to do."""
-    write_stream(3)
-    wanted = summary_of(".")
-    Path("out").mkdir()
-    jvm.stop()
-    was_started = []
-    add = discovery.Discovery._add
-    monkeypatch.setattr(discovery, "MANY_LOGS", 2)
-    monkeypatch.setattr(
-        discovery.Discovery, "_add", lambda *given: (was_started.append(bool(jvm.current())), add(*given))
-    )
-    assert summary_of(".", out=out) == wanted
-    assert was_started == expected
-
-
-def test_the_head_start_does_not_import_pyspark_while_the_driver_does():
-    """Two threads that did so together were sometimes given a module that was half made."""
-    write_stream(2)
-    script = """
-import importlib.machinery, threading
-import mtsanalyze
-from mtsanalyze.logs.find import discovery
-
-discovery.MANY_LOGS = 1
-threads, most = [], 0
-run = importlib.machinery.SourceFileLoader.exec_module
-
-def watched(self, module):
-    global most
-    if not module.__name__.startswith("pyspark"):
-        return run(self, module)
-    threads.append(threading.get_ident())
-    most = max(most, len(set(threads)))
-    try:
-        run(self, module)
-    finally:
-        threads.remove(threading.get_ident())
-
-importlib.machinery.SourceFileLoader.exec_module = watched
-mtsanalyze.analyze("logs", cluster=mtsanalyze.Cluster(cores=2))
-print(most)
-"""
-    assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout == "1\n"
 
 
 def test_a_refusal_comes_back_word_for_word():

@@ -2,7 +2,7 @@
 
 import contextlib
 import functools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from mtsanalyze.logs.find import streams
@@ -40,14 +40,13 @@ def catalogue(
     on_read: OnRead | None = None,
     with_schema: bool = True,
     known: KnownLogs | None = None,
-    on_many: Callable[[], None] | None = None,
 ) -> Iterator[Catalogue]:
     """Logs that `known` has are not opened, and it learns of the others."""
     known = known or KnownLogs()
     if not as_list(paths):
         raise MtsError("no path was given. Name a log or a folder of logs.")
     with contextlib.ExitStack() as resources:
-        found = Discovery(reading, resources, spool_pipes, on_read, known, on_many)
+        found = Discovery(reading, resources, spool_pipes, on_read, known)
         found.find(as_list(paths), wanted or Wanted(), with_schema)
         measure = functools.partial(_length, reading=reading)
         grouped, gaps = streams.group(found.logs, lambda log: known.length(log, measure))

@@ -3,7 +3,7 @@
 import contextlib
 import itertools
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -28,7 +28,6 @@ from mtsanalyze.mysql.schema.changes import Change
 from mtsanalyze.support.errors import ArchivedObjectError, DamagedLogError, MtsError, reason
 
 STDIN = "stdin"
-MANY_LOGS = 1000
 
 
 class Discovery:
@@ -41,15 +40,11 @@ class Discovery:
         spool_pipes: bool,
         on_read: OnRead | None,
         known: KnownLogs,
-        on_many: Callable[[], None] | None = None,
     ) -> None:
-        """`on_many` is called once so many new logs are found that finding the rest may take a while."""
         self._reading = reading
         self._resources = resources
         self._spool_pipes = spool_pipes
         self._known = known
-        self._on_many = on_many
-        self._new_logs = 0
         self._on_read = Throttle(reading.max_read_rate, on_read)
         self._spool = Spool()
         resources.callback(self._spool.remove)
@@ -207,9 +202,6 @@ class Discovery:
         else:
             self.logs.append(log)
             self._known.remember(log)
-        self._new_logs += 1
-        if self._new_logs == MANY_LOGS and self._on_many:
-            self._on_many()
 
     def _follow_index(self, entry: Entry, contents: Contents) -> bool:
         listed = index_file.listed_paths(contents.source.peek(min(index_file.MAX_SIZE, 64 * entry.size + HEAD)))

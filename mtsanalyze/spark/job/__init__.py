@@ -6,6 +6,5 @@ job.py         runs the plans, wave by wave; schedule.py and unit.py know what i
 task.py        on an executor: scans a unit, writes its part and its tally, and returns rows
 sums.py        those rows, and the SQL that adds them up; tally_rows.py turns a tally into them and back
 runner.py      one Spark action; meter.py shows how far it has got
-head_start.py  gets a new Spark ready while the driver does other things
 summarize.py   from each stream's total to the summary; forecasts.py adds the lag
 """

@@ -148,7 +148,6 @@ class _Run:
         self._bounds = Bounds(request.range)
         self._scan = Scan.of(request.input, request.source, request.variants)
         self._runner = Runner(spark, progress, self._scan.reading.temp_dir)
-        resources.enter_context(self._runner.head_start)
         self._destination = Destination(request.out) if request.out else None
 
     def outcome(self) -> Outcome:
@@ -238,7 +237,6 @@ class _Run:
             spool_pipes=True,
             on_read=self._finding_progress(),
             known=known,
-            on_many=self._runner.head_start.begin,
         )
         found = self._resources.enter_context(finding)
         range = bounds.described_for([ranges.outline(stream) for stream in found.streams])
@@ -250,8 +248,6 @@ class _Run:
                 keys.renew_format_1(earlier.state, scan, range, found.streams)
             earlier.carry_over(plans, scan_key, keeps_history)
             history_let_go = 0 if keeps_history else earlier.let_go(plans)
-        if any(series.stored is None for plan in plans for series in plan.series):
-            self._spark.prepare()
         state = State(
             scan_key,
             streams=[],

@@ -13,7 +13,6 @@ import zstandard
 from mtsanalyze.logs.read.series import OnRead
 from mtsanalyze.spark import shipping
 from mtsanalyze.spark.job import meter
-from mtsanalyze.spark.job.head_start import HeadStart
 from mtsanalyze.spark.session import Spark
 from mtsanalyze.support.errors import MtsError
 from mtsanalyze.support.progress import Progress, silent
@@ -44,7 +43,6 @@ class Runner:
         self.spark = spark
         self._progress = progress
         self._temp_dir = temp_dir
-        self.head_start = HeadStart(spark)
 
     def collect(
         self,
@@ -61,8 +59,8 @@ class Runner:
             zstandard.compress(pickle.dumps([tasks[place].run for place in places]))
             for places in partitioned([task.weight for task in tasks], self.spark.cores_to_plan_for, most_at_once)
         ]
-        session = self.head_start.session(workers=len(partitions))
-        from pyspark.errors import PySparkException  # only now, since the head start may have been importing PySpark
+        session = self.spark.session()
+        from pyspark.errors import PySparkException
         from pyspark.sql.pandas.types import from_arrow_schema
 
         schema = schema.append(_REFUSAL)
@@ -71,12 +69,10 @@ class Runner:
             meter.watching(self.spark, self._progress, total, self._temp_dir) as meters,
             self.spark.reporting_failures(),
         ):
-            self.spark.tune_for(len(tasks))
             run = shipping.shipped(functools.partial(_run_partitions, partitions, schema, meters))
             numbers = session.range(0, len(partitions), numPartitions=len(partitions))
             rows = numbers.mapInArrow(run, from_arrow_schema(schema)).where(_UNLESS_REFUSED)
             result = query(rows) if query else rows
-            self.head_start.wait()
             try:
                 return list(result.collect())
             except PySparkException as problem:
