@@ -40,9 +40,6 @@ def suspects_by_cause(found: Attribution, work: Floats, workers: int) -> dict[st
         one = found.facts.codebook.unpack(packed)
         by_cause.setdefault(one.cause, []).append(one)
         at_stake[one.cause] = at_stake.get(one.cause, 0) + stakes[packed]
-    for cause in by_cause:
-        if CAUSES[cause].fixed_by is FixedBy.MIGRATION:
-            del by_cause[cause][200:]
     least = NEGLIGIBLE_GAIN * work.sum() / workers
     return {cause: blames for cause, blames in by_cause.items() if at_stake[cause] > least}
 

@@ -31,7 +31,7 @@ def add_causes(
     if found.policy:
         _add_tracking(tally.census, found, found.policy)
     trials = Trials(found, simulation, fixer, most)
-    groups = trials.groups(grouping.suspects_by_cause(found, simulation.load.work, most))[:12]
+    groups = trials.groups(grouping.suspects_by_cause(found, simulation.load.work, most))
     _add_gains(tally.would_save, trials, groups, workers)
 
     codebook = found.facts.codebook
@@ -70,7 +70,7 @@ def _add_gains(savings: Savings, trials: Trials, groups: list[Group], workers: S
 
 def _target(group: Group) -> gains.Cure:
     cause = next(iter(group)).cause
-    if CAUSES[cause].fixed_by is FixedBy.SETTING or (CAUSES[cause].fixed_by is FixedBy.APPLICATION and len(group) > 20):
+    if CAUSES[cause].fixed_by is FixedBy.SETTING:
         return gains.Cure(cause, ())
     return gains.Cure(cause, tuple(sorted(one.table or NO_TABLE for one in group)))
 

@@ -18,7 +18,7 @@ from mtsanalyze.records.summary import Cause, Fix, ReplicaLimit, Scenario, Subje
 
 Cures = tuple[Cure, ...]
 
-_MOST_CAUSES = 12
+_LEADING = 24  # fixes that are looked at whatever their share, since they may gain after others
 _MOST_FIXES = 5  # steps of the fix order, and fixes that `whatif` shows singly
 
 
@@ -32,7 +32,9 @@ class Findings:
         self._time = self._seconds.get(self._workers, 0.0)
         self._gains = Gains(tally.would_save, len(model.fix_workers), model.fix_workers.index(self._workers))
         shares = self._gains.shares
-        self._targets = sorted(shares, key=lambda target: (-rounded(shares[target], 6), target))[: 2 * _MOST_CAUSES]
+        ranked = sorted(shares, key=lambda target: (-rounded(shares[target], 6), target))
+        worthwhile = sum(share >= LEAST_SHARE / 2 * self._time for share in shares.values())
+        self._targets = ranked[: max(_LEADING, worthwhile)]
         self._causes: dict[Cure, Cause] = {}
         self._waits: dict[Cure, dict[str, int]] = {}
         for target in self._targets:
@@ -150,7 +152,7 @@ class Findings:
         alone = [target for target in self._targets if self._gains_something([], [target])]
         alone.sort(key=lambda target: -self._causes[target].speedup_if_fixed)
         hidden = [target for target in self._targets if self._causes[target].behind]
-        return [*alone, *hidden][:_MOST_CAUSES]
+        return [*alone, *hidden]
 
     def _gains_something(self, fixed: Collection[Cure], more: Collection[Cure], least: float = LEAST_SHARE) -> bool:
         """A gain must be enough to count, and to show in a speedup with one decimal."""
