@@ -28,13 +28,14 @@ def attribute(piece: Piece, scheduler: Batches, source: KnownSource) -> Attribut
     earlier_ddl = look_up(ddl, previous, NOTHING)
     on_lock, lock_is_known = _lock_blames(facts, scheduler.logged)
     on_source = _waited_blames(piece, scheduler.logged, on_lock)
+    suspect = _not_seen_to_be_transactional(piece, flags)
     opens = plan.role == OPENS
     waits = plan.role == WAITS
     blames, certain = first_that_applies(
         len(piece),
         (opens & (ddl != NOTHING), ddl, True),
         (opens & (earlier_ddl != NOTHING), earlier_ddl, True),
-        (waits & (flags & TRANSACTIONAL == 0), blame(causes.NON_TRANSACTIONAL, piece.first_table), True),
+        (waits & (flags & TRANSACTIONAL == 0), blame(causes.NON_TRANSACTIONAL, suspect), suspect == NOTHING),
         (waits & (flags & ALLOW_PARALLEL == 0), blame(causes.SKIP_PARALLEL, piece.first_table), True),
         (waits & (flags & WAITED != 0), on_source, lock_is_known | (on_source != on_lock)),
         ((plan.rival != NOTHING) & (plan.role != JOINS), on_lock, lock_is_known),
@@ -42,6 +43,22 @@ def attribute(piece: Piece, scheduler: Batches, source: KnownSource) -> Attribut
     awaits = np.where(waits | opens, previous, plan.rival)
     blames[awaits == NOTHING] = NOTHING
     return Attribution(facts, awaits, blames, certain)
+
+
+def _not_seen_to_be_transactional(piece: Piece, flags: Ints) -> Ints:
+    """Return the one table that may be why a transaction cannot be rolled back, or NOTHING if none or several may.
+
+    The flag does not say which it is. A temporary table clears it too, and row format does not log those, so even the
+    only table of a transaction is a guess.
+    """
+    codes, _, names = piece.tables
+    owners = piece.table_owners
+    shows_engine = (flags & TRANSACTIONAL != 0) & piece.is_any_of("kind", "row")
+    is_transactional = np.bincount(codes[shows_engine[owners]], minlength=len(names)) > 0
+    suspects = np.flatnonzero(~is_transactional[codes])
+    table = np.full(len(piece), NOTHING)
+    table[owners[suspects]] = codes[suspects]
+    return np.where(np.bincount(owners[suspects], minlength=len(piece)) == 1, table, NOTHING)
 
 
 def _lock_blames(facts: Facts, logged: Logged) -> tuple[Blames, Flags]:
@@ -81,6 +98,8 @@ class LockFixer:
         self._on_source = _waited_blames(facts.piece, scheduler.logged, self._on_lock)
         self._scan_rivals = row_locks.on_scans(facts.piece, Filters())
         self._scan_blames = _scan_blames(facts)
+        suspect = _not_seen_to_be_transactional(facts.piece, scheduler.logged.flags)
+        self._engine_blames = blame(causes.NON_TRANSACTIONAL, suspect)
 
         # Every exclusive key's last writer is kept, since the fix of one conflict brings out the next.
         locks = np.array([label.cause in row_locks.EXCLUSIVE and not label.latent for label in facts.labels], np.bool_)
@@ -103,7 +122,7 @@ class LockFixer:
         is_ddl = flags[rows] & DDL != 0
         flags[rows[fixed.cures(self._on_source[rows])]] &= ~WAITED
         flags[rows[fixed.cures(blame(causes.SKIP_PARALLEL, table))]] |= ALLOW_PARALLEL
-        flags[rows[~is_ddl & fixed.cures(blame(causes.NON_TRANSACTIONAL, table))]] |= TRANSACTIONAL
+        flags[rows[~is_ddl & fixed.cures(self._engine_blames[rows])]] |= TRANSACTIONAL
         flags[rows[is_ddl & fixed.cures(blame(causes.DDL, table))]] = TRANSACTIONAL | ALLOW_PARALLEL
         return flags
 
