@@ -17,7 +17,7 @@ from mtsanalyze.model.clocks.key_columns import KeyColumns
 from mtsanalyze.model.clocks.sessions import Remembered, Sessions
 from mtsanalyze.model.clocks.write_sets import Keys, WriteSets
 from mtsanalyze.mysql.server_versions import UNKNOWN, Version
-from mtsanalyze.records.appliers import CLUSTERS, GALERA, GROUP_REPLICATION, OPTIMISTIC
+from mtsanalyze.records.appliers import CLUSTERS, GALERA, GROUP_REPLICATION, OPTIMISTIC, is_xtradb_cluster
 from mtsanalyze.records.columns import LABEL, SAVED_COLUMNS
 from mtsanalyze.records.settings import OLD_COMMIT_ORDER, Source
 from mtsanalyze.support import arrays
@@ -48,6 +48,12 @@ class Tracking:
         return GROUP_REPLICATION if self.is_certified and not self.source.as_if else self.source.cluster
 
     @property
+    def waits_for_last_seen(self) -> bool:
+        """Say whether Galera has cert.optimistic_pa = no, which is Percona XtraDB Cluster's default."""
+        is_cautious = is_xtradb_cluster(self.server_version) if self.optimistic_pa is None else not self.optimistic_pa
+        return self.certifier == GALERA and is_cautious
+
+    @property
     def recertifies(self) -> bool:
         is_as_logged = self.is_certified and self.certifier == GROUP_REPLICATION and not self.source.alter
         return bool(self.certifier) and not is_as_logged
@@ -70,7 +76,7 @@ class Annotator:
         self._as_if_cluster = None
         self._certified_keys = None
         if tracking.certifier and tracking.recertifies:
-            self._as_if_cluster = AsIfCluster(tracking.certifier, tracking.version)
+            self._as_if_cluster = AsIfCluster(tracking.certifier, tracking.version, tracking.waits_for_last_seen)
         if tracking.certifier and (conflicts or tracking.recertifies):
             self._certified_keys = CertifiedKeys(shares_parents=tracking.certifier == GALERA)
         self._epochs = Epochs()
@@ -87,7 +93,7 @@ class Annotator:
         return map(self._annotated, batches)  # a generator would keep the last write sets in memory
 
     def _annotated(self, batch: pa.RecordBatch) -> pa.RecordBatch:
-        batch, numbering = self._numbered(batch)
+        batch, numbering = self._numbered(arrays.with_columns(batch, last_seen=arrays.nulls(len(batch), pa.int64())))
         if self._conflicts or self._certified_keys:
             batch = self._with_keys(batch, numbering)
         batch = self._with_cluster(self._with_waits(batch, numbering.place))
@@ -129,6 +135,7 @@ class Annotator:
         batch = arrays.with_columns(batch, **columns)
         if self._as_if_cluster:
             self._check_can_recompute(batch)
+            batch = self._as_if_cluster.with_last_seen(batch, numbering)
             parents = self._as_if_cluster.last_committed(batch, numbering, found, noted, self._key_columns.key_labels)
             return _with_timestamps(batch, numbering.sequence_number, {_MAIN: parents})
         if not self._as_if:
@@ -147,12 +154,13 @@ class Annotator:
     def _with_cluster(self, batch: pa.RecordBatch) -> pa.RecordBatch:
         tracking = self._tracking
         member_of = GROUP_REPLICATION if tracking.is_certified else tracking.member_of
+        if is_xtradb_cluster(tracking.server_version):
+            member_of = GALERA
         is_shown = as_if_cluster.shows_group(batch, tracking.server_id) | bool(member_of)
         return arrays.with_columns(
             batch,
             certifier=_cluster_column(tracking.certifier, np.full(len(batch), bool(tracking.certifier))),
             member_of=_cluster_column(member_of, is_shown),
-            last_seen=arrays.nulls(len(batch), pa.int64()),
         )
 
     def _with_waits(self, batch: pa.RecordBatch, place: Ints) -> pa.RecordBatch:

@@ -8,6 +8,7 @@ from mtsanalyze.model.clocks.as_if import Numbering
 from mtsanalyze.model.clocks.certifier import Candidates, Certifier
 from mtsanalyze.model.clocks.conflicts import Found
 from mtsanalyze.model.clocks.write_sets import MIXED, ROW, STATEMENT, Keys
+from mtsanalyze.model.piece import NOTHING
 from mtsanalyze.mysql.server_versions import Version
 from mtsanalyze.records.appliers import GALERA, GROUP_REPLICATION
 from mtsanalyze.records.keys import KeyLabel
@@ -36,11 +37,38 @@ def shows_group(batch: pa.RecordBatch, server_id: int | None) -> Flags:
 class AsIfCluster:
     """Fed one log's batches in order."""
 
-    def __init__(self, cluster: str, version: Version) -> None:
+    def __init__(self, cluster: str, version: Version, waits_for_last_seen: bool) -> None:
+        self._waits_for_last_seen = waits_for_last_seen
+        self._commit_id = NOTHING
+        self._before_group = 0
         self._version = version
         self._cluster = cluster
         self._certifier = Certifier()
         self._has_begun = False
+
+    def with_last_seen(self, batch: pa.RecordBatch, numbering: Numbering) -> pa.RecordBatch:
+        """Add the last transaction that the writer had committed when it replicated each, if a node waits for that.
+
+        That is COMMIT_ORDER's timestamp, or MariaDB's commit group. A WRITESET log shows only that it is no lower than
+        its own timestamp, nor than the connection's previous transaction.
+        """
+        if not self._waits_for_last_seen:
+            return batch
+        number = numbering.sequence_number
+        if batch["sequence_number"].null_count:
+            distance = np.maximum(1, number - self._before_commit_groups(batch, number))
+        else:
+            distance = np.maximum(1, arrays.ints_of(batch["sequence_number"]) - arrays.ints_of(batch["last_committed"]))
+        last_seen = np.maximum(number - distance, numbering.session_parent)
+        return arrays.with_columns(batch, last_seen=arrays.to_arrow(last_seen))
+
+    def _before_commit_groups(self, batch: pa.RecordBatch, number: Ints) -> Ints:
+        commit_id = arrays.ints_of(batch["commit_id"], NOTHING)
+        begins = (commit_id == NOTHING) | (np.diff(commit_id, prepend=self._commit_id) != 0)
+        before: Ints = np.concatenate([[self._before_group], number[begins] - 1])[begins.cumsum()]
+        self._commit_id = commit_id[-1]
+        self._before_group = before[-1]
+        return before
 
     def last_committed(
         self, batch: pa.RecordBatch, numbering: Numbering, found: Found, noted: Keys, labels: list[KeyLabel]
@@ -61,7 +89,7 @@ class AsIfCluster:
             starts_epoch=numbering.place == 1,
             sequence_number=numbering.sequence_number,
             commit_time=np.zeros_like(times) if self._cluster == GALERA else times,
-            conflict=found.conflict,
+            conflict=np.maximum(found.conflict, arrays.ints_of(batch["last_seen"], 0)),
             runs_alone=runs_alone,
             isolated=isolated,
         )

@@ -58,11 +58,6 @@ def on_members(clusters: Iterable[str]) -> Iterator[str]:
 
 
 def recomputed_notes(source: Source, doubts: Mapping[str, int], assumed_one_client: bool) -> Iterator[str]:
-    if source.cluster == appliers.GALERA:
-        yield (
-            "This holds with cert.optimistic_pa = yes in wsrep_provider_options. With no, a node applies together "
-            "only what was committing together on the writer, and the figures are an upper bound."
-        )
     if source.as_if == OLD_COMMIT_ORDER:
         yield (
             "No log marks its commit groups, so these are inferred: "

@@ -23,6 +23,15 @@ from mtsanalyze.records.settings import Replica
 from mtsanalyze.support.compiled import Floats, kernel
 
 _NO_COORDINATOR = "Galera has no coordinator, so it waits only for X, and not for what those before it wait for."
+_CAUTIOUS = (
+    "This is with cert.optimistic_pa = no, Percona XtraDB Cluster's default. A node then applies together only what "
+    "was committing together on the writer. A log written under WRITESET shows that only in part, so there the figures "
+    "are an upper bound."
+)
+_OPTIMISTIC = (
+    "This is with cert.optimistic_pa = yes in wsrep_provider_options. Percona XtraDB Cluster's default is no, and its "
+    "nodes then apply together only what was committing together on the writer."
+)
 
 
 class Galera(Applier):
@@ -41,6 +50,11 @@ class Galera(Applier):
 
     def fixer(self, found: Attribution, simulation: Simulation) -> Fixer:
         return waits.CertifierFixer(found, simulation)
+
+    def notes(self) -> dict[str, int]:
+        cautious = self.piece.known("last_seen")
+        is_mysqls = ~self.piece.known("domain_id")
+        return {_CAUTIOUS: int(cautious.sum()), _OPTIMISTIC: int((is_mysqls & ~cautious).sum())}
 
     def explained(self, plain: Explanation, row: int, source: KnownSource) -> Explanation:
         own = plain.transaction

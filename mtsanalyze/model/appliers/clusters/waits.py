@@ -23,11 +23,13 @@ def attribute(piece: Piece, source: KnownSource) -> Attribution:
     is_first_reason = own[unsafe_rows] == NOTHING
     own[unsafe_rows[is_first_reason]] = unsafe_blames[is_first_reason]
     parent = piece.row_of("last_committed")
+    behind = look_up(own, parent, NOTHING)
     blames, certain = first_that_applies(
         len(piece),
         (own != NOTHING, own, True),
         (facts.waits_for_conflict, facts.conflict, piece.known("conflict_index")),
-        (np.ones(len(piece), np.bool_), look_up(own, parent, NOTHING), True),
+        (behind != NOTHING, behind, True),
+        (piece.ints("last_seen") >= piece.ints("last_committed"), blame(causes.WRITER_CONCURRENCY), True),
     )
     if piece.certifier == GROUP_REPLICATION:
         blames[_waits_for_a_collection(facts, (blames == NOTHING) & (parent != NOTHING))] = _COLLECTION
@@ -109,6 +111,8 @@ class CertifierFixer:
         facts = self._facts
         piece = facts.piece
         conflict = self._collected.copy()
+        if not fixed.has(causes.WRITER_CONCURRENCY):
+            conflict = np.maximum(conflict, piece.ints("last_seen", 0))
         remains = fixed.leaves(self._key_blames)
         np.maximum.at(conflict, facts.key_owners[remains], facts.keys.writers[remains])
         runs_alone = fixed.leaves(self._alone)
