@@ -1,6 +1,8 @@
 """Every command on the logs of a group and of a Galera cluster."""
 
+import functools
 import statistics
+from pathlib import Path
 
 import pytest
 
@@ -10,6 +12,7 @@ from benchmarks.clusters import shop
 from mtsanalyze import Cluster, Input, Measurement, Replica, Source
 from mtsanalyze import spark as mts
 from mtsanalyze.spark.session import Spark
+from tests.binlogs import Log, independent, log_of
 from tests.conftest import SAMPLES, cli, summary_of
 
 GROUP = "group-replication"
@@ -28,7 +31,7 @@ def test_a_members_log_gets_the_note_and_no_forbidden_advice(corpus, log):
     (stream,) = summary.streams
     assert (stream.applier, stream.member_of) == ("logical-clock", GROUP)
     assert any("asynchronous replica" in note and "--as-if group-replication" in note for note in summary.notes)
-    assert "Do not run them on a member" in stream.steps[0].text
+    assert "are for an asynchronous replica" in stream.steps[0].text
     assert "commit-order" not in [limit.limit for limit in stream.replica_limits]
 
 
@@ -48,8 +51,8 @@ def test_a_primarys_log_and_its_secondarys_relay_log_agree(corpus, tmp_path):
         assert (summary.causes[0].cause, summary.causes[0].table) == ("foreign-key", "shop.customers")
         assert {"rotation", "unknown", "garbage-collection"}.isdisjoint(cause.cause for cause in summary.causes)
         assert {point.speedup_other_order for point in summary.curve} == {None}
-        assert "START GROUP_REPLICATION" in statements(summary.streams[0])
-        assert not [sql for sql in statements(summary.streams[0]) if "SQL_THREAD" in sql]
+        assert "START GROUP_REPLICATION" in " ".join(step.text for step in summary.streams[0].steps)
+        assert not [sql for sql in statements(summary.streams[0]) if sql.startswith(("STOP", "START"))]
 
 
 def test_independent_writes_keep_a_secondary_busy(corpus):
@@ -58,12 +61,45 @@ def test_independent_writes_keep_a_secondary_busy(corpus):
     assert summary_of(folder / "binlog.000002", **options).recommended_workers >= 24
 
 
-def test_galeras_error_against_a_real_node():
-    """docs/clusters.md explains the one point that is far off."""
-    errors = {point.workload: point.error for point in rig.points()}
-    assert len(errors) == 35
-    assert statistics.median(errors.values()) <= 0.10
-    assert {name: round(error, 2) for name, error in errors.items() if error > 0.30} == {"independent, 32": 0.62}
+@functools.cache
+def galeras_errors():
+    return {point.workload: point.error for point in rig.points()}
+
+
+def test_galeras_median_error_against_a_real_node():
+    assert len(galeras_errors()) == 35
+    assert statistics.median(galeras_errors().values()) <= 0.10
+    assert {name for name, error in galeras_errors().items() if error > 0.30} <= {"independent, 32"}
+
+
+@pytest.mark.xfail(strict=True, reason="independent writes with 32 threads are 62% off; see docs/measurements.md")
+def test_galeras_worst_error_against_a_real_node():
+    assert max(galeras_errors().values()) <= 0.30
+
+
+@pytest.mark.parametrize(
+    ("version", "is_cluster"),
+    [("8.0.35-27.1", True), ("5.7.44-48-57-log", True), ("8.0.35-27", False), ("5.6.51-91.0", False), ("8.4.2", False)],
+)
+def test_xtradb_cluster_is_told_by_its_version(version, is_cluster):
+    log_of(independent(20), version=version).write(Path("binlog.000001"))
+    assert any("--as-if galera" in note for note in summary_of("binlog.000001").notes) == is_cluster
+
+
+def test_xtradb_cluster_applies_together_only_what_committed_together():
+    """Independent rows commit four at a time. MySQL's log of the same is modelled with cert.optimistic_pa = yes."""
+    summaries = {}
+    for version in "8.0.35-27.1", "8.0.35":
+        log = Log(version)
+        for number in range(1, 801):
+            log.transaction((number - 1) // 4 * 4, number, connection=number % 4)
+        summaries[version] = summary_of(log.write(Path(version, "binlog.000001")), source=Source(GALERA))
+    cautious, optimistic = summaries.values()
+    turns = (800 / cautious.speedup_at(32), 800 / optimistic.speedup_at(32))
+    assert turns == pytest.approx((1 + 800 / 4, 1 + 800 / 32), rel=1e-4)  # the first transaction runs alone
+    (cause,) = cautious.causes
+    assert (cause.cause, cause.speedup_if_fixed) == ("writer-concurrency", optimistic.speedup_at(32))
+    assert "cert.optimistic_pa = no" in cautious.notes[0]
 
 
 @pytest.mark.parametrize(

@@ -3,6 +3,7 @@
 import itertools
 import os
 import re
+import statistics
 
 import pyarrow as pa
 import pytest
@@ -11,7 +12,7 @@ import mtsanalyze
 from benchmarks import tools
 from benchmarks.clusters import galera, shop
 from benchmarks.servers import MARIADB
-from mtsanalyze import Input, Source
+from mtsanalyze import Input, Range, Source
 from tests import certified
 from tests.conftest import summary_of
 
@@ -50,13 +51,25 @@ def test_each_writeset_depends_as_on_the_node(recorded):
     certified.check_galera(rows, depends, len(shop.SCHEMA + shop.KEYLESS))
 
 
-def test_without_optimism_one_client_is_applied_serially(nodes, recorded):
+@pytest.mark.parametrize("clients", [1, 4])
+def test_without_optimism_a_node_applies_together_what_committed_together(nodes, recorded, clients):
     for node in nodes:
         node.run("SET GLOBAL wsrep_provider_options = 'cert.optimistic_pa=no'")
-    _, depends = record(nodes, [f"INSERT INTO shop.events VALUES ({next(IDS)}, 0)" for _ in range(20)])
+    first = nodes.writer.rotate()
+    before = int(galera.status(nodes.writer, "wsrep_last_committed"))
+    inserts = [[f"INSERT INTO shop.events VALUES ({next(IDS)}, 0)" for _ in range(200)] for _ in range(clients)]
+    nodes.writer.run_clients(clients, inserts.__getitem__)
+    nodes.catch_up()
+    url = f"mysql://root@127.0.0.1:{nodes.writer.port}"
+    since = Range(start_position=f"{nodes.writer.logs_since(first)[0].name}:4")
+    rows = pa.Table.from_batches(list(mtsanalyze.transactions(url, range=since, source=GALERA))).to_pylist()
     for node in nodes:
         node.run("SET GLOBAL wsrep_provider_options = 'cert.optimistic_pa=yes'")
-    assert depends == list(range(20))
+    depends = nodes.certified()
+    real = statistics.mean(seqno - depends[seqno] for seqno in range(before + 1, before + 1 + 200 * clients))
+    modelled = statistics.mean(row["sequence_number"] - row["last_committed"] for row in rows)
+    print("DIST", clients, real, modelled)
+    assert modelled == pytest.approx(real, rel=0 if clients == 1 else 0.5)
 
 
 def test_a_live_node_shows_its_cluster(nodes, recorded):

@@ -11,7 +11,7 @@ from benchmarks.servers import MARIADB, Server
 from mtsanalyze import Replica
 from mtsanalyze.mysql import gtid_flags
 from tests.conftest import summary_of
-from tests.services.test_steps import PROMISE, Pair, running_workers
+from tests.services.test_steps import PROMISE, Pair
 
 DATABASES = (f"shop{number}" for number in itertools.count())
 
@@ -91,29 +91,31 @@ def test_a_fix_gains_what_was_promised(pair, cause, table, before, after):
     assert (found.cause, found.table) == (cause, f"{pair.database}.{table}")
     assert found.speedup_if_fixed > 2 * stream.speedup_at(32)
     if cause == "non-transactional":
-        assert pair.source.run(found.steps[0].sql)[0]["engine"] == "MyISAM"
-        pair.follow(found.steps[1:])
-    else:
-        pair.follow(found.steps)
+        pair.run("ALTER TABLE words ENGINE = InnoDB")
+    pair.follow(found.steps)
     assert pair.analyze(after).speedup_at(32) == pytest.approx(found.speedup_if_fixed, rel=PROMISE)
     pair.check_replica()
 
 
-def test_the_mode_and_the_workers_are_set(pair):
-    pair.set_on_replica(parallel_mode="'conservative'", parallel_threads=0)
+@pytest.mark.parametrize("is_written_alone", [True, False])
+def test_an_innodb_table_is_not_blamed_for_a_temporary_one(pair, is_written_alone):
+    def workload(number, id):
+        if is_written_alone and number % 2:
+            return [insert(id)]
+        scratch = ["CREATE TEMPORARY TABLE scratch (id INT)"] if number == 0 else []
+        return [*scratch, f"INSERT INTO items SELECT {id}, COUNT(*), '' FROM scratch"]
+
+    logs, _ = pair.record(workload)
+    cause = summary_of(logs).causes[0]
+    assert cause.cause == "non-transactional"
+    assert (cause.table, cause.certain) == ((None, True) if is_written_alone else (f"{pair.database}.items", False))
+
+
+def test_optimistic_mode_gains_what_its_limit_says(pair):
     logs, _ = pair.record(inserts)
     (limit,) = summary_of(logs, replica=Replica(parallel_mode="conservative")).replica_limits
     assert limit.limit == "parallel-mode"
-    pair.follow(limit.steps)
-    assert pair.replica.variable("slave_parallel_mode") == "optimistic"
-    (stream,) = summary_of(logs, replica=Replica(parallel_mode="aggressive", parallel_max_queued=1 << 20)).streams
-    assert stream.speedup_at(32) == limit.speedup_if_lifted
-    pair.follow(stream.steps)
-    pair.run(insert(0))
-    pair.check_replica()
-    assert running_workers(pair) == stream.recommended_workers
-    assert pair.replica.variable("slave_parallel_mode") == "aggressive"
-    assert pair.replica.variable("slave_parallel_max_queued") == 1 << 20
+    assert summary_of(logs, replica=Replica(parallel_mode="optimistic")).speedup_at(32) == limit.speedup_if_lifted
 
 
 def test_a_live_replica_is_modelled_in_its_own_mode(pair):

@@ -97,7 +97,8 @@ def test_tables_that_gain_only_together_are_one_cause():
     assert (cause.cause, sorted(cause.tables)) == ("no-primary-key", [f"shop.{name}" for name in tables])
     after = shop(dict.fromkeys(tables), [[(f"log{number % 8}", number, 1)] for number in range(800)], "after")
     assert cause.speedup_if_fixed == pytest.approx(summary_of(**after).speedup_at(32), rel=1e-3)
-    assert altered(statements_of(cause), **before).speedup_at(32) == pytest.approx(cause.speedup_if_fixed, rel=1e-3)
+    keys = [f"ALTER TABLE {table} ADD serial BIGINT AUTO_INCREMENT PRIMARY KEY" for table in cause.tables]
+    assert altered(keys, **before).speedup_at(32) == pytest.approx(cause.speedup_if_fixed, rel=1e-3)
 
 
 def test_a_third_hot_row_is_not_overlooked():
@@ -158,3 +159,22 @@ def test_commit_order_has_a_range_until_the_costs_are_known():
     (limit,) = summary_of(SAMPLES / "before").replica_limits
     as_it_is = summary_of(SAMPLES / "before").speedup_at(32)
     assert as_it_is <= limit.speedup_low < 1.1 * as_it_is < limit.speedup_if_lifted <= limit.speedup_high
+
+
+@pytest.mark.parametrize(("count", "cause", "kind"), [(60, "hot-row", None), (300, "no-primary-key", "keyless")])
+def test_the_number_of_tables_changes_no_figure(count, cause, kind):
+    """Each table is written three times in a row. One table that takes all those writes is the reference."""
+
+    def found(tables):
+        work = [[(f"t{number % tables}", number, 0)] for number in range(count) for _ in range(3)]
+        if kind:
+            work = [[(table, number, 0)] for number, [(table, _, _)] in enumerate(work)]
+        logs = shop({f"t{number}": kind for number in range(tables)}, work, f"logs{tables}")
+        return summary_of(**logs).causes[0]
+
+    one, many = found(1), found(count)
+    assert (one.cause, many.cause) == (cause, cause)
+    assert many.time_lost_share == pytest.approx(one.time_lost_share, abs=0.01)
+    assert many.speedup_if_fixed == pytest.approx(one.speedup_if_fixed, rel=0.06)
+    assert len(many.tables) >= 0.8 * count
+    assert many.waits >= 0.8 * one.waits

@@ -1,33 +1,64 @@
 """Calibration and the forecast, against real replicas' times."""
 
+import functools
 import json
+import statistics
+from pathlib import Path
 
 import pytest
 
 import mtsanalyze
 from benchmarks import accuracy
 from mtsanalyze import Measurement, Replica, Source
-from tests.binlogs import START, Log
+from tests.binlogs import START, Log, log_of
 from tests.conftest import SAMPLES, cli, summary_of
 
-# The workloads that the manual lists as mispredicted, with their worst error uncalibrated and calibrated.
-MISSED = {"two-sizes": (1.04, 0.46), "giants": (0.54, 0.38), "commit-order-32-clients": (0.52, 0.25)}
+WORST = {"uncalibrated": 0.30, "calibrated": 0.19}
+# These workloads miss that bound, by so much.
+MISSED = {
+    ("two-sizes", "uncalibrated"): 1.04,
+    ("two-sizes", "calibrated"): 0.46,
+    ("giants", "uncalibrated"): 0.54,
+    ("giants", "calibrated"): 0.38,
+    ("commit-order-32-clients", "uncalibrated"): 0.52,
+    ("commit-order-32-clients", "calibrated"): 0.25,
+}
+
+
+def points_of(group, model):
+    """Without a calibration, the bound holds only for workloads whose costs the log shows."""
+    return [
+        point for point in all_points(group) if point.model == model and (point.cost_visible or model == "calibrated")
+    ]
+
+
+@functools.cache
+def all_points(group):
+    return [point for folder in accuracy.folders(group, False) for point in accuracy.points_of(folder)]
+
+
+def worst_of(workload, model):
+    points = [*points_of("tuning", model), *points_of("held-out", model)]
+    return max(point.error for point in points if point.workload == workload)
 
 
 @pytest.mark.parametrize("group", ["tuning", "held-out"])
-def test_speedups_are_within_the_stated_error(group):
-    points = [point for folder in accuracy.folders(group, False) for point in accuracy.points_of(folder)]
-    for name in MISSED.keys() & {point.workload for point in points}:
-        own = [point for point in points if point.workload == name]
-        assert accuracy.errors(own, "uncalibrated")[1] < MISSED[name][0]
-        assert accuracy.errors(own, "calibrated")[1] < MISSED[name][1]
-    points = [point for point in points if point.workload not in MISSED]
-    median, worst = accuracy.errors([point for point in points if point.cost_visible], "uncalibrated")
-    assert median < 0.10
-    assert worst < 0.30
-    median, worst = accuracy.errors(points, "calibrated")
-    assert median < 0.035
-    assert worst < 0.19
+@pytest.mark.parametrize(("model", "median"), [("uncalibrated", 0.10), ("calibrated", 0.035)])
+def test_speedups_are_within_the_stated_error(group, model, median):
+    points = points_of(group, model)
+    assert statistics.median(point.error for point in points) < median
+    assert [point for point in points if point.error >= MISSED.get((point.workload, model), WORST[model])] == []
+
+
+@pytest.mark.parametrize(
+    ("workload", "model"),
+    [
+        pytest.param(*case, marks=pytest.mark.xfail(strict=True, raises=AssertionError, reason=f"{error:.0%} off"))
+        for case, error in MISSED.items()
+    ],
+)
+def test_the_hard_workloads_are_within_it_too(workload, model):
+    assert worst_of(workload, model) < WORST[model]
 
 
 def test_peak_lag_of_a_real_burst():
@@ -128,12 +159,12 @@ def test_no_forecast_without_times(tmp_path):
     cli("analyze", "clocks.txt", "--calibration", "c.json").refused("costs.row", "c.json")
 
 
-def test_a_measurement_is_of_the_log_as_written(corpus):
-    logs, replica = corpus / "causes/single-client", Replica(workers=[1, 8], measured=[Measurement(8, 20)])
+def test_a_measurement_is_of_the_log_as_written():
+    """One client inserts like rows. As logged they are serial, and under WRITESET eight workers share them evenly."""
+    logs = log_of([(number, number + 1) for number in range(800)], version="8.0.33").write(Path("binlog.000001"))
+    replica = Replica(workers=[1, 8], measured=[Measurement(8, 20)])
     as_if = mtsanalyze.analyze(logs, replica=replica, source=Source("writeset"), out="out").summary
-    speedup = summary_of(logs, source=Source("writeset")).speedup_at(8)
-    assert speedup > 6
-    assert [point.seconds for point in as_if.curve] == pytest.approx([20, 20 / speedup], rel=0.05)
+    assert [point.seconds for point in as_if.curve] == pytest.approx([20, 20 / 8], rel=0.02)
     made = mtsanalyze.forecast(logs, workers=8, replica=replica, source=Source("writeset"))
     assert made.calibration == as_if.calibration
     cli("analyze", "out", "--measured", "8=20").refused("as they were written")
