@@ -16,16 +16,14 @@ from mtsanalyze.logs.find.streams import Stream
 from mtsanalyze.logs.live import replica_status as status_text
 from mtsanalyze.logs.live.source import Wanted
 from mtsanalyze.model import appliers, gtids
-from mtsanalyze.model.causes.facts import KnownSource
 from mtsanalyze.model.selection import Selection
 from mtsanalyze.model.totals import caveats
 from mtsanalyze.mysql.gtid_set import GtidSet
-from mtsanalyze.mysql.server_versions import mysql_version
 from mtsanalyze.records.results import Explanation
 from mtsanalyze.records.settings import Input, Replica, Source, check_between
 from mtsanalyze.records.summary import iso_time, microseconds_of
 from mtsanalyze.scan import ranges, search
-from mtsanalyze.scan.rows import Remarks, Scan
+from mtsanalyze.scan.rows import Remarks, Scan, Server
 from mtsanalyze.scan.search import Found, Target
 from mtsanalyze.support.errors import MtsError
 from mtsanalyze.support.files import Paths
@@ -144,13 +142,7 @@ def _as_next_to_apply(explained: Explanation, is_exact: bool) -> Explanation:
 
 def _explained(found: Found, scan: Scan, replica: Replica) -> Explanation:
     version = found.series.source_version
-    tracking = found.series.logs[0].tracking
-    known = KnownSource(
-        version=scan.reading.version or mysql_version(version),
-        policy=scan.source.as_if or tracking.policy,
-        history_size=scan.source.history_size or tracking.history_size,
-        policy_certain=bool(scan.source.as_if) or not tracking.policy,
-    )
+    known = scan.known_source(Server.of(found.series))
     replica.check_fits([version], scan.source)
     explained = appliers.explanation(found.piece, found.row, found.set_by, known, replica)
     return replace(

@@ -6,8 +6,10 @@ from dataclasses import dataclass, field
 
 import pyarrow as pa
 
+from mtsanalyze.logs.read import log_file
 from mtsanalyze.logs.read.options import Reading
 from mtsanalyze.logs.read.series import OnRead, Reader, Series
+from mtsanalyze.model.causes.facts import KnownSource
 from mtsanalyze.model.clocks import as_if_cluster, sessions
 from mtsanalyze.model.clocks.annotate import Annotator, Tracking
 from mtsanalyze.mysql.schema.changes import Schema
@@ -18,8 +20,23 @@ from mtsanalyze.saved.state import Handover, digest
 
 
 @dataclass(frozen=True)
+class Server:
+    """The server whose tracker wrote a log's timestamps, as far as the log or the server itself tells."""
+
+    version: str
+    told: log_file.Tracking = log_file.Tracking()  # its settings, if it is live
+    server_id: int | None = None  # None behind a relay log, which has the replica's
+    is_certifier: bool = False  # the log is a group's relay log
+
+    @classmethod
+    def of(cls, series: Series) -> "Server":
+        first = series.logs[0]
+        return cls(series.source_version, first.tracking, None if first.relay else first.server_id, first.is_certified)
+
+
+@dataclass(frozen=True)
 class Scan:
-    """All that decides a transaction's columns."""
+    """A scan holds all the settings that decide a transaction's columns."""
 
     reading: Reading
     source: Source = Source()
@@ -37,6 +54,31 @@ class Scan:
     @property
     def follows_sessions(self) -> bool:
         return self.source.as_if == WRITESET_SESSION
+
+    def tracking(self, server: Server) -> Tracking:
+        """Say how the timestamps of that server's logs are to be read, or computed anew."""
+        return Tracking(
+            self.source,
+            self.variants,
+            mysql_version(server.version),
+            default_parallel_mode(server.version),
+            server_id=server.server_id,
+            member_of=server.told.member_of,
+            is_certified=server.is_certifier,
+            server_version=server.version,
+            optimistic_pa=server.told.optimistic_pa,
+        )
+
+    def known_source(self, server: Server) -> KnownSource:
+        """Say what is known of that server without looking at its timestamps."""
+        version = self.reading.version or mysql_version(server.version)
+        if self.source.as_if:
+            return KnownSource(version, self.source.as_if, self.source.history_size)
+        # A live server tells the settings that it has now, which need not be those that it wrote this log with.
+        told = server.told
+        is_live = told.policy is not None or told.history_size is not None
+        history_size = self.source.history_size or told.history_size
+        return KnownSource(version, told.policy, history_size, policy_certain=not is_live)
 
 
 @dataclass(frozen=True)
@@ -88,21 +130,8 @@ class Rows:
     ) -> None:
         self._scan = scan
         self._inherited = inherited
-        version = series[0].source_version
-        first = series[0].logs[0]
-        tracking = Tracking(
-            scan.source,
-            scan.variants,
-            mysql_version(version),
-            default_parallel_mode(version),
-            server_id=None if first.relay else first.server_id,
-            member_of=first.tracking.member_of,
-            is_certified=first.is_certified,
-            server_version=version,
-            optimistic_pa=first.tracking.optimistic_pa,
-        )
         self.reader = Reader(series, scan.reading, inherited.schema, on_read)
-        self.annotator = Annotator(stream, tracking, inherited.sessions, conflicts)
+        self.annotator = Annotator(stream, scan.tracking(Server.of(series[0])), inherited.sessions, conflicts)
 
     def __iter__(self) -> Iterator[pa.RecordBatch]:
         return self.annotator.annotate(self.reader)

@@ -8,10 +8,10 @@ import pytest
 import mtsanalyze
 from mtsanalyze import Input, Replica, Source
 from mtsanalyze.logs.find.catalogue import catalogue
-from mtsanalyze.model.causes.attribution import KnownSource
-from mtsanalyze.model.totals.window import Window
+from mtsanalyze.model.causes.facts import KnownSource
 from mtsanalyze.report.terminal import live
 from mtsanalyze.scan.rows import Remarks, Scan, in_order
+from mtsanalyze.scan.window import Window
 from tests.conftest import SAMPLES, cli, rows_of
 
 

@@ -17,10 +17,11 @@ import mtsanalyze
 from mtsanalyze import Input, MtsError, Replica, Source
 from mtsanalyze.logs.find.catalogue import catalogue
 from mtsanalyze.logs.read import storage
+from mtsanalyze.logs.read.log_file import Tracking
 from mtsanalyze.model.totals.measure import Model
 from mtsanalyze.model.totals.tally import Tally
 from mtsanalyze.saved.state import SeriesRecord, load_state, unpacked
-from mtsanalyze.scan.rows import Scan
+from mtsanalyze.scan.rows import Scan, Server
 from mtsanalyze.spark.job import keys, plan, runner, schedule, sums, task
 from mtsanalyze.spark.session import Spark
 from mtsanalyze.support.errors import ArchivedObjectError
@@ -203,8 +204,7 @@ def test_an_archived_log_can_be_left_out_and_is_read_once_it_is_restored(monkeyp
 
 def test_a_live_servers_settings_are_not_certain_for_its_logs():
     def is_certain(source, **told):
-        series = SeriesRecord(1, 0, "8.0.33", [], **told)
-        return task.known_source(Scan.of(Input(), source), series).policy_certain
+        return Scan.of(Input(), source).known_source(Server("8.0.33", Tracking(**told))).policy_certain
 
     assert not is_certain(Source(), policy="writeset", history_size=25000)
     assert is_certain(Source("writeset"), policy="commit-order", history_size=25000)

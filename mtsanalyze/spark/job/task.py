@@ -11,19 +11,18 @@ import msgspec
 import numpy as np
 import pyarrow as pa
 
+from mtsanalyze.logs.read.log_file import Tracking
 from mtsanalyze.logs.read.series import OnRead, Series
-from mtsanalyze.model.causes.facts import KnownSource
 from mtsanalyze.model.piece import pieces
 from mtsanalyze.model.selection import Selection
 from mtsanalyze.model.totals import breakdowns
 from mtsanalyze.model.totals.measure import Model, measure
 from mtsanalyze.model.totals.tally import Tally
-from mtsanalyze.mysql.server_versions import mysql_version
 from mtsanalyze.records.columns import EPOCHS_PER_SERIES
 from mtsanalyze.saved import documents, parts, state
 from mtsanalyze.saved.state import Handover, SeriesRecord
 from mtsanalyze.scan import relay_chain
-from mtsanalyze.scan.rows import Inherited, Rows, Scan
+from mtsanalyze.scan.rows import Inherited, Rows, Scan, Server
 from mtsanalyze.spark.job import sums, tally_rows
 from mtsanalyze.spark.job.sums import Entry
 from mtsanalyze.support import arrays
@@ -145,7 +144,8 @@ class Chain:
         work = self.work
         receipt = Receipt(unit.place)
         tally = Tally()
-        known = known_source(work.scan, unit.origins[0].record)
+        first = unit.origins[0].record
+        known = work.scan.known_source(Server(first.server_version, Tracking(first.policy, first.history_size)))
         batches = unit.selection.apply(self._batches(unit, inherited, on_read, receipt))
         path = os.path.join(work.parts_folder, unit.part) if work.parts_folder and unit.part else None
         try:
@@ -199,17 +199,6 @@ def _loaded(unit: ToLoad) -> tuple[Tally | None, Receipt | None]:
     if tally is None:
         return None, Receipt(unit.place, lost_tally=True)
     return tally, None
-
-
-def known_source(scan: Scan, series: SeriesRecord) -> KnownSource:
-    version = scan.reading.version or mysql_version(series.server_version)
-    source = scan.source
-    if source.as_if:
-        return KnownSource(version, source.as_if, source.history_size)
-    # A live server tells the settings that it has now, which need not be those that it wrote this log with.
-    is_from_server = series.policy is not None or series.history_size is not None
-    history_size = source.history_size or series.history_size
-    return KnownSource(version, series.policy, history_size, policy_certain=not is_from_server)
 
 
 def _stored_rows(stream: str, part: str | None, series: Sequence[SeriesRecord]) -> Iterator[pa.RecordBatch]:

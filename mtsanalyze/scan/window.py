@@ -6,7 +6,7 @@ from typing import NamedTuple
 import pyarrow as pa
 
 from mtsanalyze.advice import steps
-from mtsanalyze.model.causes.attribution import KnownSource
+from mtsanalyze.model.causes.facts import KnownSource
 from mtsanalyze.model.piece import Piece
 from mtsanalyze.model.totals import figures
 from mtsanalyze.model.totals.findings import Findings
