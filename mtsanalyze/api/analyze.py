@@ -59,7 +59,9 @@ def analyze(
     if folder is None and keep_transactions and session.is_local:
         temporary = tempfile.TemporaryDirectory(prefix="mtsanalyze-", dir=temp_dir)
         folder = os.path.join(temporary.name, "analysis")
-    request = analysis.Request(as_list(paths), folder, range, input, replica, source, keep_history, max_lag=max_lag)
+    request = analysis.Request(
+        as_list(paths), folder, range, input, replica, source, keep_history, max_lag=max_lag, cores=cluster.cores
+    )
     if live_replica:
         request = with_live_replica(request, live_replica, progress)
     outcome = analysis.run(request, session, progress)
@@ -102,7 +104,9 @@ def whatif(
     variants = {policy: replace(source, as_if=policy) for policy in POLICIES}
     for size in _LARGER_HISTORIES:
         variants[f"{WRITESET}, history {size:,}"] = replace(source, as_if=WRITESET, history_size=size)
-    request = analysis.Request(as_list(paths), None, range, input, replica, source, variants=variants)
+    request = analysis.Request(
+        as_list(paths), None, range, input, replica, source, variants=variants, cores=cluster.cores
+    )
     return analysis.run(request, session, progress).summary
 
 

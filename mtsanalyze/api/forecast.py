@@ -73,7 +73,9 @@ def forecast(
     given = as_list(paths)
     is_saved = analysis.is_saved(given)
     calibration = documents.load_calibration(replica.calibration) if replica.calibration else None
-    request = analysis.Request(given, range=range, input=input, replica=replica, source=source, max_lag=max_lag)
+    request = analysis.Request(
+        given, range=range, input=input, replica=replica, source=source, max_lag=max_lag, cores=cluster.cores
+    )
     warnings: list[str] = []
     if live_replica:
         live = for_forecast(request, live_replica, progress)

@@ -1,82 +1,37 @@
-"""Commands, and the options that they share.
-
-An option is declared under the name of the keyword that takes its value, in a command or in a `Group`. One that is not
-given is left out, so that the defaults stay the library's.
-"""
+"""How a function and its options become a command."""
 
 import inspect
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable
 from typing import Annotated, Any
 
 import typer
 
+from mtsanalyze.records.options import VERBOSE, Group, Option
 from mtsanalyze.support import values
 from mtsanalyze.support.errors import MtsError, reason
 
 
-@dataclass(frozen=True)
-class Option:
-    name: str
-    metavar: str  # empty for a flag
-    parse: Callable[[str], Any]
-    help: str
-    repeatable: bool = False
-    negatable: bool = False
-
-    @property
-    def key(self) -> str:
-        """Typer's name for it."""
-        return self.name.replace("-", "_")
-
-    def parameter(self) -> inspect.Parameter:
-        spelled = f"--{self.name}/--no-{self.name}" if self.negatable else f"--{self.name}"
-        if self.metavar:
-            kind: Any = list[str] if self.repeatable else str
-            declared = typer.Option(spelled, metavar=self.metavar, help=self.help, callback=self._parsed)
-        else:
-            kind = bool
-            declared = typer.Option(spelled, help=self.help, show_default=False)
-        annotation = Annotated[kind | None, declared]
-        return inspect.Parameter(self.key, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
-
-    def _parsed(self, context: typer.Context, given: Any) -> Any:
+def _parameter(option: Option) -> inspect.Parameter:
+    def parsed(context: typer.Context, given: Any) -> Any:
         if given is None:
             return None
-        origin = f"--{self.name}"
-        source = context.get_parameter_source(self.key)
+        origin = f"--{option.name}"
+        source = context.get_parameter_source(option.key)
         if source and source.name == "DEFAULT_MAP":
-            origin = context.obj[self.name].origin
-        if self.repeatable:
-            return [values.parsed(self.parse, text, origin) for text in given] or None
-        return values.parsed(self.parse, given, origin)
+            origin = context.obj[option.name].origin
+        if option.repeatable:
+            return [values.parsed(option.parse, text, origin) for text in given] or None
+        return values.parsed(option.parse, given, origin)
 
-
-def flag(name: str, help: str, negatable: bool = False) -> Option:
-    return Option(name, "", values.flag, help, negatable=negatable)
-
-
-class Group:
-    """Options whose values `make` turns into one, such as a `Range`."""
-
-    def __init__(self, make: Callable[..., Any], /, **members: "Option | Group") -> None:
-        self._make = make
-        self._members = members
-
-    def plus(self, **members: "Option | Group") -> "Group":
-        return Group(self._make, **self._members, **members)
-
-    def options(self) -> Iterator[Option]:
-        for member in self._members.values():
-            yield from member.options() if isinstance(member, Group) else [member]
-
-    def value(self, given: Mapping[str, Any]) -> Any:
-        keywords = {}
-        for keyword, member in self._members.items():
-            value = member.value(given) if isinstance(member, Group) else given[member.key]
-            if value is not None:
-                keywords[keyword] = value
-        return self._make(**keywords)
+    spelled = f"--{option.name}/--no-{option.name}" if option.negatable else f"--{option.name}"
+    if option.metavar:
+        kind: Any = list[str] if option.repeatable else str
+        declared = typer.Option(spelled, metavar=option.metavar, help=option.help, callback=parsed)
+    else:
+        kind = bool
+        declared = typer.Option(spelled, help=option.help, show_default=False)
+    annotation = Annotated[kind | None, declared]
+    return inspect.Parameter(option.key, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
 
 
 def exactly(count: int, paths: list[str], what: str) -> list[str]:
@@ -85,7 +40,6 @@ def exactly(count: int, paths: list[str], what: str) -> list[str]:
     return paths
 
 
-VERBOSE = flag("verbose", "Show Spark's log, and where a fault of ours arose.")
 COMMANDS: dict[str, Callable[..., int | None]] = {}  # as typer calls them
 OPTIONS: dict[str, list[Option]] = {}  # by command
 
@@ -106,7 +60,7 @@ def command(metavar: str, /, **members: Option | Group) -> Callable[[Callable[..
         argument = Annotated[list[str], typer.Argument(metavar=metavar)]
         paths = inspect.Parameter("paths", inspect.Parameter.KEYWORD_ONLY, annotation=argument)
         # Typer reads a command's options from its signature.
-        parameters = [paths, *(option.parameter() for option in options)]
+        parameters = [paths, *map(_parameter, options)]
         run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
         run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
         run.__doc__ = inspect.cleandoc(body.__doc__ or "").replace("\nExamples:", "\n\b\nExamples:")

@@ -12,7 +12,8 @@ from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from mtsanalyze.cli.command import OPTIONS, Option
+from mtsanalyze.cli.command import OPTIONS
+from mtsanalyze.records.options import Option
 from mtsanalyze.support import files, values
 from mtsanalyze.support.errors import MtsError
 

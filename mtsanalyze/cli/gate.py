@@ -1,9 +1,10 @@
 import os
 from typing import TYPE_CHECKING, Any
 
-from mtsanalyze.cli import options as o
 from mtsanalyze.cli import output
-from mtsanalyze.cli.command import Group, Option, command, flag
+from mtsanalyze.cli.command import command
+from mtsanalyze.records import options as o
+from mtsanalyze.records.options import Group, Option, flag
 from mtsanalyze.records.settings import Thresholds
 from mtsanalyze.support import files
 from mtsanalyze.support import values as v

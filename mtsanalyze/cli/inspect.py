@@ -1,9 +1,9 @@
 import contextlib
 from typing import Any
 
-from mtsanalyze.cli import options as o
 from mtsanalyze.cli import output
 from mtsanalyze.cli.command import command
+from mtsanalyze.records import options as o
 
 
 @command("PATH...", format=o.TABLE_OR_JSON, range=o.RANGE, input=o.INPUT)

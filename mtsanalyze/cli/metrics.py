@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Self
 
 from mtsanalyze.cli import output
-from mtsanalyze.cli.command import Group, Option
+from mtsanalyze.records.options import Group, Option
 from mtsanalyze.records.settings import check_between
 from mtsanalyze.support import files
 from mtsanalyze.support import values as v

@@ -1,5 +1,5 @@
-from mtsanalyze.cli import options as o
 from mtsanalyze.cli.command import command, exactly
+from mtsanalyze.records import options as o
 from mtsanalyze.support.errors import MtsError
 
 

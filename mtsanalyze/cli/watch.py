@@ -3,8 +3,9 @@ import sys
 from typing import Any
 
 from mtsanalyze.cli import metrics, output
-from mtsanalyze.cli import options as o
-from mtsanalyze.cli.command import Option, command, exactly
+from mtsanalyze.cli.command import command, exactly
+from mtsanalyze.records import options as o
+from mtsanalyze.records.options import Option
 from mtsanalyze.records.settings import check_between
 from mtsanalyze.support import values as v
 from mtsanalyze.support.plain_text import plain_json

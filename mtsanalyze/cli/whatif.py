@@ -1,8 +1,8 @@
 from typing import Any
 
-from mtsanalyze.cli import options as o
 from mtsanalyze.cli import output
 from mtsanalyze.cli.command import command
+from mtsanalyze.records import options as o
 
 
 @command(

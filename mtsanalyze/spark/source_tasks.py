@@ -1,29 +1,48 @@
 """The work of the `binlog` data source: dividing the logs into tasks on Spark's driver, and reading one task."""
 
 import contextlib
+import json
 import os
 import pickle
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
 
 from mtsanalyze.logs.find.catalogue import catalogue
 from mtsanalyze.logs.read.series import Series
 from mtsanalyze.model.selection import Selection
+from mtsanalyze.records import options
 from mtsanalyze.records.columns import SCHEMA
+from mtsanalyze.records.settings import Input, Range, Source
 from mtsanalyze.saved import documents
 from mtsanalyze.scan import ranges, rows
 from mtsanalyze.scan.ranges import Bounds
 from mtsanalyze.scan.rows import Remarks, Scan
-from mtsanalyze.spark import frames, source_options
-from mtsanalyze.spark.source_options import Request
+from mtsanalyze.spark import frames
+from mtsanalyze.support import values
 from mtsanalyze.support.errors import MtsError
 from mtsanalyze.support.plain_text import plain
 
 _TASK_BYTES = 32 << 20  # small logs share a task up to this
+
+
+@dataclass(frozen=True)
+class _Request:
+    paths: list[str]
+    range: Range
+    input: Input
+    source: Source
+
+
+_SETTINGS = options.Group(dict, range=options.RANGE, input=options.INPUT, source=options.SOURCE)
+# The commands' own options, but for the one that would ask at a terminal.
+OPTIONS = {option.key: option for option in _SETTINGS.options() if option.name != "password"}
+OPTIONS["schema_file"] = OPTIONS["schema"]  # to Spark's users, a schema is that of the rows
+OPTIONS |= {f"no_{key}": option for key, option in OPTIONS.items() if option.negatable}
 
 
 @dataclass(frozen=True)
@@ -47,7 +66,7 @@ class _Logs:
 class _Everything:
     """For archives and servers, which can be read only in their own order, and for a limit on the rate."""
 
-    request: Request
+    request: _Request
     folder: str
 
     def batches(self, remarks: Remarks) -> Iterator[pa.RecordBatch]:
@@ -56,13 +75,13 @@ class _Everything:
                 yield from logs.batches(remarks)
 
 
-def plan(options: Mapping[str, str], folder: str, exposure: str | None = None) -> list[bytes]:
+def plan(given: Mapping[str, str], folder: str, exposure: str | None = None) -> list[bytes]:
     """Return the tasks, pickled so that Spark can hand them to an executor that has yet to get this package.
 
     `exposure` is the refusal for a cluster on which keys would travel in the clear.
     """
     with _without_traceback(), _working_in(folder):
-        request = source_options.parse(options)
+        request = _parsed(given)
         _check_paths(request.paths)
         if exposure and request.input.keyring:
             raise MtsError(exposure)
@@ -104,6 +123,28 @@ def _as_type(column: pa.Array, name: str, sql_type: str) -> pa.Array:
         ) from None
 
 
+def _parsed(given: Mapping[str, str]) -> _Request:
+    """Spark passes what `load` was given as `path`, or as a JSON list in `paths`."""
+    paths = [given["path"]] if "path" in given else json.loads(given.get("paths", "[]"))
+    found: dict[str, Any] = {}
+    for name in given.keys() - {"path", "paths"}:
+        key = _known_name(name)
+        option = OPTIONS[key]
+        value = values.parsed(option.parse, given[name], f"the option {name}")
+        if key.startswith("no_"):
+            value = not value
+        found[option.key] = [value] if option.repeatable else value
+    return _Request(paths, **_SETTINGS.value(found))
+
+
+def _known_name(name: str) -> str:
+    """Spark has put it in lower case, so `skipDamaged` and `skip-damaged` are both `skip_damaged`."""
+    for key in OPTIONS:
+        if key.replace("_", "") == name.replace("_", "").replace("-", ""):
+            return key
+    raise MtsError(f"the binlog source has no option {name}. Give one of: {', '.join(OPTIONS)}.")
+
+
 def _check_paths(paths: Sequence[str]) -> None:
     for path in paths:
         if path in ("-", "/dev/stdin") or Path(path).is_fifo():
@@ -113,7 +154,7 @@ def _check_paths(paths: Sequence[str]) -> None:
 
 
 @contextlib.contextmanager
-def _found(request: Request) -> Iterator[list[_Logs]]:
+def _found(request: _Request) -> Iterator[list[_Logs]]:
     bounds = Bounds(request.range)
     scan = Scan.of(request.input, request.source)
     with catalogue(request.paths, scan.reading, bounds.stream, bounds.wanted) as found:

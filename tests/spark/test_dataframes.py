@@ -10,9 +10,10 @@ import pytest
 
 import mtsanalyze
 import mtsanalyze.spark as mts
-from mtsanalyze import Cluster, Filters, Input, Measurement, MtsError, Range, Replica, Source
+from mtsanalyze import Cluster, Filters, Input, Login, Measurement, MtsError, Range, Replica, Source
+from mtsanalyze.cli.command import OPTIONS
 from mtsanalyze.records.columns import COLUMNS
-from mtsanalyze.spark import curve, frames, source_options, source_tasks
+from mtsanalyze.spark import curve, frames, source_tasks
 from mtsanalyze.spark.session import Spark
 from tests import manual, reference
 from tests.binlogs import INCIDENT, SOURCE, Log, independent, log_of
@@ -226,9 +227,13 @@ def test_ddl_in_one_log_holds_in_the_next(monkeypatch):
     assert read("logs", **options)["max_parallelism"][-1].as_py() == 0
 
 
-def test_every_option_is_in_the_manual():
-    page = (ROOT / "docs/spark.md").read_text()
-    assert [name for name in source_options.OPTIONS if f"`{name}`" not in page] == []
+def test_the_source_takes_every_option_that_says_what_a_command_reads():
+    of_the_command = {option.key for option in OPTIONS["transactions"]} - {"format", "verbose", "password"}
+    assert of_the_command <= source_tasks.OPTIONS.keys()
+    given = {"login_path": "db1", "enable-cleartext-plugin": "true", "no_verify_checksums": "true", "server_id": "1,2"}
+    request = source_tasks._parsed(given)
+    assert request.input == Input(verify_checksums=False, login=Login(login_path="db1", enable_cleartext_plugin=True))
+    assert request.range == Range(server_ids=[1, 2])
 
 
 @pytest.mark.parametrize(

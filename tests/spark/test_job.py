@@ -14,7 +14,7 @@ import msgspec
 import pytest
 
 import mtsanalyze
-from mtsanalyze import Input, MtsError, Replica, Source
+from mtsanalyze import Cluster, Input, Measurement, MtsError, Replica, Source
 from mtsanalyze.logs.find.catalogue import catalogue
 from mtsanalyze.logs.read import storage
 from mtsanalyze.logs.read.log_file import Tracking
@@ -25,6 +25,7 @@ from mtsanalyze.scan.rows import Scan, Server
 from mtsanalyze.spark.job import keys, plan, runner, schedule, sums, task
 from mtsanalyze.spark.session import Spark
 from mtsanalyze.support.errors import ArchivedObjectError
+from tests import in_process
 from tests.binlogs import START, Log, independent, log_of
 from tests.conftest import SAMPLES, cli, rows_of, summary_of
 
@@ -116,6 +117,20 @@ def test_a_units_logs_reach_its_task_unchanged(corpus, logs, folder):
         series = found.streams[0].series()
     origins = task.Origins(task.Origin(SeriesRecord(1, 2, "8.4.2", []), each, None) for each in series)
     assert repr(pickle.loads(pickle.dumps(origins))) == repr(origins)
+
+
+def test_the_library_keeps_to_its_cores_for_as_long_as_it_runs():
+    allowed = os.sched_getaffinity(0)
+    seen = []
+    with in_process.without_spark():
+        summary_of(
+            SAMPLES / "after",
+            cluster=Cluster(cores=1),
+            progress=lambda *_: seen.append(os.sched_getaffinity(0)),
+            replica=Replica(measured=[Measurement(1, 9)]),
+        )
+    assert set(map(len, seen)) == {1}
+    assert os.sched_getaffinity(0) == allowed
 
 
 def test_a_refusal_comes_back_word_for_word():

@@ -6,7 +6,7 @@ import io
 import mmap
 import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from mtsanalyze.binlog.buffers.window import CHUNK
@@ -73,3 +73,17 @@ class UncachedFile(io.RawIOBase):
         if not self.closed and self._descriptor >= 0:
             os.close(self._descriptor)
         super().close()
+
+
+@contextlib.contextmanager
+def pinned(cores: int | None) -> Iterator[None]:
+    """Keep this thread to so many cores meanwhile. A JVM that it starts inherits that, as do the JVM's workers."""
+    if not (cores and hasattr(os, "sched_setaffinity")):
+        yield
+        return
+    allowed = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, sorted(allowed)[-cores:])
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, allowed)

@@ -10,6 +10,7 @@ from pathlib import Path
 from mtsanalyze.advice import steps
 from mtsanalyze.logs.find.catalogue import catalogue, listing
 from mtsanalyze.logs.find.known import KnownLogs
+from mtsanalyze.logs.read import host
 from mtsanalyze.logs.read.series import OnRead
 from mtsanalyze.model.totals import caveats
 from mtsanalyze.model.totals.measure import Model
@@ -50,6 +51,7 @@ class Request:
     keep_history: bool | None = None  # None leaves it as the saved analysis has it
     variants: Mapping[str, Source] = field(default_factory=dict)  # also asks for whole curves of every fix
     max_lag: float = DEFAULT_MAX_LAG
+    cores: int | None = None
     # Given the saved streams before they are modelled, it may add measurements.
     measure: Callable[[list[SavedStream]], Replica] | None = None
     finish: Callable[[Summary], Summary] = lambda summary: summary
@@ -88,7 +90,7 @@ class _Planned:
 def run(request: Request, spark: Spark, progress: Progress = silent) -> Outcome:
     if request.keep_history and not request.out:
         raise MtsError("--keep-history needs a saved analysis to keep it in. Add --out DIR.")
-    with contextlib.ExitStack() as resources:
+    with host.pinned(request.cores), contextlib.ExitStack() as resources:
         return _Run(request, spark, progress, resources).outcome()
 
 
