@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from mtsanalyze.records.columns import SCHEMA
 from mtsanalyze.spark import frames, source_tasks
+from mtsanalyze.spark.launch import secrecy
 from mtsanalyze.spark.shipping import shipped
 
 if TYPE_CHECKING:
@@ -20,6 +21,7 @@ def register(spark: "SparkSession") -> None:
     from pyspark.sql.datasource import DataSource, DataSourceReader, InputPartition
 
     plan = shipped(source_tasks.plan)
+    exposure = secrecy.exposure_on_cluster(spark)
     read = shipped(source_tasks.read)
     read_warnings = shipped(source_tasks.read_warnings)
     columns = ", ".join(f"{frames.quoted(name)} {frames.sql_type(name)}" for name in SCHEMA.names)
@@ -41,7 +43,7 @@ def register(spark: "SparkSession") -> None:
     class BinlogSource(DataSource):
         def __init__(self, options: Any) -> None:
             super().__init__(options)
-            self._tasks = plan(dict(options), folder)  # so that `load` itself refuses bad input
+            self._tasks = plan(dict(options), folder, exposure)  # so that `load` itself refuses bad input
 
         @classmethod
         def name(cls) -> str:

@@ -170,6 +170,8 @@ class _Run:
         check_has_flags(planned.state.model_version, replica)
         replica = replace(replica, model_version=min(replica.model_version, planned.state.model_version))
 
+        if planned.scan.reading.keys:
+            self._spark.check_may_carry_keys()
         state = planned.state
         plans = planned.plans
         job = Job(self._runner, state.scan_key, Inherited(Schema(state.schema or ())))
