@@ -2,13 +2,11 @@
 
 import contextlib
 from collections.abc import Iterator, Sequence
-from types import TracebackType
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from mtsanalyze.records.columns import LABEL, LABEL_LISTS, LABELS, SAVED_COLUMNS, SCHEMA
-from mtsanalyze.saved.parquet.writer import Writer
 from mtsanalyze.support import files, object_store
 from mtsanalyze.support.errors import MtsError, reason
 
@@ -16,7 +14,10 @@ _PLAIN_TYPES = {LABEL: pa.string(), pa.list_(LABEL): pa.list_(pa.string())}
 READERS_SCHEMA = pa.schema([(field.name, _PLAIN_TYPES.get(field.type, field.type)) for field in SCHEMA])
 
 _DICTIONARIES = [*LABELS, *(f"{name}.list.element" for name in LABEL_LISTS)]
-_WITH_STATISTICS = ("commit_time", "epoch")
+_INTEGERS = [
+    *(field.name for field in SCHEMA if field.type in (pa.int64(), pa.timestamp("us", "UTC"))),
+    *(f"{field.name}.list.element" for field in SCHEMA if field.type == pa.list_(pa.int64())),
+]
 _BATCH_ROWS = 1 << 16
 
 
@@ -40,47 +41,42 @@ def cannot_write(folder: str, problem: OSError) -> MtsError:
     return MtsError(f"cannot write {folder}: {reason(problem)}. {remedy}; what was saved there before is unchanged.")
 
 
-class PartWriter:
-    """The file appears with the first table, whole, at `finish`. Without a path, nothing is written."""
+class PartWriter(contextlib.ExitStack):
+    """The file appears whole when the block ends well. Without a path or without a table, nothing is written."""
 
     def __init__(self, path: str | None) -> None:
+        super().__init__()
         self._path = path
-        self._open = contextlib.ExitStack()
-        self._writer: Writer | None = None
-        self.size: int | None = None  # once it is finished
-
-    def __enter__(self) -> "PartWriter":
-        return self
-
-    def __exit__(self, kind: type[BaseException] | None, error: BaseException | None, at: TracebackType | None) -> None:
-        if error is None:
-            self.finish()
-        else:
-            self._abandon(error)
+        self._writer: pq.ParquetWriter | None = None
+        self.size: int | None = None  # it is set when the block ends
 
     def write(self, table: pa.Table) -> None:
         if self._path is None:
             return
-        with _writing(self._path):
-            if self._writer is None:
-                self._writer = Writer(self._open.enter_context(_new_file(self._path)), SCHEMA, _WITH_STATISTICS)
-            self._writer.write(table)
+        if self._writer is None:
+            self._writer = self.enter_context(self._opened(self._path))
+        self._writer.write_table(table.select(SAVED_COLUMNS), row_group_size=max(1, table.num_rows))
 
-    def finish(self) -> None:
-        if self._path is None or self._writer is None:
-            return
-        with _writing(self._path), self._open:
-            self._writer.finish()
-        self.size = self._writer.size
-
-    def _abandon(self, error: BaseException) -> None:
-        with contextlib.suppress(OSError):
-            self._open.__exit__(type(error), error, error.__traceback__)
+    @contextlib.contextmanager
+    def _opened(self, path: str) -> Iterator[pq.ParquetWriter]:
+        with _new_file(path) as file:
+            with pq.ParquetWriter(
+                file,
+                SCHEMA,
+                column_encoding=dict.fromkeys(_INTEGERS, "DELTA_BINARY_PACKED"),
+                use_dictionary=_DICTIONARIES,
+                write_statistics=["commit_time", "epoch"],
+                write_batch_size=1 << 14,
+                write_page_checksum=True,
+                store_schema=False,  # so that every reader sees plain strings
+            ) as writer:
+                yield writer
+            self.size = file.tell()
 
 
 def write_file(path: str, content: bytes) -> int:
-    """Another file of a task's. Gives its size."""
-    with _writing(path), _new_file(path) as file:
+    """Write another of a task's files, and return its size."""
+    with _new_file(path) as file:
         file.write(content)
     return len(content)
 
@@ -88,20 +84,15 @@ def write_file(path: str, content: bytes) -> int:
 @contextlib.contextmanager
 def _new_file(path: str) -> Iterator[pa.NativeFile]:
     """It gets its name only once it is whole, so a task that is run twice does no harm."""
-    if object_store.is_url(path):
-        buffer = pa.BufferOutputStream()
-        yield buffer
-        with object_store.as_os_errors():
-            object_store.file_system(path).pipe_file(path, buffer.getvalue().to_pybytes())
-    else:
-        with files.replacing(path) as partial, pa.OSFile(str(partial), "wb") as file:
-            yield file
-
-
-@contextlib.contextmanager
-def _writing(path: str) -> Iterator[None]:
     try:
-        yield
+        if object_store.is_url(path):
+            buffer = pa.BufferOutputStream()
+            yield buffer
+            with object_store.as_os_errors():
+                object_store.file_system(path).pipe_file(path, buffer.getvalue().to_pybytes())
+        else:
+            with files.replacing(path) as partial, pa.OSFile(str(partial), "wb") as file:
+                yield file
     except OSError as problem:
         if isinstance(problem, FileNotFoundError) and not object_store.is_url(path):
             raise MtsError(
