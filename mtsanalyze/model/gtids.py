@@ -13,7 +13,7 @@ _ZERO = ord("0")
 
 
 def split(chunks: Sequence[pa.Array]) -> tuple[list[str], Ints, Ints]:
-    """The distinct sources, and each GTID's source among them and number; -1 for none or an anonymous one."""
+    """Return the distinct sources, and each GTID's source among them and its number. Both are -1 if it has none."""
     sources: dict[str, int] = {}
     codes = []
     numbers = []
@@ -31,7 +31,7 @@ def split(chunks: Sequence[pa.Array]) -> tuple[list[str], Ints, Ints]:
 
 
 def _distinct(text: Bytes, starts: Ints, ends: Ints) -> tuple[Ints, list[str]]:
-    """The parts text[start:end], as places among the distinct ones."""
+    """Return the parts text[start:end], as places among the distinct ones."""
     cuts = np.append(np.column_stack([starts, ends]), len(text))
     parts_and_gaps = arrays.binary(text, cuts)
     parts = parts_and_gaps.take(arrays.to_arrow(2 * np.arange(len(starts))))

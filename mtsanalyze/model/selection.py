@@ -17,7 +17,7 @@ NO_LIMIT = 2**62
 
 @dataclass(frozen=True)
 class Selection:
-    """A range, resolved for one stream. Times are in microseconds; each start counts, and no stop does."""
+    """This is a range, resolved for one stream. Times are in microseconds; each start counts, and no stop does."""
 
     start_time: int | None = None
     stop_time: int | None = None
@@ -71,7 +71,7 @@ class Selection:
 
 
 def with_unique_offsets(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-    """Refuses a file that holds several logs, as mysqlbinlog's text may, since an offset in it names no one place."""
+    """Refuse a file that holds several logs, as mysqlbinlog's text may, since an offset in it names no one place."""
     last = "", 0
     for batch in filter(len, batches):
         codes, names = arrays.codes_of(batch["file"])

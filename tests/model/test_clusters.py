@@ -51,7 +51,7 @@ def test_a_primarys_log_and_its_secondarys_relay_log_agree(corpus, tmp_path):
         assert (summary.causes[0].cause, summary.causes[0].table) == ("foreign-key", "shop.customers")
         assert {"rotation", "unknown", "garbage-collection"}.isdisjoint(cause.cause for cause in summary.causes)
         assert {point.speedup_other_order for point in summary.curve} == {None}
-        assert "START GROUP_REPLICATION" in " ".join(step.text for step in summary.streams[0].steps)
+        assert "wait until it is ONLINE" in " ".join(step.text for step in summary.streams[0].steps)
         assert not [sql for sql in statements(summary.streams[0]) if sql.startswith(("STOP", "START"))]
 
 

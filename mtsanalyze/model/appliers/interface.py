@@ -20,7 +20,7 @@ class Lift(NamedTuple):
 
 
 class Applier(ABC):
-    """One product's way of applying one piece. Only `fits` and `__init__` are required of a new one."""
+    """This is one product's way of applying one piece. A new one needs only `fits` and `__init__`."""
 
     columns: ClassVar[tuple[str, ...]] = ()  # those that its scheduler reads, beyond what every simulation does
     can_reorder: ClassVar[bool] = False  # it has a setting for whether commits keep their order

@@ -62,7 +62,7 @@ def nearness(distance: Ints, workers: int) -> Floats:
 
 
 class Codebook:
-    """The blames that are possible among one piece's tables."""
+    """This numbers the blames that are possible among one piece's tables."""
 
     def __init__(self, names: Sequence[str]) -> None:
         self.names = names
@@ -79,7 +79,7 @@ class Codebook:
 
 
 class Fixed:
-    """The blames that a trial takes to have been fixed."""
+    """These are the blames that a trial takes to have been fixed."""
 
     def __init__(self, blames: Collection[Blame], codebook: Codebook) -> None:
         self._blames = blames

@@ -26,7 +26,7 @@ CAUSE_BY_KIND = {
 
 @dataclass(frozen=True)
 class KnownSource:
-    """What is known of the source without looking at its timestamps."""
+    """This is what is known of the source without looking at its timestamps."""
 
     version: Version = server_versions.UNKNOWN
     policy: str | None = None
@@ -43,7 +43,7 @@ class Facts:
         # These are the keys that a fix could change. A label says which table and index a key belongs to.
         codes, ends, texts = piece.lists("key_names")
         self.labels = [KeyLabel.from_text(text) for text in texts]
-        self.keys = write_sets.Keys(codes, piece.int_lists("key_writers")[0], ends)
+        self.keys = write_sets.WrittenKeys(codes, piece.int_lists("key_writers")[0], ends)
         self.key_owners = np.repeat(np.arange(len(piece)), np.diff(ends))
         self.keys_unknown = piece.is_any_of("key_doubt", "unknown")  # those of one of its tables, at least
 

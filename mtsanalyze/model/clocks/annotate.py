@@ -6,16 +6,15 @@ from dataclasses import dataclass, field
 import numpy as np
 import pyarrow as pa
 
-from mtsanalyze.model.clocks import as_if_cluster, certifier, mariadb_locks, write_sets
+from mtsanalyze.model.clocks import as_if_cluster, certifier, key_columns, write_sets
 from mtsanalyze.model.clocks.as_if import AsIf, Numbering
 from mtsanalyze.model.clocks.as_if_cluster import AsIfCluster
 from mtsanalyze.model.clocks.certified_keys import CertifiedKeys
-from mtsanalyze.model.clocks.conflicts import Conflicts, Found
-from mtsanalyze.model.clocks.dependencies import ABSENT, BARRIER_REASONS, Clocks, Dependencies
-from mtsanalyze.model.clocks.epochs import Epochs
+from mtsanalyze.model.clocks.conflicts import ConflictFinder, RecentKeys
+from mtsanalyze.model.clocks.dependencies import ABSENT, BARRIER_REASONS, Clocks, Dependencies, Epochs
 from mtsanalyze.model.clocks.key_columns import KeyColumns
 from mtsanalyze.model.clocks.sessions import Remembered, Sessions
-from mtsanalyze.model.clocks.write_sets import Keys, WriteSets
+from mtsanalyze.model.clocks.write_sets import WriteSets
 from mtsanalyze.mysql.server_versions import UNKNOWN, Version
 from mtsanalyze.records.appliers import CLUSTERS, GALERA, GROUP_REPLICATION, OPTIMISTIC, is_xtradb_cluster
 from mtsanalyze.records.columns import LABEL, SAVED_COLUMNS
@@ -30,7 +29,7 @@ _MAIN = ""
 
 @dataclass(frozen=True)
 class Tracking:
-    """Which timestamps to compute anew."""
+    """This says which timestamps to compute anew."""
 
     source: Source = Source()
     variants: Mapping[str, Source] = field(default_factory=dict)
@@ -44,7 +43,7 @@ class Tracking:
 
     @property
     def certifier(self) -> str | None:
-        """The kind of cluster whose timestamps the rows will have."""
+        """This is the kind of cluster whose timestamps the rows will have."""
         return GROUP_REPLICATION if self.is_certified and not self.source.as_if else self.source.cluster
 
     @property
@@ -69,16 +68,13 @@ class Annotator:
             sources = {}
         self._stream = stream
         self._tracking = tracking
-        self._source = tracking.source
-        self._parallel_mode = tracking.parallel_mode
         self._as_if = AsIf(sources, tracking.version) if sources else None
-        self._conflicts = Conflicts() if (conflicts or sources) and not tracking.certifier else None
         self._as_if_cluster = None
-        self._certified_keys = None
         if tracking.certifier and tracking.recertifies:
             self._as_if_cluster = AsIfCluster(tracking.certifier, tracking.version, tracking.waits_for_last_seen)
-        if tracking.certifier and (conflicts or tracking.recertifies):
-            self._certified_keys = CertifiedKeys(shares_parents=tracking.certifier == GALERA)
+        self._finder: ConflictFinder | None = None
+        if conflicts or sources or tracking.recertifies:
+            self._finder = CertifiedKeys(tracking.certifier == GALERA) if tracking.certifier else RecentKeys()
         self._epochs = Epochs()
         self._dependencies = Dependencies()
         self._key_columns = KeyColumns(arrays.strings([]))
@@ -86,7 +82,7 @@ class Annotator:
 
     @property
     def assumed_one_client(self) -> bool:
-        """Whether the log did not show COMMIT_ORDER's timestamps, on which a recomputed tracker falls back."""
+        """Say whether the log did not show COMMIT_ORDER's timestamps, on which a recomputed tracker falls back."""
         return bool(self._as_if and self._as_if.assumed_one_client)
 
     def annotate(self, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
@@ -94,8 +90,8 @@ class Annotator:
 
     def _annotated(self, batch: pa.RecordBatch) -> pa.RecordBatch:
         batch, numbering = self._numbered(arrays.with_columns(batch, last_seen=arrays.nulls(len(batch), pa.int64())))
-        if self._conflicts or self._certified_keys:
-            batch = self._with_keys(batch, numbering)
+        if self._finder:
+            batch = self._with_keys(batch, numbering, self._finder)
         batch = self._with_cluster(self._with_waits(batch, numbering.place))
         places = {name: place for place, name in enumerate(batch.schema.names)}
         variants = [name for name in places if name.startswith(VARIANT)]
@@ -121,15 +117,15 @@ class Annotator:
             number = np.where(number == ABSENT, place, number)
         return numbered, Numbering(place, number, in_epoch, remembered)
 
-    def _with_keys(self, batch: pa.RecordBatch, numbering: Numbering) -> pa.RecordBatch:
+    def _with_keys(self, batch: pa.RecordBatch, numbering: Numbering, finder: ConflictFinder) -> pa.RecordBatch:
         pairs, ends = arrays.items_of(batch["write_set"])
         sets = WriteSets(arrays.ints_of(pairs, copy=False), ends)
         names = batch["key_labels"].dictionary
         if not self._key_columns.names.equals(names):
             self._key_columns = KeyColumns(names)
-        found, noted = self._conflicts_of(sets, numbering)
+        found, noted = finder.of(sets, self._key_columns.labels, numbering.place, numbering.sequence_number)
         columns = self._key_columns.of(sets, found, noted, batch["key_values"])
-        columns |= mariadb_locks.columns_of(batch, numbering.place, sets, found, self._parallel_mode)
+        columns |= key_columns.for_mariadb(batch, numbering.place, sets, found, self._tracking.parallel_mode)
         if found.latent_keys.any():
             columns["keys"] = arrays.to_arrow(_ints(batch, "keys") - found.latent_keys, arrays.known_of(batch["keys"]))
         batch = arrays.with_columns(batch, **columns)
@@ -143,13 +139,6 @@ class Annotator:
         self._check_can_recompute(batch)
         recomputed = self._as_if.last_committed(batch, numbering, sets, self._key_columns.roles, found.latent_keys)
         return _with_timestamps(batch, numbering.sequence_number, recomputed)
-
-    def _conflicts_of(self, sets: WriteSets, numbering: Numbering) -> tuple[Found, Keys]:
-        place = numbering.place
-        if self._certified_keys:
-            return self._certified_keys.of(sets, self._key_columns.certified_labels, place, numbering.sequence_number)
-        assert self._conflicts
-        return self._conflicts.of(sets, self._key_columns.labels, place, numbering.sequence_number)
 
     def _with_cluster(self, batch: pa.RecordBatch) -> pa.RecordBatch:
         tracking = self._tracking
@@ -186,7 +175,8 @@ class Annotator:
         )
 
     def _check_can_recompute(self, batch: pa.RecordBatch) -> None:
-        if self._source.alter and not self._source.as_if and batch["sequence_number"].null_count:
+        source = self._tracking.source
+        if source.alter and not source.as_if and batch["sequence_number"].null_count:
             raise MtsError(
                 f"{batch['file'][0]} has no logical clock, so --alter has no tracking policy to go by. "
                 "Add --as-if writeset."
@@ -194,7 +184,7 @@ class Annotator:
         has_rows = arrays.known_of(batch["rows"])
         unseen = ~arrays.known_of(batch["kind"]) | (has_rows & ~arrays.known_of(batch["keys"]))
         unseen |= (arrays.ints_of(batch["kind"].indices, ABSENT) == write_sets.ROW) & ~has_rows
-        if unseen.any() and self._source.as_if != OLD_COMMIT_ORDER:
+        if unseen.any() and source.as_if != OLD_COMMIT_ORDER:
             raise MtsError(
                 f"{batch['file'][int(unseen.argmax())]} lacks the row images from which write sets are computed. "
                 "Give the binary log, or mysqlbinlog's text with its base64."

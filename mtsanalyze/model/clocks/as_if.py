@@ -6,8 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from mtsanalyze.model.clocks import policy, write_sets
-from mtsanalyze.model.clocks.history import History
+from mtsanalyze.model.clocks import history, policy, write_sets
 from mtsanalyze.model.clocks.tracker import Commits, Tracker
 from mtsanalyze.model.clocks.write_sets import WriteSets
 from mtsanalyze.mysql import server_versions
@@ -25,7 +24,7 @@ class Numbering(NamedTuple):
 
 
 class AsIf:
-    """Recomputes last_committed under each of several sources' settings. Fed one log's batches in order."""
+    """This recomputes last_committed under several sources' settings. It is fed one log's batches in order."""
 
     def __init__(self, sources: Mapping[str, Source], logged_version: Version) -> None:
         wanted = next(iter(sources.values())).version
@@ -33,7 +32,7 @@ class AsIf:
         self._logged_version = logged_version
         self._version = server_versions.version_numbers(wanted) if wanted else logged_version
         self._logged_policy = policy.by_version(logged_version)
-        self._history = History()
+        self._history = history.KeyTable()
         self._trackers: dict[str, Tracker] = {}
         self._lacked_clock = False
 
@@ -48,7 +47,8 @@ class AsIf:
             self._start(batch, numbering)
         commits = self._commits(batch, numbering, np.diff(sets.ends) // 2 - latent_keys)
         emptied_at = min((each.emptied_at for each in self._trackers.values() if each.has_history), default=1 << 60)
-        keys = self._history.keys(sets, roles, numbering.place, numbering.sequence_number, emptied_at)
+        self._history.make_room(len(sets.pairs) // 2, self._history.state[history.BASE] + emptied_at)
+        keys = history.written_keys(self._history, sets, roles, numbering.place, numbering.sequence_number)
         return {name: each.last_committed(commits, keys, roles) for name, each in self._trackers.items()}
 
     def _start(self, batch: pa.RecordBatch, numbering: Numbering) -> None:

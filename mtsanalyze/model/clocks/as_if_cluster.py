@@ -6,8 +6,8 @@ import pyarrow as pa
 from mtsanalyze.model.clocks import certifier
 from mtsanalyze.model.clocks.as_if import Numbering
 from mtsanalyze.model.clocks.certifier import Candidates, Certifier
-from mtsanalyze.model.clocks.conflicts import Found
-from mtsanalyze.model.clocks.write_sets import MIXED, ROW, STATEMENT, Keys
+from mtsanalyze.model.clocks.conflicts import Conflicts
+from mtsanalyze.model.clocks.write_sets import MIXED, ROW, STATEMENT, WrittenKeys
 from mtsanalyze.model.piece import NOTHING
 from mtsanalyze.mysql.server_versions import Version
 from mtsanalyze.records.appliers import GALERA, GROUP_REPLICATION
@@ -35,7 +35,7 @@ def shows_group(batch: pa.RecordBatch, server_id: int | None) -> Flags:
 
 
 class AsIfCluster:
-    """Fed one log's batches in order."""
+    """It is fed one log's batches in order."""
 
     def __init__(self, cluster: str, version: Version, waits_for_last_seen: bool) -> None:
         self._waits_for_last_seen = waits_for_last_seen
@@ -71,7 +71,7 @@ class AsIfCluster:
         return before
 
     def last_committed(
-        self, batch: pa.RecordBatch, numbering: Numbering, found: Found, noted: Keys, labels: list[KeyLabel]
+        self, batch: pa.RecordBatch, numbering: Numbering, found: Conflicts, noted: WrittenKeys, labels: list[KeyLabel]
     ) -> Ints:
         kinds = arrays.ints_of(batch["kind"].indices, -1)
         keyless = arrays.known_of(batch["keyless_table"])

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mtsanalyze.model.clocks.write_sets import DDL, EMPTY, MIXED, STATEMENT, Keys
+from mtsanalyze.model.clocks.write_sets import DDL, EMPTY, MIXED, STATEMENT, WrittenKeys
 from mtsanalyze.mysql.server_versions import GROUP_OVERLAPS_EMPTY, Version
 from mtsanalyze.records.appliers import GALERA
 from mtsanalyze.records.keys import KeyLabel
@@ -22,7 +22,7 @@ _FLOOR, _COLLECTED_AT = range(2)
 
 
 class Candidates(NamedTuple):
-    """What the certifier knows of each transaction."""
+    """This is what the certifier knows of each transaction."""
 
     starts_epoch: Flags
     sequence_number: Ints
@@ -42,14 +42,14 @@ def without_keys(cluster: str, version: Version, kind: Ints, keys: Ints, keyless
     return has_statements | (kind == DDL) | ((keys == 0) & ~is_harmless), np.zeros(len(kind), np.bool_)
 
 
-def unsafe_keys(labels: Sequence[KeyLabel], keys: Keys) -> Ints:
+def unsafe_keys(labels: Sequence[KeyLabel], keys: WrittenKeys) -> Ints:
     """Find the keys of updates and deletes in a table without a primary key. MariaDB applies those alone."""
     is_unsafe = np.array([label.latent and label.surrogate and not label.fresh for label in labels], np.bool_)
     return np.flatnonzero(is_unsafe[keys.labels])
 
 
 class Certifier:
-    """Fed a stream's batches in order."""
+    """It is fed a stream's batches in order."""
 
     def __init__(self) -> None:
         self._state = np.array([FIRST_NUMBER - 1, 0])

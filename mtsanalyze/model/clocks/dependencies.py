@@ -1,16 +1,53 @@
-"""The formula, and the cases in which a real replica is stricter than it."""
+"""Where the numbering starts afresh, the formula, and the cases in which a real replica is stricter than it."""
 
 from typing import NamedTuple
 
 import numpy as np
 
+from mtsanalyze.records.columns import EPOCHS_PER_SERIES
 from mtsanalyze.support.compiled import Flags, Ints, kernel
 
 ABSENT = -1
 BARRIER_REASONS = ("rotation", "last-committed-zero", "sequence-number-zero", "no-clock", "gap", "incident", "invalid")
 ROTATION, LAST_COMMITTED_ZERO, SEQUENCE_NUMBER_ZERO, NO_CLOCK, GAP, INCIDENT, INVALID = range(len(BARRIER_REASONS))
 
+_EPOCH, _LAST_NUMBER, _COUNT = range(3)
 _Z, _NUMBER, _WAS_BARRIER, _DOMAIN, _COMMIT_ID = range(5)
+
+
+class Epochs:
+    """It is fed a stream's batches in order."""
+
+    def __init__(self) -> None:
+        self._state = np.array([-1, 0, 0])
+
+    def assign(self, series: Ints, rotated: Flags, sequence_number: Ints) -> tuple[Ints, Ints]:
+        """Return each transaction's epoch, and its place there, counted from 1."""
+        epoch = np.empty_like(series)
+        place = np.empty_like(series)
+        _assign(series, rotated, sequence_number, self._state, epoch, place)
+        return epoch, place
+
+
+@kernel
+def _assign(series: Ints, rotated: Flags, sequence_number: Ints, state: Ints, epochs: Ints, places: Ints) -> None:
+    epoch = state[_EPOCH]
+    last_number = state[_LAST_NUMBER]
+    count = state[_COUNT]
+    for i in range(len(series)):
+        if epoch // EPOCHS_PER_SERIES != series[i] or epoch < 0:
+            epoch = series[i] * EPOCHS_PER_SERIES
+            last_number = count = 0
+        elif rotated[i] or 0 < sequence_number[i] <= last_number:
+            epoch = min(epoch + 1, (series[i] + 1) * EPOCHS_PER_SERIES - 1)
+            last_number = count = 0
+        last_number = max(last_number, sequence_number[i])
+        count += 1
+        epochs[i] = epoch
+        places[i] = count
+    state[_EPOCH] = epoch
+    state[_LAST_NUMBER] = last_number
+    state[_COUNT] = count
 
 
 class Clocks(NamedTuple):
@@ -24,27 +61,27 @@ class Clocks(NamedTuple):
     incident: Flags
 
 
-class Waits(NamedTuple):
+class Derived(NamedTuple):
     waits_for: Ints
     barrier_reason: Ints
     serialization_point: Flags
 
 
 class Dependencies:
-    """Fed a stream's batches in order."""
+    """It is fed a stream's batches in order."""
 
     def __init__(self) -> None:
         self._state = np.zeros(5, np.int64)
 
-    def of(self, clocks: Clocks) -> Waits:
+    def of(self, clocks: Clocks) -> Derived:
         size = len(clocks.place)
-        waits = Waits(np.empty(size, np.int64), np.empty(size, np.int64), np.empty(size, np.bool_))
+        waits = Derived(np.empty(size, np.int64), np.empty(size, np.int64), np.empty(size, np.bool_))
         _derive(clocks, self._state, waits)
         return waits
 
 
 @kernel
-def _derive(clocks: Clocks, state: Ints, waits: Waits) -> None:
+def _derive(clocks: Clocks, state: Ints, waits: Derived) -> None:
     for i in range(len(clocks.place)):
         x = clocks.last_committed[i]
         y = clocks.sequence_number[i]

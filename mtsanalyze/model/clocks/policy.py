@@ -2,17 +2,20 @@
 
 from typing import NamedTuple
 
+import numpy as np
+
+from mtsanalyze.model.constants import HARDLY
 from mtsanalyze.mysql import server_versions
 from mtsanalyze.mysql.server_versions import Version
 from mtsanalyze.records.settings import COMMIT_ORDER, WRITESET, WRITESET_SESSION
-from mtsanalyze.support.compiled import Floats, Ints, kernel
+from mtsanalyze.support.compiled import Floats, Ints
 
-_SIGNIFICANT = 0.02
 _MOSTLY = 0.8
+_SLACK = 0.05  # in seconds, for the time that a commit takes
 
 
 class Signs(NamedTuple):
-    """Shares of the transactions."""
+    """Each is a share of the transactions."""
 
     passes_own: float  # may run beside its own connection's previous transaction
     passes_finished: float  # may run beside one that had committed before it began
@@ -20,7 +23,7 @@ class Signs(NamedTuple):
 
     @property
     def of_write_sets(self) -> bool:
-        return max(self.passes_own, self.passes_finished) > _SIGNIFICANT
+        return bool(max(self.passes_own, self.passes_finished) > HARDLY)
 
 
 def signs(
@@ -28,25 +31,14 @@ def signs(
 ) -> Signs:
     """`duration` is in seconds, and NaN where it is not known."""
     count = len(last_committed)
-    own, finished, apart, follows_own = _count(last_committed, sequence_number, session_parent, commit_time, duration)
-    return Signs(own / max(1, count), finished / max(1, count), follows_own / max(apart, count / 10, 1))
-
-
-@kernel
-def _count(
-    last_committed: Ints, sequence_number: Ints, session_parent: Ints, commit_time: Ints, duration: Floats
-) -> tuple[int, int, int, int]:
-    passes_own = passes_finished = apart = follows_own = 0
-    for i in range(len(last_committed)):
-        distance = sequence_number[i] - last_committed[i]
-        if last_committed[i] > 0 and distance > 0:
-            passed = commit_time[max(0, i - distance + 1)]  # of the first transaction that it need not wait for
-            is_apart = (session_parent[i] > 0) & (session_parent[i] < sequence_number[i] - 2)
-            passes_own += session_parent[i] > last_committed[i]
-            passes_finished += (passed > 0) & (commit_time[i] - passed > (duration[i] + 0.05) * 1e6)
-            apart += is_apart
-            follows_own += is_apart & (session_parent[i] == last_committed[i])
-    return passes_own, passes_finished, apart, follows_own
+    distance = sequence_number - last_committed
+    is_valid = (last_committed > 0) & (distance > 0)
+    first_passed = commit_time[np.clip(np.arange(count) - distance + 1, 0, count - 1)]  # that it need not wait for
+    passes_finished = is_valid & (first_passed > 0) & (commit_time - first_passed > (duration + _SLACK) * 1e6)
+    passes_own = is_valid & (session_parent > last_committed)
+    is_apart = is_valid & (session_parent > 0) & (session_parent < sequence_number - 2)
+    follows_own = is_apart & (session_parent == last_committed)
+    return Signs(passes_own.mean(), passes_finished.mean(), follows_own.sum() / max(is_apart.sum(), count / 10, 1))
 
 
 def by_version(version: Version) -> str | None:
@@ -56,7 +48,7 @@ def by_version(version: Version) -> str | None:
 
 
 def likely(seen: Signs) -> str:
-    if seen.passes_own > _SIGNIFICANT:
+    if seen.passes_own > HARDLY:
         return WRITESET
     if seen.waits_for_own > _MOSTLY:
         return WRITESET_SESSION

@@ -21,14 +21,14 @@ class Sessions:
             self._slots[connection % _SLOTS] = connection, number, -1
 
     def previous(self, server_id: Ints, connection: Ints, sequence_number: Ints, epoch: Ints) -> tuple[Ints, Ints]:
-        """Its sequence_number in any epoch, and in this one; 0 for none."""
+        """Return that transaction's sequence_number in any epoch, and in this one, or 0."""
         anywhere = np.zeros_like(epoch)
         here = np.zeros_like(epoch)
         _previous(server_id, connection, sequence_number, epoch, self._slots, anywhere, here)
         return anywhere, here
 
     def seen(self) -> list[tuple[int, int]]:
-        """Those of the batches that were fed, without the earlier ones."""
+        """Return the sessions of the batches that were fed, without the earlier ones."""
         fed = self._slots[(self._slots[:, _NUMBER] > 0) & (self._slots[:, _EPOCH] >= 0)]
         return list(zip(fed[:, _CONNECTION].tolist(), fed[:, _NUMBER].tolist(), strict=True))
 

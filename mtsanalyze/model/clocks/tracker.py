@@ -1,6 +1,6 @@
-"""The source's dependency tracker, run again. docs/how-it-works.md has its rules.
+"""The source's dependency tracker, run again. --as-if, --alter and the gain of every fix all come from here.
 
---as-if, --alter and the gain of every fix all come from here.
+It follows `Writeset_trx_dependency_tracker::get_dependency` in MySQL's sql/rpl_trx_tracking.cc.
 """
 
 from collections.abc import Sequence
@@ -9,20 +9,27 @@ from typing import NamedTuple
 import numpy as np
 from msgspec import structs
 
-from mtsanalyze.model.clocks.write_sets import Keys
+from mtsanalyze.model.clocks.write_sets import WrittenKeys
 from mtsanalyze.mysql.server_versions import Version
-from mtsanalyze.records.keys import FOREIGN_KEY, KeyLabel
+from mtsanalyze.records.causes import FOREIGN_KEY
+from mtsanalyze.records.keys import KeyLabel
 from mtsanalyze.records.settings import COMMIT_ORDER, OLD_COMMIT_ORDER, WRITESET_SESSION
 from mtsanalyze.support.compiled import Flags, Ints, kernel
 
-# The role of a key, by its label. The last two are of the log as it was written.
-HASHED, REPEATS, FOREIGN, OF_PARENT, KEYLESS, WAS_HASHED, FELL_BACK = (1 << bit for bit in range(7))
+# A key's role is a set of these, and goes by its label.
+HASHED = 1  # it is in the write set
+REPEATS = 2  # an earlier transaction may have written the same value
+FOREIGN = 4  # it is a child's reference to its parent row
+OF_PARENT = 8  # a foreign key refers to its table, so the write set is unusable
+KEYLESS = 16  # its table has no primary key, so the transaction falls back on COMMIT_ORDER
+WAS_HASHED = 32  # as the log was written, it was in the write set
+FELL_BACK = 64  # as the log was written, a write to its table fell back
 
 _FLOOR, _EMPTIED_AT, _ENTRIES, _LOGGED_FLOOR = range(4)
 
 
 class Commits(NamedTuple):
-    """What the tracker knows of each transaction, besides its keys."""
+    """This is what the tracker knows of each transaction, besides its keys."""
 
     starts_epoch: Flags
     sequence_number: Ints
@@ -46,7 +53,7 @@ def roles_of(labels: Sequence[KeyLabel]) -> Ints:
 
 
 def roles_with_primary_keys(labels: Sequence[KeyLabel]) -> Ints:
-    """Each label's role if its table, which may have no primary key, were given one."""
+    """Return each label's role if its table, which may have no primary key, were given one."""
     keyed = [structs.replace(label, latent=False, added=True) if label.latent else label for label in labels]
     return np.array([_role(label) for label in keyed], np.int64)
 
@@ -68,7 +75,7 @@ def _role(label: KeyLabel) -> int:
 
 
 class Tracker:
-    """Fed a stream's batches in order."""
+    """It is fed a stream's batches in order."""
 
     def __init__(self, policy: str, history_size: int, version: Version) -> None:
         self._policy = policy
@@ -84,7 +91,7 @@ class Tracker:
     def emptied_at(self) -> int:
         return int(self._state[_EMPTIED_AT])
 
-    def last_committed(self, commits: Commits, keys: Keys, roles: Ints) -> Ints:
+    def last_committed(self, commits: Commits, keys: WrittenKeys, roles: Ints) -> Ints:
         if self._policy == COMMIT_ORDER:
             return commits.logged
         parents = np.empty_like(commits.logged)
@@ -100,7 +107,13 @@ class Tracker:
 
 @kernel
 def _track(
-    commits: Commits, keys: Keys, roles: Ints, history_size: int, counts_duplicates: bool, state: Ints, parents: Ints
+    commits: Commits,
+    keys: WrittenKeys,
+    roles: Ints,
+    history_size: int,
+    counts_duplicates: bool,
+    state: Ints,
+    parents: Ints,
 ) -> None:
     floor = state[_FLOOR]
     emptied_at = state[_EMPTIED_AT]

@@ -11,14 +11,14 @@ ROW, STATEMENT, MIXED, DDL, XA, EMPTY = map(KINDS.index, ("row", "statement", "m
 
 
 class WriteSets(NamedTuple):
-    """As the scanner hashed them."""
+    """These are the keys as the scanner hashed them."""
 
     pairs: Ints  # the hash and the label of each key
     ends: Ints  # transaction i has pairs[ends[i]:ends[i + 1]]
 
 
-class Keys(NamedTuple):
-    """Keys without their hashes: all that the tracker needs to know of one is who wrote it last."""
+class WrittenKeys(NamedTuple):
+    """These are keys without their hashes: all that the tracker needs to know of one is who wrote it last."""
 
     labels: Ints
     writers: Ints  # a sequence_number: 0 for none, and the transaction's own if it has the key twice
@@ -26,7 +26,7 @@ class Keys(NamedTuple):
 
 
 def is_unusable(kind: Ints, keys: Ints, keyless: Flags, version: Version) -> Flags:
-    """For what the transaction is, not for its size or a foreign key. `kind` is -1 where the log does not say."""
+    """This goes by what a transaction is, and not by its size or a foreign key."""
     unusable: Flags = (keys == 0) & ~keyless & (kind != EMPTY)
     if version >= server_versions.ONLY_WRITESET:
         unusable |= kind == MIXED

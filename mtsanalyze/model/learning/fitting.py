@@ -28,7 +28,7 @@ _STALL_SECONDS = 0.2
 _STALL_FACTOR = 20
 
 
-class Sample(NamedTuple):
+class TimedWork(NamedTuple):
     changes: Changes
     # By transaction:
     work: Floats
@@ -41,7 +41,7 @@ class Fitted(NamedTuple):
     stalled: Flags
 
 
-def fit(sample: Sample, scanned: Collection[str]) -> Fitted:
+def fit(sample: TimedWork, scanned: Collection[str]) -> Fitted:
     """The tables of `scanned` are priced by the scan, and the others by the row."""
     fitter = _Fitter(sample, scanned)
     work = np.where(sample.exact, sample.work, np.minimum(sample.work, np.median(sample.work)))
@@ -54,7 +54,7 @@ def fit(sample: Sample, scanned: Collection[str]) -> Fitted:
 
 
 class _Fitter:
-    def __init__(self, sample: Sample, scanned: Collection[str]) -> None:
+    def __init__(self, sample: TimedWork, scanned: Collection[str]) -> None:
         changes = sample.changes
         self._sample = sample
         self._changes = changes
@@ -81,18 +81,18 @@ class _Fitter:
     def stalls(self) -> Flags:
         sample = self._sample
         stalled = np.zeros(len(sample.work), np.bool_)
-        for _, rows, draws in self._by_dearest_table(sample.usable):
+        for _, rows, draws in self._by_costliest_table(sample.usable):
             each = sample.work[rows] / draws
             stalled[rows] = each > _STALL_FACTOR * np.quantile(each, 0.95, method="lower")
         return stalled & (sample.work > _STALL_SECONDS)
 
     def completed(self, used: Flags) -> tuple[Floats, dict[int, Floats]]:
-        """The work with an estimate in place of each bound; and by table, how it varies."""
+        """Return the work with an estimate in place of each bound, and how it varies on each table."""
         sample = self._sample
         expected = self._expected()
         work = sample.work.copy()
         variations = {}
-        for table, rows, draws in self._by_dearest_table(used):
+        for table, rows, draws in self._by_costliest_table(used):
             luck = 1 + (sample.work[rows] / expected[rows] - 1) * np.sqrt(draws)
             order = np.argsort(luck, kind="stable")
             rows = rows[order]
@@ -144,10 +144,10 @@ class _Fitter:
         weighed = np.bincount(self._changes.table, amounts * ratios, len(costs))
         return np.maximum(_LEAST, costs * np.divide(weighed, total, out=np.ones(len(costs)), where=total > 0))
 
-    def _by_dearest_table(self, used: Flags) -> list[tuple[int, Ints, Floats]]:
-        """Each table with the transactions in which it is the dearest, and their draws."""
+    def _by_costliest_table(self, used: Flags) -> list[tuple[int, Ints, Floats]]:
+        """Return each table with the transactions in which it is the costliest, and their draws."""
         changes = self._changes
-        items = table_costs.dearest_items(changes.owner, self._item_seconds())
+        items = table_costs.costliest_items(changes.owner, self._item_seconds())
         items = items[used[changes.owner[items]]]
         items = items[np.argsort(changes.table[items], kind="stable")]
         groups = np.split(items, np.flatnonzero(np.diff(changes.table[items], prepend=NOTHING))[1:])
@@ -155,7 +155,7 @@ class _Fitter:
 
 
 def _kaplan_meier(exact: Flags) -> Floats:
-    """The weights of values in rising order. One that is only an upper bound hands its weight to all below it."""
+    """Weigh values that are in rising order. One that is only an upper bound hands its weight to all below it."""
     share = exact / np.arange(1, len(exact) + 1)
     left_by_larger = np.append(np.cumprod(1 - share[:0:-1])[::-1], 1)
     weights: Floats = share * left_by_larger

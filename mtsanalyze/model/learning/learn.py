@@ -9,7 +9,7 @@ import pyarrow as pa
 from mtsanalyze.model.appliers import simulation_of
 from mtsanalyze.model.clocks.write_sets import DDL
 from mtsanalyze.model.learning import fitting, scans, timing
-from mtsanalyze.model.learning.timing import Observed, Timing, Window
+from mtsanalyze.model.learning.timing import CommitTimes, Observed, Window
 from mtsanalyze.model.piece import Piece
 from mtsanalyze.model.replica import costs as cost_model
 from mtsanalyze.model.replica import table_costs
@@ -81,7 +81,7 @@ def learn(windows: list[Window], workers: int, replica: Replica, schema: Schema 
     )
 
 
-def _sample(whole: Piece, seen: list[Observed], workers: int) -> fitting.Sample:
+def _sample(whole: Piece, seen: list[Observed], workers: int) -> fitting.TimedWork:
     changes = table_costs.changes_of(whole, Filters())
     exact = np.concatenate([each.exact for each in seen])
     # A window's first transactions started before it did.
@@ -92,20 +92,20 @@ def _sample(whole: Piece, seen: list[Observed], workers: int) -> fitting.Sample:
             f"--replica-log shows the time of {np.count_nonzero(usable):,} transactions that change a table, which is "
             f"too few to learn from. Give logs with at least {LEAST_TRANSACTIONS}."
         )
-    return fitting.Sample(changes, np.concatenate([each.work for each in seen]), exact, usable)
+    return fitting.TimedWork(changes, np.concatenate([each.work for each in seen]), exact, usable)
 
 
 def _in_backlog(queued: Flags) -> Flags:
-    """Those in long runs. Short ones follow dear transactions, and would not be a fair sample."""
+    """Only long runs count. Short ones follow expensive transactions, and would not be a fair sample."""
     run = np.cumsum(~queued)
     in_backlog: Flags = queued & (np.bincount(run)[run] > _LEAST_BACKLOG)
     return in_backlog
 
 
 def _backlog_seconds(
-    window: Window, times: Timing, counted: Flags, workers: int, replica: Replica, costs: Costs
+    window: Window, times: CommitTimes, counted: Flags, workers: int, replica: Replica, costs: Costs
 ) -> tuple[float, float]:
-    """What those transactions took, and what they take in the model."""
+    """Return what those transactions took, and what they take in the model."""
     as_it_ran = Replica(
         preserve_commit_order=window.in_order,
         checkpoint_group=replica.checkpoint_group,
@@ -139,7 +139,7 @@ def _rounded(costs: Costs, guessed: Collection[str]) -> Costs:
 
 
 def _prices(changes: Changes, transactions: int, costs: Costs) -> list[TablePrice]:
-    """The dearest first. What the shares leave is the commits' and the transactions' own."""
+    """The costliest comes first. What the shares leave is the commits' and the transactions' own."""
     seconds = np.bincount(changes.table, table_costs.item_seconds(changes, costs), len(changes.names))
     rows = np.bincount(changes.table, changes.inserted + changes.searched, len(changes.names))
     total = seconds.sum() + transactions * (costs.transaction + 2 * costs.fsync)
@@ -152,7 +152,7 @@ def _prices(changes: Changes, transactions: int, costs: Costs) -> list[TablePric
 
 
 def doubts(calibration: Calibration, log: ReplicaLog) -> Iterator[str]:
-    """What makes learned costs less sure."""
+    """Yield what makes learned costs less sure."""
     if log.matched_share < _MOSTLY:
         yield (
             "the source's logs lack most transactions of --replica-log, so a wait that only the source's log shows "

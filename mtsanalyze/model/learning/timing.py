@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mtsanalyze.model.lag import applied
-from mtsanalyze.model.piece import NOTHING, Piece
+from mtsanalyze.model.piece import NOTHING, Piece, look_up
 from mtsanalyze.model.replica.simulation import awaited_rows
 from mtsanalyze.support.compiled import Flags, Floats, Ints
 
@@ -23,15 +23,15 @@ _OUT_OF_ORDER = 0.05  # more than the clocks of a source's commits are
 
 @dataclass(frozen=True)
 class Window:
-    """Consecutive transactions of one channel, in the source's order."""
+    """These are consecutive transactions of one channel, in the source's order."""
 
     piece: Piece
     awaits: Ints  # the last row that had to commit before each could start
     in_order: bool  # the replica preserved commit order
 
 
-class Timing(NamedTuple):
-    """Seconds, for each transaction of a window."""
+class CommitTimes(NamedTuple):
+    """These are seconds, for each transaction of a window."""
 
     commit: Floats
     released: Floats  # the commit time of what it had to wait for, or of its worker's last transaction
@@ -45,13 +45,13 @@ class Observed(NamedTuple):
 
 
 def window_of(piece: Piece) -> Window:
-    """With the waits that the replica's own tracker logged. A COMMIT_ORDER tracker's say nothing of a start."""
+    """Take the waits that the replica's own tracker logged. A COMMIT_ORDER tracker's say nothing of a start."""
     original = piece.ints("original_commit_time")
     same_origin = np.diff(piece.ints("server_id")) == 0
     if np.count_nonzero((np.diff(original) < 0) & same_origin) > _OUT_OF_ORDER * len(piece):
         order = np.argsort(original, kind="stable")
-        place = np.append(np.argsort(order), NOTHING)
-        awaits = np.minimum(place[_own_waits(piece)[order]], np.arange(len(piece)) - 1)
+        awaited = look_up(np.argsort(order), _own_waits(piece)[order], NOTHING)
+        awaits = np.minimum(awaited, np.arange(len(piece)) - 1)
         return Window(Piece(piece.table.take(order)), awaits, in_order=False)
     return Window(piece, _own_waits(piece), in_order=True)
 
@@ -68,21 +68,21 @@ def _own_waits(piece: Piece) -> Ints:
     return piece.row_of("conflict")
 
 
-def timing_of(window: Window) -> Timing:
+def timing_of(window: Window) -> CommitTimes:
     piece = window.piece
     commit = piece.ints("commit_time")
     first = commit.min()
     log = applied.applied_of(piece)
-    settled = np.append(np.maximum.accumulate(commit), first)
-    worker_free = np.append(commit, first)[log.previous]
+    settled = look_up(np.maximum.accumulate(commit), window.awaits, first)
+    worker_free = look_up(commit, log.previous, first)
     # The coordinator hands out in order, so nothing starts before its predecessor.
-    released = np.maximum.accumulate(np.maximum(settled[window.awaits], worker_free))
+    released = np.maximum.accumulate(np.maximum(settled, worker_free))
     original = piece.ints("original_commit_time")
-    return Timing((commit - first) / 1e6, (np.minimum(released, commit) - first) / 1e6, (original - first) / 1e6)
+    return CommitTimes((commit - first) / 1e6, (np.minimum(released, commit) - first) / 1e6, (original - first) / 1e6)
 
 
-def quickest_turn(timings: list[Timing]) -> tuple[float, bool]:
-    """The least work and two fsyncs; and whether the replica was busy enough to show that by its own clock alone."""
+def quickest_turn(timings: list[CommitTimes]) -> tuple[float, bool]:
+    """Return the least work and two fsyncs, and whether the replica was busy enough to show it by its own clock."""
     turns = np.concatenate([each.commit - each.released for each in timings])
     waited = np.concatenate([each.released > each.original + _least_lag(each) for each in timings])
     waited &= turns > 0
@@ -92,7 +92,7 @@ def quickest_turn(timings: list[Timing]) -> tuple[float, bool]:
     return min((bound for bound in bounds if bound > 0), default=_SAME_GROUP), False
 
 
-def fsync_of(timings: list[Timing], turn: float) -> float:
+def fsync_of(timings: list[CommitTimes], turn: float) -> float:
     """Commit groups follow each other no faster than an fsync, so many gaps are just that long, and few are shorter."""
     gaps = np.sort(np.concatenate([np.diff(np.sort(each.commit)) for each in timings]))
     candidates = np.geomspace(_SAME_GROUP, max(_SAME_GROUP, 0.55 * turn), 64)
@@ -108,7 +108,7 @@ def fsync_of(timings: list[Timing], turn: float) -> float:
     return min(float(np.median(at_peak)), turn / 2)
 
 
-def observed(window: Window, timing: Timing, turn: float, fsync: float) -> Observed:
+def observed(window: Window, timing: CommitTimes, turn: float, fsync: float) -> Observed:
     # The least lag holds the network and the clocks' skew, and one quickest turn.
     arrived = timing.original + _least_lag(timing) - turn
     work = np.maximum(0, timing.commit - np.maximum(timing.released, arrived) - 2 * fsync)
@@ -119,5 +119,5 @@ def observed(window: Window, timing: Timing, turn: float, fsync: float) -> Obser
     return Observed(work, exact, timing.released >= arrived)
 
 
-def _least_lag(timing: Timing) -> float:
+def _least_lag(timing: CommitTimes) -> float:
     return float(np.quantile(timing.commit - timing.original, _QUICKEST / 2))

@@ -11,14 +11,14 @@ from mtsanalyze.model.clocks.write_sets import DDL
 from mtsanalyze.model.piece import Piece
 from mtsanalyze.model.replica import filters, table_costs
 from mtsanalyze.model.replica.table_costs import Changes
-from mtsanalyze.records.keys import HOT_ROW
+from mtsanalyze.records.causes import HOT_ROW
 from mtsanalyze.records.settings import Filters
 from mtsanalyze.records.summary import Costs
 from mtsanalyze.support.compiled import Floats
 
 _BYTES_AS_ONE_ROW = 16384  # a page
 _DDL_AS_ROWS = 2
-# To guess the rows where only a size is known.
+# These two guess the rows where only a size is known.
 _EMPTY_BYTES = 250
 _BYTES_PER_ROW = 100
 _FILTERED_SHARE = 0.02  # of the fixed cost: the coordinator still reads it, and its GTID is committed
@@ -27,12 +27,12 @@ _QUANTILES = 4096
 
 
 class Effort(NamedTuple):
-    """What of a transaction's cost does not depend on the replica."""
+    """This is the part of a transaction's cost that does not depend on the replica."""
 
     fixed: Floats | float
     rows: Floats
     seconds: Floats
-    # Of `rows`, those that need no page from storage:
+    # These two count the rows that need no page from storage.
     inserted: Floats
     repeated: Floats
     changes: Changes | None = None  # only for costs that tell tables apart
@@ -61,13 +61,13 @@ def effort_of(piece: Piece, rules: Filters, by_table: bool = False) -> Effort:
 
 
 def _repeats_a_row(piece: Piece) -> Floats:
-    """1 where it changes a row that a recent transaction changed. The columns do not say how many."""
+    """Return 1 where it changes a row that a recent transaction changed. The columns do not say how many."""
     repeats = piece.is_any_of("conflict_cause", HOT_ROW) | piece.is_any_of("next_conflict_cause", HOT_ROW)
     return repeats.astype(np.float64)
 
 
 def work_of(effort: Effort, costs: Costs) -> Floats:
-    """Seconds, before the commit."""
+    """Return the seconds that each transaction takes before its commit."""
     if costs.tables and effort.changes:
         work = table_costs.work_of(effort.changes, effort.rows, costs.transaction * effort.fixed, costs)
         return work + costs.duration * effort.seconds
@@ -79,7 +79,7 @@ def work_of(effort: Effort, costs: Costs) -> Floats:
 
 
 def scaled(costs: Costs, factor: float) -> Costs:
-    """All but the statements' own durations, which the log gives in seconds."""
+    """Scale all but the statements' own durations, which the log gives in seconds."""
     return replace(
         costs,
         transaction=costs.transaction * factor,
@@ -90,7 +90,7 @@ def scaled(costs: Costs, factor: float) -> Costs:
 
 
 def unseen(costs: Costs) -> dict[str, Costs]:
-    """Replicas that the log alone cannot tell from this one."""
+    """Return the costs of replicas that the log alone cannot tell from this one."""
     typical = costs.transaction + costs.row
     return {
         "equal": replace(costs, transaction=typical, row=costs.row / 100),
@@ -101,6 +101,6 @@ def unseen(costs: Costs) -> dict[str, Costs]:
 
 @functools.lru_cache(4)
 def _luck(spread: float) -> Floats:
-    """Weibull factors with mean 1, in a fixed order. A spread of 1 is the exponential distribution."""
+    """Return Weibull factors with mean 1, in a fixed order. A spread of 1 is the exponential distribution."""
     shares = (np.random.RandomState(0).permutation(_QUANTILES) + 0.5) / _QUANTILES
     return (-np.log(shares)) ** spread / math.gamma(1 + spread)

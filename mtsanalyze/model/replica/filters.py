@@ -17,7 +17,7 @@ _WILDCARDS = {"%": ".*", "_": "."}
 
 
 def applied_share(piece: Piece, filters: Filters) -> Floats:
-    """For each transaction, from 0 to 1."""
+    """Return how much of each transaction is applied, from 0 to 1."""
     of_rows = _share_of_rows(piece, filters)
     statements = piece.ints("statements", 0)
     if not statements.any():
@@ -40,7 +40,7 @@ def keeps_database(name: str, filters: Filters) -> bool:
 
 
 def keeps_table(name: str, filters: Filters, database: str | None = None) -> bool:
-    """Whether the rows of `database.table` are applied. Give `database` where the name has more than one dot."""
+    """Say whether the rows of `database.table` are applied. Give `database` if the name has several dots."""
     if database is None:
         database = name.partition(".")[0]
     return keeps_database(database, filters) and _passes_table_rules(name, filters)
@@ -54,7 +54,7 @@ def _passes_table_rules(name: str, filters: Filters) -> bool:
 
 
 def _table_rule(name: str, filters: Filters) -> bool | None:
-    """What the first rule that matches says, in the order in which the server asks them; None if none matches."""
+    """Return what the first rule that matches says, in the order in which the server asks them, or None."""
     if name in filters.do_table:
         return True
     if name in filters.ignore_table:
@@ -95,7 +95,7 @@ def _share_of_rows(piece: Piece, filters: Filters) -> Floats:
 
 
 def kept_tables(piece: Piece, filters: Filters) -> Flags:
-    """For each item of `tables`. A name may hold dots, so the transaction's `databases` say where it divides."""
+    """Judge each item of `tables`. A name may hold dots, so the transaction's `databases` say where it divides."""
     codes, _, names = piece.tables
     kept: Flags = np.array([keeps_table(name, filters) for name in names], np.bool_)[codes]
     most_dots = max((name.count(".") for name in names), default=0)
@@ -130,11 +130,11 @@ def _share_by_table_rules(piece: Piece, filters: Filters) -> Floats:
 
 
 def _sums(flags: Flags, ends: Ints) -> Ints:
-    """Of each transaction's items."""
+    """Count each transaction's flagged items."""
     return np.diff(np.r_[0, flags.cumsum()][ends])
 
 
 def _means(flags: Flags, ends: Ints) -> Floats:
-    """1 for a transaction without items."""
+    """A transaction without items gets 1."""
     counts = np.diff(ends)
     return np.where(counts > 0, _sums(flags, ends) / np.maximum(counts, 1), 1.0)

@@ -21,7 +21,7 @@ Replay = Callable[[], Iterable[tuple[Simulation, Ints]]]
 
 
 @dataclass
-class _Run:
+class _Attempt:
     workers: int
     rate: float = 1.0  # of the writes, over the real one
     gives_up_at: float = np.inf
@@ -48,8 +48,8 @@ def forecast(
 ) -> Forecast:
     """`span` has the first and the last commit time."""
     seconds = (span[1] - span[0]) / 1e6
-    by_workers = {count: _Run(count) for count in sorted({*worker_counts(32), *counts, workers, MOST_WORKERS})}
-    by_rate = [_Run(workers, float(factor), max_lag) for factor in _FACTORS]
+    by_workers = {count: _Attempt(count) for count in sorted({*worker_counts(32), *counts, workers, MOST_WORKERS})}
+    by_rate = [_Attempt(workers, float(factor), max_lag) for factor in _FACTORS]
     lags = np.zeros(_POINTS)
     peak_time = span[0]
     busy = 0.0
@@ -103,13 +103,13 @@ def _arrivals(replay: Replay, first_time: int) -> Iterable[tuple[Simulation, Flo
         yield simulation, (times - first_time) / 1e6, np.empty(len(times) + 1)
 
 
-def _advance(runs: Iterable[_Run], simulation: Simulation, arrival: Floats, scratch: Floats) -> None:
+def _advance(runs: Iterable[_Attempt], simulation: Simulation, arrival: Floats, scratch: Floats) -> None:
     for run in runs:
         if run.peak <= run.gives_up_at:
             run.apply(simulation, arrival, scratch)
 
 
-def _headroom(replay: Replay, first_time: int, runs: list[_Run]) -> float:
+def _headroom(replay: Replay, first_time: int, runs: list[_Attempt]) -> float:
     low = 0.0
     high = np.inf
     for refinement in range(_REFINEMENTS + 1):
@@ -118,7 +118,7 @@ def _headroom(replay: Replay, first_time: int, runs: list[_Run]) -> float:
         if low in (0, MOST_HEADROOM) or refinement == _REFINEMENTS:
             break
         runs = [
-            _Run(runs[0].workers, rate, runs[0].gives_up_at)
+            _Attempt(runs[0].workers, rate, runs[0].gives_up_at)
             for rate in np.geomspace(low, high, _STEPS + 1)[1:-1].tolist()
         ]
         for simulation, arrival, scratch in _arrivals(replay, first_time):

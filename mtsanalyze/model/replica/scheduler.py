@@ -36,7 +36,7 @@ class Limits(NamedTuple):
 
 
 class Scheduler(ABC):
-    """One way of handing transactions to workers, with what it needs to know of a piece."""
+    """This is one way of handing transactions to workers, with what it needs to know of a piece."""
 
     follows_clock: ClassVar[bool] = False  # it waits as `Load.awaits` says
     most_workers: ClassVar[int] = MOST_WORKERS  # that it can be simulated with

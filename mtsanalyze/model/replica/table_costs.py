@@ -19,7 +19,7 @@ VARIATION_EDGES = np.array([*np.linspace(0, 0.9, 19), 0.94, 0.97, 0.99, 0.997, 1
 
 
 class Changes(NamedTuple):
-    """One item for each table of each transaction."""
+    """There is one item for each table of each transaction."""
 
     names: list[str]
     table: Ints
@@ -30,7 +30,7 @@ class Changes(NamedTuple):
 
 
 def inserted_rows(piece: Piece) -> Floats:
-    """By transaction; 0 where the columns do not say."""
+    """Count them by transaction, with 0 where the columns do not say."""
     rows, ends = piece.int_lists("table_rows", NOTHING)
     searched, searched_ends = piece.int_lists("table_searched_rows", NOTHING)
     if not np.array_equal(ends, searched_ends):
@@ -54,7 +54,7 @@ def changes_of(piece: Piece, rules: Filters) -> Changes:
 
 
 def item_seconds(changes: Changes, costs: Costs) -> Floats:
-    """On average. A table that the replica's log did not show costs as the average row does."""
+    """These are averages. A table that the replica's log did not show costs as the average row does."""
     unknown = TableCosts(insert=costs.row * costs.cached, search=costs.row)
     tables = [costs.tables.get(name, unknown) for name in changes.names]
     insert = np.array([table.insert for table in tables])[changes.table]
@@ -69,15 +69,15 @@ def work_of(changes: Changes, rows: Floats, fixed: Floats | float, costs: Costs)
     seconds = item_seconds(changes, costs)
     has_tables = np.bincount(changes.owner, minlength=len(rows)) > 0
     work: Floats = fixed + np.where(has_tables, np.bincount(changes.owner, seconds, len(rows)), costs.row * rows)
-    dearest = dearest_items(changes.owner, seconds)
-    luck = _luck(changes, dearest, costs)
+    costliest = costliest_items(changes.owner, seconds)
+    luck = _luck(changes, costliest, costs)
     is_scanned = np.array([name in costs.tables and costs.tables[name].scan > 0 for name in changes.names], np.bool_)
-    work[changes.owner[dearest]] *= np.maximum(0, 1 + (luck - 1) / np.sqrt(draws(changes, is_scanned)[dearest]))
+    work[changes.owner[costliest]] *= np.maximum(0, 1 + (luck - 1) / np.sqrt(draws(changes, is_scanned)[costliest]))
     return work
 
 
-def dearest_items(owner: Ints, seconds: Floats) -> Ints:
-    """One for each transaction that has any. Its table says how the transaction's time varies."""
+def costliest_items(owner: Ints, seconds: Floats) -> Ints:
+    """Choose one for each transaction that has any. Its table says how the transaction's time varies."""
     starts = np.flatnonzero(np.diff(owner, prepend=NOTHING))
     if not len(starts):
         return starts
@@ -87,7 +87,7 @@ def dearest_items(owner: Ints, seconds: Floats) -> Ints:
 
 
 def draws(changes: Changes, is_scanned: np.ndarray) -> Floats:
-    """How often an item tries its luck: with each row, or with each scan. More draws vary less."""
+    """Say how often an item tries its luck: with each row, or with each scan. More draws vary less."""
     searches = np.where(is_scanned[changes.table], changes.scans, changes.searched)
     return np.maximum(1, np.where(searches > 0, searches, changes.inserted))
 
@@ -102,9 +102,9 @@ def with_index(costs: Costs, name: str) -> Costs:
     return replace(costs, tables=costs.tables | {name: indexed})
 
 
-def _luck(changes: Changes, dearest: Ints, costs: Costs) -> Floats:
+def _luck(changes: Changes, costliest: Ints, costs: Costs) -> Floats:
     """Each table's transactions share its variation out evenly, in a fixed order that looks random."""
-    table = changes.table[dearest]
+    table = changes.table[costliest]
     order = np.lexsort((np.random.RandomState(0).random_sample(len(table)), table))
     ends = np.cumsum(np.bincount(table, minlength=len(changes.names)))
     luck = np.ones(len(table))
@@ -123,7 +123,7 @@ def means_between(wanted: Floats, edges: Floats, values: Floats) -> Floats:
 
 
 def _by_item(piece: Piece, name: str) -> Ints:
-    """Beside each item of `tables`. Rows that were saved without the column get NOTHING."""
+    """Return a value for each item of `tables`. Rows that lack the column get NOTHING."""
     numbers, ends = piece.int_lists(name, NOTHING)
     is_whole = np.diff(ends) == np.diff(piece.tables[1])
     found = np.full(len(piece.table_owners), NOTHING)

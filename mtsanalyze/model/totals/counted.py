@@ -17,7 +17,7 @@ NO_TABLE = ""
 
 
 class Census(msgspec.Struct):
-    """How many transactions there are of each sort."""
+    """This counts the transactions of each sort."""
 
     clocks: dict[str, int] = {}
     kinds: dict[str, int] = {}
@@ -33,7 +33,7 @@ class Census(msgspec.Struct):
 
 
 class Savings(msgspec.Struct):
-    """The seconds that each change would save."""
+    """These are the seconds that each change would save."""
 
     by_limit: dict[str, ByWorkers] = {}
     by_limit_if_unseen: dict[str, dict[str, float]] = {}  # at max_workers, by the limit and then the unseen costs
@@ -46,7 +46,7 @@ class Savings(msgspec.Struct):
 
 
 class CauseTally(msgspec.Struct):
-    """What there is to show for one cause on one table."""
+    """This is what there is to show for one cause on one table."""
 
     waits: int = 0
     certain: int = 0

@@ -14,7 +14,7 @@ _OFTEN_TOGETHER = 0.1  # of the time that some tables lose
 
 
 class Cure(NamedTuple):
-    """What one fix cures. No tables stands for all of them."""
+    """This is what one fix cures. No tables stands for all of them."""
 
     cause: str
     tables: tuple[str, ...]

@@ -42,7 +42,7 @@ def attribute(piece: Piece, source: KnownSource) -> Attribution:
     blames[drained_before(piece) & (own == NOTHING)] = NOTHING
     blames[after_gap & (own == NOTHING)] = _COLLECTION
     blames[awaits == NOTHING] = NOTHING
-    return Attribution(facts, awaits, blames, certain)
+    return Attribution(facts, awaits, blames, certain | (blames == _COLLECTION))
 
 
 def _waits_for_a_collection(facts: Facts, unexplained: Flags) -> Flags:
