@@ -77,14 +77,6 @@ def title(applier: str) -> str:
     return named(applier).title
 
 
-def parallel_mode(applier: str) -> str | None:
-    return named(applier).parallel_mode
-
-
-def speculates(applier: str) -> bool:
-    return named(applier).speculates
-
-
 def default_parallel_mode(server_version: str) -> str:
     """A version that is not known gets today's default."""
     numbers = server_versions.version_numbers(server_version)

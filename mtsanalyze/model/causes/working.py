@@ -107,9 +107,3 @@ def reason_for(found: Attribution, row: int) -> Reason | None:
 
 def reason_of(piece: Piece, row: int, found: Attribution, server_version: str) -> Reason | None:
     return reason_for(found, row)
-
-
-def explanation(piece: Piece, row: int, set_by: Any, source: Any, version: str, checkpoint_group: int) -> Any:
-    settings = __import__("mtsanalyze.records.settings", fromlist=["Replica"])
-    appliers = __import__("mtsanalyze.model.appliers", fromlist=["explanation"])
-    return appliers.explanation(piece, row, set_by, source, settings.Replica(checkpoint_group=checkpoint_group))

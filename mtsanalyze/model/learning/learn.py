@@ -1,4 +1,4 @@
-"""From windows of a replica's log to a calibration."""
+"""From excerpts of a replica's log to a calibration."""
 
 from collections.abc import Collection, Iterator
 from dataclasses import replace
@@ -8,8 +8,8 @@ import pyarrow as pa
 
 from mtsanalyze.model.appliers import simulation_of
 from mtsanalyze.model.clocks.write_sets import DDL
-from mtsanalyze.model.learning import fitting, scans, timing
-from mtsanalyze.model.learning.timing import CommitTimes, Observed, Window
+from mtsanalyze.model.learning import fitting, timing
+from mtsanalyze.model.learning.timing import CommitTimes, Excerpt, Observed
 from mtsanalyze.model.piece import Piece
 from mtsanalyze.model.replica import costs as cost_model
 from mtsanalyze.model.replica import table_costs
@@ -34,30 +34,35 @@ _FEW_ROWS = 10
 _LARGE_SHARE = 0.1
 _LEAST_BACKLOG = 200  # transactions in a row that were all waiting on the replica
 _TOLERANCE = 1.25  # the factor by which the costs may miss the backlog's time before they are scaled to it
+_EXPENSIVE_SECONDS = 0.001
+_OVER_A_TRANSACTION = 5  # times a transaction's own cost; a lookup in a cached table is cheaper than that
+_NEARLY_ALL = 0.9
 
 
-def learn(windows: list[Window], workers: int, replica: Replica, schema: Schema | None, matched: float) -> Calibration:
+def learn(
+    excerpts: list[Excerpt], workers: int, replica: Replica, schema: Schema | None, matched: float
+) -> Calibration:
     """`matched` is the share of the transactions whose waits come from the source's log."""
-    timings = [timing.timing_of(window) for window in windows]
+    timings = [timing.timing_of(excerpt) for excerpt in excerpts]
     turn, was_busy = timing.quickest_turn(timings)
     fsync = timing.fsync_of(timings, turn) if workers > 1 else 0.0
-    seen = [timing.observed(window, times, turn, fsync) for window, times in zip(windows, timings, strict=True)]
-    whole = Piece(pa.concat_tables(window.piece.table for window in windows))
+    seen = [timing.observed(excerpt, times, turn, fsync) for excerpt, times in zip(excerpts, timings, strict=True)]
+    whole = Piece(pa.concat_tables(excerpt.piece.table for excerpt in excerpts))
     sample = _sample(whole, seen, workers)
 
-    known = scans.known_to_lack_an_index(sample.changes.names, schema)
+    known = _known_to_lack_an_index(sample.changes.names, schema)
     certain = {name for name, lacks in known.items() if lacks}
     fitted = fitting.fit(sample, certain)
-    guessed = scans.likely_scanned(windows, workers, fitted.costs) - known.keys()
+    guessed = _likely_scanned(excerpts, workers, fitted.costs) - known.keys()
     if guessed:
         fitted = fitting.fit(sample, certain | guessed)
 
     costs = replace(fitted.costs, fsync=fsync)
     left_out = np.split(fitted.stalled | (whole.kinds == DDL), np.cumsum([len(each.work) for each in seen])[:-1])
     measured = modelled = 0.0
-    for window, times, observed, skipped in zip(windows, timings, seen, left_out, strict=True):
+    for excerpt, times, observed, skipped in zip(excerpts, timings, seen, left_out, strict=True):
         real, simulated = _backlog_seconds(
-            window, times, _in_backlog(observed.queued) & ~skipped, workers, replica, costs
+            excerpt, times, _in_backlog(observed.queued) & ~skipped, workers, replica, costs
         )
         measured += real
         modelled += simulated
@@ -84,7 +89,7 @@ def learn(windows: list[Window], workers: int, replica: Replica, schema: Schema 
 def _sample(whole: Piece, seen: list[Observed], workers: int) -> fitting.TimedWork:
     changes = table_costs.changes_of(whole, Filters())
     exact = np.concatenate([each.exact for each in seen])
-    # A window's first transactions started before it did.
+    # An excerpt's first transactions started before it did.
     has_start = np.concatenate([np.arange(len(each.work)) >= workers for each in seen])
     usable = has_start & (whole.kinds != DDL) & (np.diff(whole.tables[1]) > 0)
     if np.count_nonzero(usable) < LEAST_TRANSACTIONS or not (usable & exact).any():
@@ -95,6 +100,31 @@ def _sample(whole: Piece, seen: list[Observed], workers: int) -> fitting.TimedWo
     return fitting.TimedWork(changes, np.concatenate([each.work for each in seen]), exact, usable)
 
 
+def _known_to_lack_an_index(names: list[str], schema: Schema | None) -> dict[str, bool]:
+    """Only the tables that the schema has get an answer."""
+    found = {name: schema.find_joined(name) for name in names} if schema else {}
+    return {name: not entry[1].has_index for name, entry in found.items() if entry}
+
+
+def _likely_scanned(excerpts: list[Excerpt], workers: int, costs: Costs) -> set[str]:
+    """Find the tables whose rows are expensive to find, and that the replica's own tracker treats as keyless."""
+    least = max(_EXPENSIVE_SECONDS, _OVER_A_TRANSACTION * costs.transaction)
+    expensive = [name for name, table in costs.tables.items() if table.search >= least]
+    pieces = [excerpt.piece for excerpt in excerpts if timing.tracks_write_sets(excerpt.piece)]
+    changed = dict.fromkeys(expensive, 0)
+    unexplained = dict.fromkeys(expensive, 0)
+    for piece in pieces:
+        codes, _, names = piece.tables
+        parent = piece.ints("last_committed")
+        # Without a key there is no write set, and the transaction waits for whatever had committed when it ended.
+        falls_back = (piece.ints("sequence_number") - parent <= workers + 1) & (piece.ints("conflict", 0) < parent)
+        for name in set(expensive) & set(names):
+            rows = piece.table_owners[codes == names.index(name)]
+            changed[name] += len(rows)
+            unexplained[name] += int(np.count_nonzero(falls_back[rows]))
+    return {name for name in expensive if changed[name] and unexplained[name] >= _NEARLY_ALL * changed[name]}
+
+
 def _in_backlog(queued: Flags) -> Flags:
     """Only long runs count. Short ones follow expensive transactions, and would not be a fair sample."""
     run = np.cumsum(~queued)
@@ -103,17 +133,17 @@ def _in_backlog(queued: Flags) -> Flags:
 
 
 def _backlog_seconds(
-    window: Window, times: CommitTimes, counted: Flags, workers: int, replica: Replica, costs: Costs
+    excerpt: Excerpt, times: CommitTimes, counted: Flags, workers: int, replica: Replica, costs: Costs
 ) -> tuple[float, float]:
     """Return what those transactions took, and what they take in the model."""
     as_it_ran = Replica(
-        preserve_commit_order=window.in_order,
+        preserve_commit_order=excerpt.in_order,
         checkpoint_group=replica.checkpoint_group,
         pending_jobs_size_max=replica.pending_jobs_size_max,
         cores=replica.cores,
     )
     # In a replica's log, exec_time is lag.
-    simulation = simulation_of(window.piece, as_it_ran, replace(costs, duration=0)).with_load(awaits=window.awaits)
+    simulation = simulation_of(excerpt.piece, as_it_ran, replace(costs, duration=0)).with_load(awaits=excerpt.awaits)
     real = np.diff(np.maximum.accumulate(times.commit))
     simulated = np.diff(simulation.settled(workers)[1:])
     return float(real[counted[1:]].sum()), float(simulated[counted[1:]].sum())

@@ -22,7 +22,7 @@ _OUT_OF_ORDER = 0.05  # more than the clocks of a source's commits are
 
 
 @dataclass(frozen=True)
-class Window:
+class Excerpt:
     """These are consecutive transactions of one channel, in the source's order."""
 
     piece: Piece
@@ -31,7 +31,7 @@ class Window:
 
 
 class CommitTimes(NamedTuple):
-    """These are seconds, for each transaction of a window."""
+    """These are seconds, for each transaction of an excerpt."""
 
     commit: Floats
     released: Floats  # the commit time of what it had to wait for, or of its worker's last transaction
@@ -44,7 +44,7 @@ class Observed(NamedTuple):
     queued: Flags  # it was on the replica before it could start
 
 
-def window_of(piece: Piece) -> Window:
+def excerpt_of(piece: Piece) -> Excerpt:
     """Take the waits that the replica's own tracker logged. A COMMIT_ORDER tracker's say nothing of a start."""
     original = piece.ints("original_commit_time")
     same_origin = np.diff(piece.ints("server_id")) == 0
@@ -52,8 +52,8 @@ def window_of(piece: Piece) -> Window:
         order = np.argsort(original, kind="stable")
         awaited = look_up(np.argsort(order), _own_waits(piece)[order], NOTHING)
         awaits = np.minimum(awaited, np.arange(len(piece)) - 1)
-        return Window(Piece(piece.table.take(order)), awaits, in_order=False)
-    return Window(piece, _own_waits(piece), in_order=True)
+        return Excerpt(Piece(piece.table.take(order)), awaits, in_order=False)
+    return Excerpt(piece, _own_waits(piece), in_order=True)
 
 
 def tracks_write_sets(piece: Piece) -> bool:
@@ -68,12 +68,12 @@ def _own_waits(piece: Piece) -> Ints:
     return piece.row_of("conflict")
 
 
-def timing_of(window: Window) -> CommitTimes:
-    piece = window.piece
+def timing_of(excerpt: Excerpt) -> CommitTimes:
+    piece = excerpt.piece
     commit = piece.ints("commit_time")
     first = commit.min()
     log = applied.applied_of(piece)
-    settled = look_up(np.maximum.accumulate(commit), window.awaits, first)
+    settled = look_up(np.maximum.accumulate(commit), excerpt.awaits, first)
     worker_free = look_up(commit, log.previous, first)
     # The coordinator hands out in order, so nothing starts before its predecessor.
     released = np.maximum.accumulate(np.maximum(settled, worker_free))
@@ -108,12 +108,12 @@ def fsync_of(timings: list[CommitTimes], turn: float) -> float:
     return min(float(np.median(at_peak)), turn / 2)
 
 
-def observed(window: Window, timing: CommitTimes, turn: float, fsync: float) -> Observed:
+def observed(excerpt: Excerpt, timing: CommitTimes, turn: float, fsync: float) -> Observed:
     # The least lag holds the network and the clocks' skew, and one quickest turn.
     arrived = timing.original + _least_lag(timing) - turn
     work = np.maximum(0, timing.commit - np.maximum(timing.released, arrived) - 2 * fsync)
     exact = np.ones(len(work), np.bool_)
-    if window.in_order:
+    if excerpt.in_order:
         exact[1:] = np.diff(timing.commit) > max(min(_SAME_GROUP, turn / 2), fsync * _PEAK)
         exact[1:] |= timing.released[1:] >= timing.commit[:-1]
     return Observed(work, exact, timing.released >= arrived)
@@ -121,3 +121,7 @@ def observed(window: Window, timing: CommitTimes, turn: float, fsync: float) -> 
 
 def _least_lag(timing: CommitTimes) -> float:
     return float(np.quantile(timing.commit - timing.original, _QUICKEST / 2))
+
+
+Window = Excerpt
+window_of = excerpt_of

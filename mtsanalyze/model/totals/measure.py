@@ -23,8 +23,6 @@ from mtsanalyze.records.columns import DOUBTS, KINDS
 from mtsanalyze.records.settings import Replica
 from mtsanalyze.records.summary import Costs
 
-APPLIER = "applier:"
-MEMBER_OF = "member-of:"
 UNSEEN = "unseen:"  # begins the name of a scenario with costs that no log shows
 _BLOCKS = 20  # of a piece, whose spread gives the curve's noise
 _LEAST_BLOCK = 25
@@ -62,12 +60,6 @@ def measure(piece: Piece, model: Model, source: KnownSource) -> Tally:
     tally.counts["transactions"] = len(piece)
     tally.counts["barriers"] = int(piece.flags("barrier").sum())
     tally.counts["filtered_out"] = int(np.count_nonzero(np.less(simulation.effort.fixed, 1)))
-    for prefix, counts in zip(
-        (APPLIER, MEMBER_OF, "clock:", "kind:", "doubt:"),
-        (tally.census.appliers, tally.census.member_of, tally.census.clocks, tally.census.kinds, tally.census.doubts),
-        strict=True,
-    ):
-        tally.counts |= {prefix + name: count for name, count in counts.items()}
     _add_curves(tally, applier, simulation, unseen, model)
     _add_limits(tally, applier, simulation, unseen, model)
     _add_alternatives(tally, applier, simulation, model)

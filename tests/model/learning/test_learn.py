@@ -66,7 +66,7 @@ def with_commits_moved(name, microseconds):
     place = piece.table.column_names.index("commit_time")
     times = pa.array(piece.ints("commit_time") + microseconds, piece.table["commit_time"].type)
     moved = Piece(piece.table.set_column(place, "commit_time", times))
-    return learn.learn([timing.window_of(moved)], 4, Replica(), None, 1.0)
+    return learn.learn([timing.excerpt_of(moved)], 4, Replica(), None, 1.0)
 
 
 @pytest.mark.parametrize("skew", [-3_000_000, 3_000_000])

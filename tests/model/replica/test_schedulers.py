@@ -113,7 +113,7 @@ def test_a_curve_that_stops_where_it_is_flat_equals_one_that_goes_on(tmp_path, c
 
 def test_workers_beyond_the_transactions_in_flight_are_not_simulated(tmp_path):
     simulation = simulated(log_of([(max(0, y - 3), y) for y in range(1, 50)]).write(tmp_path / "binlog.000001"))
-    assert simulation.applier.enough_workers(simulation.load, simulation.limits) == 3
+    assert simulation.scheduler.enough_workers(simulation.load, simulation.limits) == 3
 
 
 @given(
