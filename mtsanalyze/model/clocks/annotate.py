@@ -71,7 +71,7 @@ class Annotator:
         self._as_if = AsIf(sources, tracking.version) if sources else None
         self._as_if_cluster = None
         if tracking.certifier and tracking.recertifies:
-            self._as_if_cluster = AsIfCluster(tracking.certifier, tracking.version, tracking.waits_for_last_seen)
+            self._as_if_cluster = AsIfCluster(tracking.certifier, tracking.version)
         self._finder: ConflictFinder | None = None
         if conflicts or sources or tracking.recertifies:
             self._finder = CertifiedKeys(tracking.certifier == GALERA) if tracking.certifier else RecentKeys()
@@ -131,7 +131,8 @@ class Annotator:
         batch = arrays.with_columns(batch, **columns)
         if self._as_if_cluster:
             self._check_can_recompute(batch)
-            batch = self._as_if_cluster.with_last_seen(batch, numbering)
+            if self._tracking.waits_for_last_seen:
+                batch = arrays.with_columns(batch, last_seen=as_if_cluster.last_seen(batch, numbering))
             parents = self._as_if_cluster.last_committed(batch, numbering, found, noted, self._key_columns.key_labels)
             return _with_timestamps(batch, numbering.sequence_number, {_MAIN: parents})
         if not self._as_if:

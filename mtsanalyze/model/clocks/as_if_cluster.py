@@ -8,7 +8,6 @@ from mtsanalyze.model.clocks.as_if import Numbering
 from mtsanalyze.model.clocks.certifier import Candidates, Certifier
 from mtsanalyze.model.clocks.conflicts import Conflicts
 from mtsanalyze.model.clocks.write_sets import MIXED, ROW, STATEMENT, WrittenKeys
-from mtsanalyze.model.piece import NOTHING
 from mtsanalyze.mysql.server_versions import Version
 from mtsanalyze.records.appliers import GALERA, GROUP_REPLICATION
 from mtsanalyze.records.keys import KeyLabel
@@ -34,41 +33,25 @@ def shows_group(batch: pa.RecordBatch, server_id: int | None) -> Flags:
     return was_certified | arrays.flags_of(batch["view_change"])
 
 
+def last_seen(batch: pa.RecordBatch, numbering: Numbering) -> pa.Array:
+    """Estimate the last transaction that a Galera writer had committed when it sent each writeset.
+
+    That is about COMMIT_ORDER's timestamp. Other logs show only that it is no lower than their own timestamp, nor than
+    the connection's previous transaction. MariaDB's commit groups are no guide: a node's are far smaller.
+    """
+    distance = arrays.ints_of(batch["sequence_number"]) - arrays.ints_of(batch["last_committed"])
+    by_clock = np.where(distance > 0, numbering.sequence_number - distance, 0)
+    return arrays.to_arrow(np.maximum(by_clock, numbering.session_parent))
+
+
 class AsIfCluster:
     """It is fed one log's batches in order."""
 
-    def __init__(self, cluster: str, version: Version, waits_for_last_seen: bool) -> None:
-        self._waits_for_last_seen = waits_for_last_seen
-        self._commit_id = NOTHING
-        self._before_group = 0
+    def __init__(self, cluster: str, version: Version) -> None:
         self._version = version
         self._cluster = cluster
         self._certifier = Certifier()
         self._has_begun = False
-
-    def with_last_seen(self, batch: pa.RecordBatch, numbering: Numbering) -> pa.RecordBatch:
-        """Add the last transaction that the writer had committed when it replicated each, if a node waits for that.
-
-        That is COMMIT_ORDER's timestamp, or MariaDB's commit group. A WRITESET log shows only that it is no lower than
-        its own timestamp, nor than the connection's previous transaction.
-        """
-        if not self._waits_for_last_seen:
-            return batch
-        number = numbering.sequence_number
-        if batch["sequence_number"].null_count:
-            distance = np.maximum(1, number - self._before_commit_groups(batch, number))
-        else:
-            distance = np.maximum(1, arrays.ints_of(batch["sequence_number"]) - arrays.ints_of(batch["last_committed"]))
-        last_seen = np.maximum(number - distance, numbering.session_parent)
-        return arrays.with_columns(batch, last_seen=arrays.to_arrow(last_seen))
-
-    def _before_commit_groups(self, batch: pa.RecordBatch, number: Ints) -> Ints:
-        commit_id = arrays.ints_of(batch["commit_id"], NOTHING)
-        begins = (commit_id == NOTHING) | (np.diff(commit_id, prepend=self._commit_id) != 0)
-        before: Ints = np.concatenate([[self._before_group], number[begins] - 1])[begins.cumsum()]
-        self._commit_id = commit_id[-1]
-        self._before_group = before[-1]
-        return before
 
     def last_committed(
         self, batch: pa.RecordBatch, numbering: Numbering, found: Conflicts, noted: WrittenKeys, labels: list[KeyLabel]

@@ -24,9 +24,8 @@ from mtsanalyze.support.compiled import Floats, kernel
 
 _NO_COORDINATOR = "Galera has no coordinator, so it waits only for X, and not for what those before it wait for."
 _CAUTIOUS = (
-    "This is with cert.optimistic_pa = no, Percona XtraDB Cluster's default. A node then applies together only what "
-    "was committing together on the writer. A log written under WRITESET shows that only in part, so there the figures "
-    "are an upper bound."
+    "This is with cert.optimistic_pa = no, so a node applies together only what was committing together on the writer. "
+    "Only a COMMIT_ORDER log shows that; from any other, the figures are an upper bound."
 )
 _OPTIMISTIC = (
     "This is with cert.optimistic_pa = yes in wsrep_provider_options. Percona XtraDB Cluster's default is no, and its "
