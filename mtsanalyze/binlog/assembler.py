@@ -1,4 +1,4 @@
-"""The compiled loop that takes a batch of events and assembles transactions."""
+"""Assembles transactions from a batch of events, in one compiled loop."""
 
 from typing import NamedTuple
 
@@ -21,7 +21,7 @@ class UnknownEvent(Exception):
 
 
 class Layout(NamedTuple):
-    """What compiled code needs of a format description."""
+    """Holds what compiled code needs of a format description."""
 
     header_length: int
     checksum_length: int
@@ -34,7 +34,7 @@ class Layout(NamedTuple):
 
 @kernel
 def assemble(data: Bytes, starts: Ints, positions: Ints, layout: Layout, space: Workspace, payloads: Workspace) -> None:
-    """Read the events from `state.cursor` on. `payloads` has the contents of the compressed transactions."""
+    """Reads the events from `state.cursor` on. `payloads` has the contents of the compressed transactions."""
     state = space.state
     state.writer = 0 if layout.server_id == layout.relay_server_id else layout.server_id
     state.mariadb = layout.mariadb
@@ -130,7 +130,7 @@ def _on_query(space: Workspace, layout: Layout, event: Bytes, body: Bytes, posit
 
 @inlined
 def _join(space: Workspace, layout: Layout, event: Bytes, position: int) -> bool:
-    """Make the event part of a transaction. False if it belongs to one whose beginning we have not seen."""
+    """Makes the event part of a transaction. Returns False if we have not seen that one's beginning."""
     state = space.state
     if state.phase == w.IDLE:
         if layout.relay_server_id >= 0 and layout.always_has_gtids:

@@ -1,4 +1,4 @@
-"""From the compiled code's arrays to Arrow columns, in which what the log does not say is null."""
+"""Turns the compiled code's arrays into Arrow columns, in which what the log does not say is null."""
 
 from collections.abc import Sequence
 
@@ -10,7 +10,6 @@ from mtsanalyze.binlog.assembly.boundaries import MICROSECONDS
 from mtsanalyze.binlog.assembly.workspace import Workspace
 from mtsanalyze.binlog.buffers.dictionary import Codes
 from mtsanalyze.binlog.buffers.names import Names
-from mtsanalyze.binlog.buffers.transposing import fields_of
 from mtsanalyze.binlog.buffers.wire import NULL
 from mtsanalyze.binlog.keys import store
 from mtsanalyze.records.columns import DOUBTS, KINDS
@@ -51,7 +50,7 @@ _KIND_CODES = np.array([KINDS.index(_kind_of(traits)) for traits in range(_KIND_
 
 
 class _Fields:
-    """Those of `workspace.TRANSACTION`, for the first transactions of a workspace."""
+    """Gives the fields of `workspace.TRANSACTION` for the first transactions of a workspace."""
 
     def __init__(self, space: Workspace, count: int) -> None:
         self._with_next = dict(zip(w.FIELDS, w.by_field(space)[:, : count + 1], strict=True))
@@ -61,13 +60,13 @@ class _Fields:
         return self._with_next[name][:-1]
 
     def column(self, name: str, known: Flags, arrow_type: pa.DataType | None = None) -> pa.Array:
-        """A copy, since the next batch is assembled in the same memory."""
+        """Returns a copy, since the next batch is assembled in the same memory."""
         if not known.any():
             return arrays.nulls(len(known), arrow_type or pa.int64())
         return arrays.to_arrow(self[name].copy(), known, arrow_type)
 
     def bounds(self, name: str) -> Ints:
-        """Where each transaction's items begin in a list, and where the last one's end."""
+        """Returns where each transaction's items begin in a list, and where the last one's end."""
         return self._with_next[name]
 
     def has(self, traits: int) -> Flags:
@@ -77,7 +76,7 @@ class _Fields:
 def to_batch(
     space: Workspace, count: int, files: Sequence[str], labels: Sequence[str], writes: Sequence[str]
 ) -> pa.RecordBatch:
-    """The first `count` transactions."""
+    """Returns the first `count` transactions."""
     fields = _Fields(space, count)
     columns = {name: fields.column(name, fields[name] != NULL) for name in _AS_LOGGED}
     columns["file"] = arrays.labels(fields["file"], files)
@@ -147,7 +146,7 @@ def _tables(space: Workspace, fields: _Fields, writes: Sequence[str]) -> Columns
     bounds = fields.bounds("first_table")
     known = fields.content_known & ((np.diff(bounds) > 0) | ~fields.has(w.HAS_STATEMENTS))
     names = _names(space, space.tables, bounds)
-    counts = fields_of(space.counts[: bounds[-1]])
+    counts = {name: space.counts[name][: bounds[-1]].copy() for name in w.COUNTS.names or ()}
 
     def one_table(field: str) -> pa.Array:
         place = fields[field]
@@ -189,7 +188,7 @@ def _writes(codes: Ints, texts: Sequence[str]) -> pa.Array:
 
 @kernel
 def _find_most(rows: Ints, bounds: Ints, places: Ints, most: Ints) -> None:
-    """Each transaction's first item with the most rows, and their number; -1 and 0 if it has no rows."""
+    """Finds each transaction's first item with the most rows, and their number. Without rows, they are -1 and 0."""
     item = 0
     for transaction in range(len(places)):
         place = -1
@@ -203,7 +202,7 @@ def _find_most(rows: Ints, bounds: Ints, places: Ints, most: Ints) -> None:
 
 
 def _each_once(names: pa.Array, counts: dict[str, Ints], bounds: Ints) -> tuple[pa.Array, dict[str, Ints], Ints]:
-    """The same lists, with the items of one name added up."""
+    """Returns the same lists, with the items of one name added up."""
     owners = np.repeat(np.arange(len(bounds) - 1), np.diff(bounds))
     pairs = owners * len(names.dictionary) + arrays.ints_of(names.indices)
     _, firsts, groups = np.unique(pairs, return_index=True, return_inverse=True)
@@ -225,7 +224,7 @@ def _databases(space: Workspace, fields: _Fields) -> Columns:
 
 
 def _write_sets(space: Workspace, firsts: Ints, labels: Sequence[str]) -> Columns:
-    """Columns that the model consumes and drops: (hash, label) pairs, what each label stands for, and the values."""
+    """The model consumes and drops these: (hash, label) pairs, what each label stands for, and the values."""
     found = space.keys.found[: 2 * firsts[-1]].copy()
     values = space.keys.values[: store.VALUE_SIZE * firsts[-1]].copy()
     return {
@@ -241,7 +240,7 @@ def _gtids(gtids: Names, firsts: Ints) -> pa.Array:
 
 
 def _names(space: Workspace, codes: Codes, bounds: Ints) -> pa.Array:
-    """The items of a list, as labels. Only the names that the batch has go with it."""
+    """Returns the items of a list, as labels. Only the names that the batch has go with it."""
     names = space.dictionary.names
     items = codes.items[: bounds[-1]]
     used = np.zeros(names.used[0], np.bool_)

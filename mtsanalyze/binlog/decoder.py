@@ -15,7 +15,7 @@ from mtsanalyze.binlog.assembler import Layout
 from mtsanalyze.binlog.assembly import charsets, excerpts, workspace
 from mtsanalyze.binlog.assembly.workspace import Workspace
 from mtsanalyze.binlog.buffers import dictionary
-from mtsanalyze.binlog.buffers.names import Full
+from mtsanalyze.binlog.buffers.room import Full
 from mtsanalyze.binlog.buffers.window import Readable
 from mtsanalyze.binlog.buffers.wire import Malformed
 from mtsanalyze.binlog.describer import Describer
@@ -48,11 +48,11 @@ class Decoder:
 
     @property
     def count(self) -> int:
-        """Of the finished transactions in `space`."""
+        """Returns how many finished transactions `space` has."""
         return int(self.space.state["count"])
 
     def run(self, step: Callable[[Workspace], object]) -> None:
-        """Call compiled code that works on `space`, and again whenever it has been given what it stopped for."""
+        """Calls compiled code that works on `space`, and again whenever it has been given what it stopped for."""
         while True:
             keys = self.planner.refreshed(self.space.keys)
             if keys is not self.space.keys:
@@ -77,7 +77,7 @@ class Decoder:
         return self._borrowed
 
     def describe(self) -> None:
-        """Due before the planner changes, while the columns have the names that the rows were written under."""
+        """Must run before the planner changes, while the columns have the names that the rows were written under."""
         self.describer.describe(self.space, self.planner.column_names)
 
     def use_server(self, server_version: str) -> None:
@@ -92,7 +92,7 @@ class Decoder:
             self._payloads.start_sample()
 
     def decode(self, events: Events, relay_server_id: int = -1) -> Damage | None:
-        """Add the events to `space`, up to the first that is damaged."""
+        """Adds the events to `space`, up to the first that is damaged."""
         while mariadb_compressed.has_compressed(events):
             try:
                 plain = mariadb_compressed.inflate_some(events)
@@ -152,7 +152,7 @@ class Decoder:
         return self._layouts[form, relay_server_id]
 
     def _inflate(self, events: Events) -> "Decoder | None":
-        """A decoder that holds the transactions inside the payloads, read as one stream; None if any is damaged."""
+        """Returns a decoder that holds the transactions inside the payloads, or None if any is damaged."""
         if self._payloads is None:
             self._payloads = Decoder(self.planner, outer=self)
         inner = self._payloads
@@ -182,7 +182,7 @@ class Decoder:
 
 
 def _joined_payloads(events: Events) -> tuple[Readable, Ints]:
-    """The contents of the payloads among these events as one stream, and the size that each states."""
+    """Returns the contents of the payloads among these events as one stream, and the size that each states."""
     joined = np.empty(events.starts[-1] - events.starts[0], np.uint8)
     sizes = np.empty(np.count_nonzero(events.types == header.TRANSACTION_PAYLOAD), np.int64)
     end, compression = payload.gather_payloads(
@@ -194,7 +194,7 @@ def _joined_payloads(events: Events) -> tuple[Readable, Ints]:
 
 
 def _post_header_lengths(form: Format) -> Ints:
-    """By event type, for the events whose post-header is read."""
+    """Returns the length for each event type whose post-header is read."""
     usual = dict.fromkeys(range(header.TABLE_MAP, header.INCIDENT), table_map.POST_HEADER_LENGTH)
     usual[header.QUERY] = query.POST_HEADER_LENGTH
     usual[header.EXECUTE_LOAD_QUERY] = query.LOAD_POST_HEADER_LENGTH

@@ -1,4 +1,4 @@
-"""From a stream to batches of whole, verified events."""
+"""Cuts a stream into batches of whole, verified events."""
 
 from dataclasses import dataclass
 
@@ -6,7 +6,6 @@ import numpy as np
 
 from mtsanalyze.binlog import framing
 from mtsanalyze.binlog.buffers.window import CHUNK, Readable, Window
-from mtsanalyze.binlog.checksum import first_bad_event, unchain
 from mtsanalyze.binlog.events import format_description, header
 from mtsanalyze.binlog.events.batch import Events
 from mtsanalyze.binlog.events.format_description import BadDescription, Format, UnknownVersion
@@ -59,7 +58,7 @@ class EventReader:
         return self.relay_server_id >= 0
 
     def read(self) -> Events | Damage | None:
-        """The next events, which last until the next call; None at the end."""
+        """Returns the next events, which last until the next call, or None at the end."""
         window = self._window
         window.advance(self._unreleased)
         self._unreleased = self._chained = 0
@@ -93,9 +92,9 @@ class EventReader:
                 return damage
 
     def resume_after(self, offset: int) -> int | None:
-        """Go to the first transaction past the damage at `offset`, and return its position if there is one."""
+        """Goes to the first transaction past the damage at `offset`, and returns its position if there is one."""
         window = self._window
-        unchain(window.data, self._starts[: self._chained + 1])
+        framing.unchain(window.data, self._starts[: self._chained + 1])
         self._unreleased = self._chained = self._log_pos = 0
         if window.fill(1):
             window.advance(min(max(0, offset + 1 - self.position), len(window.data)))
@@ -135,9 +134,9 @@ class EventReader:
                 "Fetch a plain copy with `mariadb-binlog --read-from-remote-server --raw`."
             )
         if self._verify and form.checksums:
-            bad = first_bad_event(data, self._starts[: count + 1])
+            bad = framing.first_bad_event(data, self._starts[: count + 1])
             if bad is not None:
-                unchain(data, self._starts[bad : count + 1])
+                framing.unchain(data, self._starts[bad : count + 1])
                 if bad == 0:
                     return Damage(self.position, "the event's checksum is wrong")
                 count = bad
@@ -149,7 +148,7 @@ class EventReader:
         return Events(data, starts, starts + self.position, self._types[:count], form)
 
     def _first_event(self) -> Damage | None:
-        """Learn the format. It stays unknown if the log ends here."""
+        """Learns the format. It stays unknown if the log ends here."""
         window = self._window
         window.advance(len(header.MAGIC))
         if not window.fill(header.HEADER_LENGTH):

@@ -1,9 +1,15 @@
-"""Finding where events begin, from their headers alone."""
+"""Finds where events begin, from their headers alone, and verifies the CRC32 of many events in one call.
+
+zlib-ng uses the processor's carry-less multiplication where there is one, but it is fast on long buffers only, and
+events are short. After an event and its own correct checksum, the CRC register always holds the same residue. With
+_CHAINING XORed into that checksum, it holds its first value again instead. So a row of events, chained in that way,
+has the CRC of no bytes if all are good; a bad one escapes with the same chance, one in 2**32, as it would alone.
+"""
 
 import numpy as np
+from zlib_ng import zlib_ng
 
-from mtsanalyze.binlog import checksum
-from mtsanalyze.binlog.buffers.wire import byte, uint
+from mtsanalyze.binlog.buffers.wire import byte, uint, view
 from mtsanalyze.binlog.events import header
 from mtsanalyze.support.compiled import Bytes, Ints, inlined, kernel
 
@@ -12,11 +18,12 @@ NEEDS_BYTES, BATCH_FULL, NEW_FORMAT, NEW_FILE, BAD_LENGTH, MISPLACED = range(6)
 
 _MAGIC = int.from_bytes(header.MAGIC, "little")
 _WRAP = 2**32 - 1
+_CHAINING = np.frombuffer(bytes.fromhex("9d0ad96d"), np.uint8)
 
 
 @inlined
 def is_misplaced(log_pos: int, length: int, offset: int, previous_log_pos: int) -> bool:
-    """Whether an event's length contradicts the end position that its header gives too.
+    """Says whether an event's length contradicts the end position that its header gives too.
 
     In a relay log or a partial copy that position is one in the source's file, and only the step from the event
     before says anything. Positions have 32 bits and wrap; 0 stands for none.
@@ -38,7 +45,7 @@ def frame(
     starts: Ints,
     types: Bytes,
 ) -> tuple[int, int, int]:
-    """Fill `starts` and `types` for the whole events that `data` begins with. `offset` is its place in the file.
+    """Fills `starts` and `types` for the whole events that `data` begins with. `offset` is its place in the file.
 
     Returns their number, why there are no more, and the last one's log_pos. If their checksums are to be
     `verified`, it chains those; otherwise it checks their positions.
@@ -74,7 +81,7 @@ def frame(
         count += 1
         at += length
         if verified:
-            checksum.chain(data, at)
+            _chain(data, at)
         previous_log_pos = log_pos
     starts[count] = at
     return count, stop, previous_log_pos
@@ -82,7 +89,7 @@ def frame(
 
 @kernel
 def find_transaction(data: Bytes, offset: int, has_gtids: bool, relay: bool) -> int:
-    """After damage: where the next transaction seems to begin, or -1."""
+    """Returns where the next transaction after damage seems to begin, or -1."""
     for at in range(len(data) - 2 * header.HEADER_LENGTH):
         event_type = byte(data, at + header.TYPE_AT)
         if event_type in header.GTID_EVENTS or (event_type == header.QUERY and not has_gtids):
@@ -97,3 +104,38 @@ def find_transaction(data: Bytes, offset: int, has_gtids: bool, relay: bool) -> 
                 if uint(following, header.LOG_POS_AT, 4) == (log_pos + uint(following, header.LENGTH_AT, 4)) & _WRAP:
                     return at
     return -1
+
+
+@inlined
+def _chain(data: Bytes, end: int) -> None:
+    """Chains the checksum of the event that ends there. Nothing else reads it."""
+    checksum = view(data, end - header.CHECKSUM_LENGTH, header.CHECKSUM_LENGTH)
+    at = 0
+    while at < header.CHECKSUM_LENGTH:
+        checksum[at] ^= _CHAINING[at]
+        at += 1
+
+
+def unchain(data: Bytes, starts: Ints) -> None:
+    """Restores events that are to be framed again. Event i is data[starts[i]:starts[i + 1]]."""
+    for at, bits in enumerate(_CHAINING):
+        data[starts[1:] - header.CHECKSUM_LENGTH + at] ^= bits
+
+
+def first_bad_event(data: Bytes, starts: Ints) -> int | None:
+    """Returns the index of the first of these chained events that has a wrong checksum."""
+    good = 0
+    bad = len(starts) - 1
+    if _all_good(data, starts[good], starts[bad]):
+        return None
+    while bad - good > 1:
+        middle = (good + bad) // 2
+        if _all_good(data, starts[good], starts[middle]):
+            good = middle
+        else:
+            bad = middle
+    return good
+
+
+def _all_good(data: Bytes, start: int, end: int) -> bool:
+    return zlib_ng.crc32(data[start:end].data) == 0

@@ -1,4 +1,4 @@
-"""What reading one log has to report besides its transactions."""
+"""Collects what reading one log has to report besides its transactions."""
 
 from dataclasses import dataclass, field
 
@@ -26,7 +26,7 @@ class Notes:
         self.damage.append(f"{self.file} is damaged at offset {offset}: {problem}.")
 
     def left_out(self, start: int, end: int | None) -> None:
-        """Say what the last damage cost."""
+        """Says what the last damage cost."""
         self.damage[-1] += f" Left out: offsets {start} to {'the end' if end is None else end}."
 
     @property

@@ -62,7 +62,7 @@ class Scanner:
     def scan(
         self, stream: Readable, name: str, notes: Notes, text: TextStyle | None = None
     ) -> Iterator[pa.RecordBatch]:
-        """Full batches; `rest` gives what is left. `name` goes into the `file` column."""
+        """Yields full batches, and `rest` gives what is left. `name` goes into the `file` column."""
         self._decoder.space.state["file"] = len(self._files)
         self._decoder.start_sample()  # with each file, since a tar archive may hold a series in any order
         self._files.append(name)
@@ -115,7 +115,7 @@ class Scanner:
             yield isinstance(found, Damage) or not found.format.always_has_gtids
 
     def _open_at(self) -> int | None:
-        """Where the open transaction begins, if there is one."""
+        """Returns where the open transaction begins, if there is one."""
         space = self._decoder.space
         if space.state["phase"] not in (workspace.OPENED, workspace.INSIDE):
             return None
@@ -142,7 +142,7 @@ class Scanner:
         return batch
 
     def _fold_letter_case(self) -> None:
-        """In the tables of the current series' transactions."""
+        """Joins the spellings of each table in the current series' transactions."""
         known = self._decoder.space.dictionary
         if not dictionary.has_marked(known, dictionary.IN_STATEMENT):
             return

@@ -11,7 +11,6 @@ from mtsanalyze.binlog.decoder import Decoder
 from mtsanalyze.binlog.events.header import MAX_EVENT_LENGTH
 from mtsanalyze.binlog.notes import Notes
 from mtsanalyze.binlog.text import parser
-from mtsanalyze.binlog.text.extent import FULL
 from mtsanalyze.binlog.text.sniff import TextStyle
 from mtsanalyze.mysql.server_versions import is_mariadb
 from mtsanalyze.support.compiled import Bytes
@@ -52,7 +51,7 @@ class TextReader:
             wanted = max(CHUNK // 2, 2 * len(window.data))  # a line may be longer than the buffer
             self._check_size(len(window.data), window.offset)
             yield True
-        if self._reading["kept"][0] != FULL:
+        if self._reading["kept"][0] != parser.FULL:
             self._notes.remarks.append(
                 f"{self._notes.file} has only the GTID lines: kinds, rows and tables are unknown, and costs follow "
                 "transaction_length where it is printed. The binary logs give a better curve."
@@ -76,7 +75,7 @@ class TextReader:
                 state["cursor"] = self._skip_line(data, int(state["cursor"]), offset)
 
     def _skip_line(self, data: Bytes, at: int, offset: int) -> int:
-        """Report the line at `at`, and return where the next begins."""
+        """Reports the line at `at`, and returns where the next begins."""
         line_ends = np.flatnonzero(data[at:] == ord("\n"))
         if not len(line_ends):
             self._notes.cut_at = offset + at

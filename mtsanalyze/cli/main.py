@@ -1,4 +1,4 @@
-"""The entry point: the one place where an exception becomes a line and an exit code."""
+"""The entry point is the one place where an exception becomes a line and an exit code."""
 
 import atexit
 import contextlib

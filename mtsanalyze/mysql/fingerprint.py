@@ -1,4 +1,4 @@
-"""A statement without its literals and comments.
+"""Takes the literals and comments out of a statement.
 
 The log does not reliably give a statement's sql_mode and character set, and both decide where a string ends. So only
 text that reads the same under all of them is kept: at the first place that does not, the fingerprint is cut.
@@ -60,7 +60,7 @@ class Reading(NamedTuple):
 
 
 def read(text: bytes, end: bytes | None = None) -> Reading:
-    """Of a long statement, `text` is the beginning and `end` the last bytes."""
+    """If the statement is long, `text` is its beginning and `end` its last bytes."""
     sql = text.decode("utf-8", "replace")
     parts = []
     comments = []

@@ -1,4 +1,4 @@
-"""The tags that sqlcommenter, marginalia and Rails put in a statement's comment to say where it comes from.
+"""Reads the tags that sqlcommenter, marginalia and Rails put in a statement's comment to say where it comes from.
 
 A comment may also name a request or a person. So a tag is kept only if its name is that of a place in the code, and its
 value looks like such a place too.

@@ -1,4 +1,4 @@
-"""What is taken out of the sampled writes before they are saved or shown."""
+"""Takes out of the sampled writes what must be neither saved nor shown."""
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping

@@ -1,1 +1,1 @@
-"""Plumbing that knows nothing of MySQL."""
+"""This plumbing knows nothing of MySQL."""

@@ -1,4 +1,4 @@
-"""Where compiled code and Java's class archive are kept. Losing them only makes the next run slower."""
+"""Decides where compiled code and Java's class archive are kept. Losing them only makes the next run slower."""
 
 import contextlib
 import functools

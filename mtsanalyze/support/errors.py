@@ -1,4 +1,4 @@
-"""What can go wrong that is not our fault. Each message is one line: the problem, then the remedy."""
+"""These errors are not our fault. Each message is one line: the problem, then the remedy."""
 
 import re
 import sys
@@ -46,18 +46,18 @@ class ExitCode(IntEnum):
 
 
 class MtsError(Exception):
-    """Bad input, bad usage or a missing prerequisite."""
+    """The input or the usage is bad, or a prerequisite is missing."""
 
     def __str__(self) -> str:
         return without_passwords(super().__str__())
 
 
 class TaskFault(Exception):
-    """A fault of ours inside a Spark task."""
+    """A fault of ours has ended a Spark task."""
 
 
 class DamagedLogError(MtsError):
-    """A log whose bytes are wrong before its end."""
+    """A log's bytes are wrong before its end."""
 
     def __init__(self, file: str, offset: int, problem: str) -> None:
         super().__init__(file, offset, problem)
@@ -73,15 +73,15 @@ class DamagedLogError(MtsError):
 
 
 class NewerFormatError(MtsError):
-    """A file that a later mtsanalyze wrote. Unlike a damaged one, it must never be overwritten."""
+    """A later mtsanalyze wrote the file. Unlike a damaged one, it must never be overwritten."""
 
 
 class ArchivedObjectError(PermissionError):
-    """An object in an archive tier, such as Glacier: it is listed, but cannot be read until it is restored."""
+    """An object in an archive tier, such as Glacier, is listed, but cannot be read until it is restored."""
 
 
 def reason(problem: OSError) -> str:
-    """The system's own words, without the errno and the path that our messages give already."""
+    """Returns the system's own words, without the errno and the path that our messages give already."""
     text = problem.strerror or str(problem) or type(problem).__name__
     return " ".join(text.split()).rstrip(".")
 

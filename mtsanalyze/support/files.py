@@ -1,4 +1,4 @@
-"""Small files that people write by hand, and output that appears whole or not at all."""
+"""Reads the small files that people write by hand, and makes output appear whole or not at all."""
 
 import codecs
 import contextlib
@@ -18,7 +18,7 @@ def as_list(paths: Paths) -> list[str]:
 
 
 def encoding_of(head: bytes) -> str:
-    """UTF-8, or the UTF-16 that PowerShell and Notepad write, with or without a byte order mark."""
+    """Tells UTF-8 from the UTF-16 that PowerShell and Notepad write, with or without a byte order mark."""
     if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         return "utf-16"
     even = head[0:16:2]
@@ -57,7 +57,7 @@ def read_small(path: PathLike, what: str, limit: int = 1 << 28) -> bytes:
 
 
 def check_writable(path: PathLike) -> None:
-    """Fail before the slow work, not after it."""
+    """Fails before the slow work, not after it."""
     target = Path(path)
     if target.is_dir():
         raise MtsError(f"{path} is a folder. Give a file name.")

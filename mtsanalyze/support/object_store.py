@@ -1,4 +1,4 @@
-"""Object stores, through fsspec. Their many kinds of failure all become OSError."""
+"""Reaches object stores through fsspec. Their many kinds of failure all become OSError."""
 
 import contextlib
 import errno
@@ -22,7 +22,7 @@ def file_system(url: str) -> Any:
 
 
 def url_of(name: str, listed_url: str) -> str:
-    """The URL of a name in a listing. Listings leave out the host: HDFS's name node, or Azure's account."""
+    """Returns the URL of a name in a listing. Listings leave out the host: HDFS's name node, or Azure's account."""
     if is_url(name):
         return name
     scheme, host = _split(listed_url)
@@ -41,7 +41,7 @@ def _split(url: str) -> tuple[str, str]:
 
 
 def _open_root(url: str) -> tuple[Any, str]:
-    """The file system of the URL's host, and its own name for the top folder."""
+    """Returns the file system of the URL's host, and its own name for the top folder."""
     scheme, host = _split(url)
     if scheme.lower() == "mysql":
         raise MtsError("a server cannot hold a saved analysis. Give a folder that `analyze --out` has written.")

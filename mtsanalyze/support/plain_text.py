@@ -1,4 +1,4 @@
-"""Text from a log, made safe to show."""
+"""Makes text from a log safe to show."""
 
 import re
 
@@ -15,11 +15,11 @@ _UNSAFE_IN_JSON = re.compile(f"[{_OTHER_UNSAFE}]|{_INLINE_COMMAND}")
 
 
 def plain(text: str) -> str:
-    """With a backslash escape for whatever a terminal or a CI runner would act on."""
+    """Puts a backslash escape for whatever a terminal or a CI runner would act on."""
     text = _UNSAFE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
     return _COMMAND.sub(lambda found: f"\\x{ord(found[0]):02x}", text)
 
 
 def plain_json(document: str) -> str:
-    """The same for JSON, with JSON's own escapes, so that a parser still gets the exact text."""
+    """Does the same for JSON, with JSON's own escapes, so that a parser still gets the exact text."""
     return _UNSAFE_IN_JSON.sub(lambda found: f"\\u{ord(found[0]):04x}", document)

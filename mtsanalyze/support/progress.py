@@ -1,4 +1,4 @@
-"""How long work tells a caller how far it is."""
+"""Long work tells its caller how far it is through this."""
 
 from typing import Protocol
 

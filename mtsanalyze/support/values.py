@@ -1,4 +1,4 @@
-"""From text as people type it to values. Each raises ValueError with what it expects."""
+"""Turns text as people type it into values. Each function raises ValueError with what it expects."""
 
 import math
 import re
@@ -70,7 +70,7 @@ def flag(text: str) -> bool:
 
 
 def moment(text: str) -> datetime:
-    """ISO 8601, or mysqlbinlog's own `261225  3:21:07`."""
+    """Reads ISO 8601, or mysqlbinlog's own `261225  3:21:07`."""
     text = " ".join(text.split())
     text = re.sub(r" ?UTC$", "Z", text)
     text = re.sub(r"^#?(\d\d)(\d\d)(\d\d) ", r"20\1-\2-\3 ", text)

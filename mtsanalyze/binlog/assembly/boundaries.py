@@ -1,4 +1,6 @@
-"""Where a transaction begins and ends, and what each part adds to it. Binary logs and their text share these rules.
+"""Decides where a transaction begins and ends, and what each part adds to it, for binary logs and their text alike.
+
+The boundaries are those of the server's Transaction_boundary_parser (libs/mysql/binlog/event/trx_boundary_parser.h).
 
 A step may raise `Full`, `Crowded`, `Question` or `NeedsCharset` and then be repeated. So each adds its names, which
 it cannot add twice, before it counts.
@@ -6,12 +8,12 @@ it cannot add twice, before it counts.
 
 import numpy as np
 
-from mtsanalyze.binlog.assembly import charsets, excerpts, statement, table_counts
+from mtsanalyze.binlog.assembly import charsets, excerpts, statement
 from mtsanalyze.binlog.assembly import workspace as w
 from mtsanalyze.binlog.assembly.workspace import Workspace
 from mtsanalyze.binlog.buffers import digests, names
 from mtsanalyze.binlog.buffers.dictionary import BY_SERVER, add_once, code_of
-from mtsanalyze.binlog.buffers.names import Full
+from mtsanalyze.binlog.buffers.room import Full
 from mtsanalyze.binlog.buffers.wire import NULL, Malformed, byte, take, uint, view
 from mtsanalyze.binlog.events import header, query, rows, table_map
 from mtsanalyze.binlog.keys import images, store
@@ -30,7 +32,7 @@ def is_open(space: Workspace) -> bool:
 
 @helper
 def begin(space: Workspace, position: int, server_id: int) -> Record:
-    """Open a transaction. One that is still open was cut short, and is dropped."""
+    """Opens a transaction. One that is still open was cut short, and is dropped."""
     state = space.state
     transaction = space.transaction
     if state.count + 2 >= w.capacity(space):
@@ -65,7 +67,9 @@ def drop(space: Workspace) -> None:
     transaction = space.transaction
     while space.tables.used[0] > transaction.first_table:
         space.tables.used[0] -= 1
-        table_counts.clear(space.counts[space.tables.used[0]])
+        counts = space.counts[space.tables.used[0]]
+        counts.rows = counts.searched_rows = counts.searched_events = 0
+        counts.hidden = counts.write = counts.write_weight = 0
     space.databases.used[0] = transaction.first_database
     space.default_databases.used[0] = transaction.first_default_database
     space.gtids.used[0] = transaction.first_gtid
@@ -105,7 +109,7 @@ def finish(space: Workspace, timestamp: int) -> None:
 
 @helper
 def source_moved_to(space: Workspace, file_name: Bytes) -> None:
-    """A source's Rotate. After a reconnection it names the same file again, which is no rotation."""
+    """Takes a source's Rotate. After a reconnection it names the same file again, which is no rotation."""
     state = space.state
     name = digests.digest_of(file_name)
     if name != state.source_file:
@@ -199,7 +203,7 @@ def _add_statement(
 
 @helper
 def _sample_statement(space: Workspace, text: Bytes, is_ddl: bool) -> None:
-    """For each table that it is the first to change."""
+    """Offers the statement to the sample for each table that it is the first to change."""
     state = space.excerpts.state
     for index in range(space.transaction.first_table, space.tables.used[0]):
         counts = space.counts[index]
@@ -217,7 +221,7 @@ def _sample_statement(space: Workspace, text: Bytes, is_ddl: bool) -> None:
 
 @helper
 def on_rows_query(space: Workspace, text: Bytes) -> None:
-    """The statement that made the rows events which follow."""
+    """Keeps the statement that made the rows events which follow."""
     excerpts.keep_statement(space.excerpts.state, space.excerpts.statement, text)
 
 
@@ -316,7 +320,8 @@ def on_rows(space: Workspace, body: Bytes, event_type: int, post_header_length: 
             state.settled_keys = transaction.keys
             transaction.rows += count
             is_first |= searched and not counts.searched_rows
-            table_counts.add_rows(counts, count, searched)
+            counts.rows += count
+            counts.searched_rows += count if searched else 0
         else:
             counts.hidden = True
             transaction.traits |= w.ROWS_UNKNOWN

@@ -150,7 +150,7 @@ def _four_byte_place(first: int, second: int, third: int, fourth: int) -> int:
 
 @helper
 def collation_of(name: Bytes) -> int:
-    """The number of a collation of the character set with this name; 0 if that needs no converting."""
+    """Returns the number of a collation of the character set with this name, or 0 if that needs no converting."""
     if len(name) <= 8:
         for place in range(len(_NAMES)):
             if _NAMES[place] == sized_uint(name, 0, len(name)):
@@ -160,7 +160,7 @@ def collation_of(name: Bytes) -> int:
 
 @helper
 def to_utf8(charsets: Charsets, collation: int, statement: Bytes) -> int:
-    """Write the statement to `charsets.text`, and return its size there; or -1 if it is right as it is."""
+    """Writes the statement to `charsets.text`, and returns its size there, or -1 if it is right as it is."""
     statement = statement[:LONGEST_TEXT]
     if not 0 <= collation < len(_CHARSET_OF) or _CHARSET_OF[collation] < 0 or _is_ascii(statement):
         return -1
@@ -200,7 +200,7 @@ def _is_ascii(text: Bytes) -> bool:
 
 @inlined
 def _character(table: Ints, text: Bytes, at: int) -> tuple[int, int]:
-    """Its UTF-8 bytes as a number, and its length in `text`. A byte that begins no character stays as it is."""
+    """Returns its UTF-8 bytes as a number, and its length in `text`. A byte that begins no character stays."""
     first = byte(text, at)
     left = len(text) - at
     if first < 0x80:

@@ -1,4 +1,4 @@
-"""A sample of what transactions do to their tables, which compiled code sets aside for Python to put into words.
+"""Sets aside a sample of what transactions do to their tables, for Python to put into words.
 
 An excerpt is: event type 1, plan 4, is_long 1, size of the bitmap 2, a bitmap of the changed columns, the statement.
 Of a long statement it has the first HEAD bytes and the last TAIL.
@@ -93,7 +93,7 @@ def forget_statement(state: Record) -> None:
 
 @inlined
 def offer(state: Record, seen: Ints, table_digest: int, kind: int, is_rare: bool) -> int:
-    """For how many writes this one is to stand; 0 if it is passed over."""
+    """Returns how many writes this one is to stand for, or 0 if it is passed over."""
     digest = digests.mix(table_digest, kind)
     stratum = np.uint64(digest & (_STRATA - 1))
     count = seen[stratum]

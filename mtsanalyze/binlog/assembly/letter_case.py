@@ -11,7 +11,7 @@ from mtsanalyze.mysql.schema.tables import TableName
 
 
 def to_fold(marks: Mapping[str, int], defined: Iterable[TableName]) -> list[str]:
-    """The names that stand for their lower-case selves.
+    """Returns the names that stand for their lower-case selves.
 
     `marks` says how one series has used each name, and `defined` has the tables of the schema.
     """

@@ -1,4 +1,4 @@
-"""What kind of statement a query is, and which tables it changes.
+"""Tells what kind of statement a query is, and which tables it changes.
 
 This reads a statement's first words and table names, never its values. It is not a full SQL parser: it has to run
 compiled, once for each statement of a statement-format log.
@@ -76,7 +76,7 @@ def classify(text: Bytes) -> int:
 def add_tables(
     text: Bytes, database: Bytes, names: Dictionary, tables: Codes, counts: np.ndarray, since: int, scratch: Bytes
 ) -> None:
-    """Add `schema.table` for each table that is changed; of a multi-table UPDATE or DELETE, for each that is joined."""
+    """Adds `schema.table` for each table that is changed, or that a multi-table UPDATE or DELETE joins."""
     verb, at = _verb(text)
     is_ddl = verb in _ONE_TABLE_DDL or verb in _MANY_TABLE_DDL
     at = _skip_modifiers(text, at, is_ddl)
@@ -150,7 +150,7 @@ def table_name(text: Bytes, at: int, database: Bytes, scratch: Bytes) -> tuple[i
 
 @helper
 def unquote(identifier: Bytes, target: Bytes, at: int) -> int:
-    """Write the identifier at `at`, without its quotes; returns the offset after it."""
+    """Writes the identifier at `at`, without its quotes, and returns the offset after it."""
     identifier = identifier[:_MAX_IDENTIFIER]
     if len(identifier) == 0 or byte(identifier, 0) not in (_BACKTICK, _DOUBLE_QUOTE):
         return copy(target, at, identifier)
@@ -164,7 +164,7 @@ def unquote(identifier: Bytes, target: Bytes, at: int) -> int:
 
 @helper
 def is_whole(text: Bytes) -> bool:
-    """Whether the text ends outside quotes."""
+    """Says whether the text ends outside quotes."""
     word = 0
     start = 0
     at = 0
@@ -192,7 +192,7 @@ def _skip_past(text: Bytes, at: int, wanted: int) -> int:
 
 @helper
 def _outer_token(text: Bytes, at: int) -> tuple[int, int]:
-    """The next token, taking all that stands in parentheses as one."""
+    """Returns the next token, taking all that stands in parentheses as one."""
     word, _, at = _token(text, at)
     depth = 1 if word == _OPEN else 0
     while depth and word != _NOTHING:
@@ -203,7 +203,7 @@ def _outer_token(text: Bytes, at: int) -> tuple[int, int]:
 
 @helper
 def _token(text: Bytes, at: int) -> tuple[int, int, int]:
-    """A word's hash, a punctuation mark or a kind of quoted text; its start; its end."""
+    """Returns a word's hash, a punctuation mark or a kind of quoted text, and then its start and its end."""
     start = at = _skip_blanks(text, at)
     if at >= len(text):
         return _NOTHING, len(text), len(text)

@@ -1,10 +1,10 @@
-"""The arrays that compiled code fills, and its state between two batches of events."""
+"""The workspace holds the arrays that compiled code fills, and its state between two batches of events."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from mtsanalyze.binlog.assembly import charsets, excerpts, table_counts
+from mtsanalyze.binlog.assembly import charsets, excerpts
 from mtsanalyze.binlog.assembly.charsets import Charsets
 from mtsanalyze.binlog.assembly.excerpts import Excerpts
 from mtsanalyze.binlog.buffers import dictionary, names
@@ -73,6 +73,16 @@ OTHER_SERVER_ID = 1 << 10  # than that of the server which wrote the log
 ONE_START_TIME = 1 << 11  # its first statement and its commit began in the same second, as under autocommit
 IS_VIEW_CHANGE = 1 << 12  # of a Group Replication group
 
+# What a transaction does to each of its tables. The records that no table uses are always 0.
+COUNTS = record_type(
+    "rows",
+    "searched_rows",  # of UPDATE and DELETE, which a replica has to find
+    "searched_events",
+    "hidden",  # a statement changed it, or its rows could not be counted
+    "write",  # its code, if it is in the sample; negative while its excerpt waits
+    "write_weight",  # how many writes that one stands for; -1 if it was passed over, 0 if none was offered
+)
+
 STATE = record_type(
     "count",  # of finished transactions
     "phase",
@@ -135,7 +145,7 @@ def new_workspace(keys: Keys) -> Workspace:
         finished=_with_room(np.zeros((len(FIELDS), 1), np.int64), 0),
         dictionary=dictionary.empty(),
         tables=tables,
-        counts=table_counts.no_counts(len(tables.items)),
+        counts=np.zeros(len(tables.items), COUNTS),
         databases=dictionary.no_codes(),
         default_databases=dictionary.no_codes(),
         gtids=names.empty(),
@@ -149,7 +159,7 @@ def new_workspace(keys: Keys) -> Workspace:
 
 
 def grown(space: Workspace) -> Workspace:
-    """With room in whatever was running out of it."""
+    """Returns the workspace with room in whatever was running out of it."""
     count = int(space.state["count"])
     finished = space.finished
     if 2 * count > capacity(space):
@@ -169,7 +179,7 @@ def grown(space: Workspace) -> Workspace:
 
 
 def _with_room(finished: Ints, count: int) -> Ints:
-    """A flat copy of these rows, with room for `count` transactions and some more."""
+    """Returns a flat copy of these rows, with room for `count` transactions and some more."""
     # Rows that lie a power of two apart would compete for one place in the processor's cache.
     size = (max(count, finished.shape[1]) + _SPARE) | _PER_CACHE_LINE | 1
     larger = np.empty((len(finished), size), np.int64)
@@ -178,7 +188,7 @@ def _with_room(finished: Ints, count: int) -> Ints:
 
 
 def by_field(space: Workspace) -> Ints:
-    """A row for each field, with the finished transactions and then, of the open one, where its items begin."""
+    """Returns a row for each field. After the finished transactions, it says where the open one's items begin."""
     return space.finished.reshape(_FIELD_COUNT, -1)[:, : space.state["count"] + 1]
 
 
@@ -186,7 +196,10 @@ def drop_first(space: Workspace, count: int) -> None:
     """Forgets transactions that have been handed on."""
     kept = by_field(space)[:, count:].copy()
     first = dict(zip(FIELDS, kept[:, 0].tolist(), strict=True))
-    table_counts.drop_first(space.counts, first["first_table"], int(space.tables.used[0]))
+    counts = space.counts[: space.tables.used[0]]
+    kept_counts = counts[first["first_table"] :].copy()
+    counts.view(np.int64)[:] = 0
+    counts[: len(kept_counts)] = kept_counts
     dictionary.drop_first(space.tables, first["first_table"])
     dictionary.drop_first(space.databases, first["first_database"])
     dictionary.drop_first(space.default_databases, first["first_default_database"])
@@ -219,7 +232,7 @@ def keep(space: Workspace, index: int) -> None:
 
 @helper
 def recall(space: Workspace, index: int) -> Record:
-    """A finished transaction. It lasts until the next call."""
+    """Returns a copy of a finished transaction, which lasts until the next call."""
     for field in range(_FIELD_COUNT):
         space.words[_FIELD_COUNT + field] = space.finished[field * capacity(space) + index]
     return space.recalled

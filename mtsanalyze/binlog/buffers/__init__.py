@@ -1,1 +1,1 @@
-"""The buffers and dictionaries that compiled code reads and fills."""
+"""These are the buffers and dictionaries that compiled code reads and fills."""

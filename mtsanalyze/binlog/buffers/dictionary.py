@@ -1,12 +1,12 @@
-"""The names of tables and databases. Each is kept once, and a transaction lists their codes."""
+"""Keeps each name of a table or a database once, so that a transaction need list only their codes."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from mtsanalyze.binlog.buffers import digests, names
-from mtsanalyze.binlog.buffers.names import Full, Names
-from mtsanalyze.binlog.buffers.room import at_least
+from mtsanalyze.binlog.buffers.names import Names
+from mtsanalyze.binlog.buffers.room import Full, at_least
 from mtsanalyze.binlog.buffers.wire import view
 from mtsanalyze.support.compiled import Bytes, Ints, helper, inlined, kernel
 
@@ -62,7 +62,7 @@ def has_marked(known: Dictionary, mark: int) -> bool:
 
 
 def marked_names(known: Dictionary) -> dict[str, int]:
-    """Each with its code."""
+    """Returns the code of each name that has a mark."""
     ends = known.names.ends
     found = {}
     for code in np.flatnonzero(known.marks).tolist():
@@ -73,7 +73,7 @@ def marked_names(known: Dictionary) -> dict[str, int]:
 
 @kernel
 def enter(known: Dictionary, name: Bytes) -> int:
-    """`code_of`, for Python to call."""
+    """Lets Python call `code_of`."""
     return code_of(known, name)
 
 
@@ -92,7 +92,7 @@ def code_of(known: Dictionary, name: Bytes) -> int:
 
 @inlined
 def add_once(codes: Codes, code: int, since: int) -> int:
-    """Append `code`, unless it is among the items from index `since` on. Returns its place among those."""
+    """Appends `code`, unless it is among the items from index `since` on. Returns its place among those."""
     used = codes.used[0]
     own = view(codes.items, since, used - since)
     place = 0

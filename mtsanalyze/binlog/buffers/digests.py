@@ -1,4 +1,4 @@
-"""Hashing bytes to 64 bits, and tables that look a number up by such a digest."""
+"""Hashes bytes to 64 bits, and looks numbers up by such digests."""
 
 import numpy as np
 
@@ -19,7 +19,7 @@ def mix(digest: int, value: int) -> int:
 
 @inlined
 def mix_bytes(digest: int, data: Bytes) -> int:
-    """Fold `data` in. Each 16 bytes are multiplied apart from the others, so none has to wait."""
+    """Folds `data` in. Each 16 bytes are multiplied apart from the others, so none has to wait."""
     size = len(data)
     if size < 8:
         return mix(mix(digest, uint(data, 0, 4) if size == 4 else sized_uint(data, 0, size)), size)  # 4 for an INT
@@ -35,7 +35,7 @@ def mix_bytes(digest: int, data: Bytes) -> int:
 
 
 def new_slots() -> Ints:
-    """Pairs of a digest and its number. A digest of 0 marks a free slot."""
+    """Returns a table for pairs of a digest and its number. A digest of 0 marks a free slot."""
     return np.zeros(256, np.int64)
 
 
@@ -46,7 +46,7 @@ def digest_of(data: Bytes) -> int:
 
 @inlined
 def _slot_of(slots: Ints, digest: int) -> int:
-    """Where the digest is, or else belongs."""
+    """Returns where the digest is, or else belongs."""
     mask = len(slots) - 2
     slot = digest & mask
     while slots[np.uint64(slot)] != digest and slots[np.uint64(slot)]:
@@ -56,7 +56,7 @@ def _slot_of(slots: Ints, digest: int) -> int:
 
 @inlined
 def look_up(slots: Ints, digest: int) -> int:
-    """Its number, or -1."""
+    """Returns the digest's number, or -1."""
     pair = view(slots, _slot_of(slots, digest), 2)
     return pair[1] if pair[0] else -1
 
@@ -74,7 +74,7 @@ def is_full(slots: Ints, count: int) -> bool:
 
 
 def with_room(slots: Ints, count: int) -> Ints:
-    """The same table, or a larger one if `count` digests fill it."""
+    """Returns the same table, or a larger one if `count` digests fill it."""
     if not is_full(slots, count):
         return slots
     larger = np.zeros(4 * len(slots), np.int64)

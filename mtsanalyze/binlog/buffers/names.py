@@ -1,16 +1,12 @@
-"""A list of byte strings that compiled code appends to, laid out as Arrow wants it."""
+"""Compiled code appends byte strings to these lists, which are laid out as Arrow wants them."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from mtsanalyze.binlog.buffers.room import at_least
+from mtsanalyze.binlog.buffers.room import Full, at_least
 from mtsanalyze.binlog.buffers.wire import copy
 from mtsanalyze.support.compiled import Bytes, Ints, inlined
-
-
-class Full(Exception):
-    """Compiled code ran out of room. The caller makes more, and feeds the same event again."""
 
 
 class Names(NamedTuple):
@@ -24,7 +20,7 @@ def empty() -> Names:
 
 
 def grown(names: Names) -> Names:
-    """The same names, with at least half of the room free."""
+    """Returns the same names, with at least half of the room free."""
     count = int(names.used[0])
     text = names.text
     ends = names.ends
@@ -44,13 +40,13 @@ def drop_first(names: Names, count: int) -> None:
 
 @inlined
 def span(names: Names, index: int) -> tuple[Bytes, int, int]:
-    """The arguments with which `view` gives a name."""
+    """Returns the arguments with which `view` gives a name."""
     return names.text, names.ends[index], names.ends[index + 1] - names.ends[index]
 
 
 @inlined
 def reserve(names: Names, size: int) -> int:
-    """Where to write the next name, of at most `size` bytes (2048 or fewer)."""
+    """Returns where to write the next name, of at most `size` bytes (2048 or fewer)."""
     at: int = names.ends[names.used[0]]
     if at + size > len(names.text) or names.used[0] + 2 > len(names.ends):
         raise Full
@@ -59,7 +55,7 @@ def reserve(names: Names, size: int) -> int:
 
 @inlined
 def append(names: Names, end: int) -> None:
-    """Keep the name that was written up to `end`."""
+    """Keeps the name that was written up to `end`."""
     names.used[0] += 1
     names.ends[names.used[0]] = end
 

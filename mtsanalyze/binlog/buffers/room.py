@@ -1,4 +1,4 @@
-"""Making the arrays that compiled code fills, since it never allocates."""
+"""Makes the arrays that compiled code fills, since it never allocates."""
 
 from typing import TypeVar, cast
 
@@ -9,13 +9,17 @@ from mtsanalyze.support.compiled import Record
 A = TypeVar("A", bound=np.ndarray)
 
 
+class Full(Exception):
+    """Compiled code ran out of room. The caller makes more, and feeds the same event again."""
+
+
 def new_record(kind: np.dtype[np.void]) -> Record:
-    """One record of zeros. Compiled code gets its address, and so has no index to check."""
+    """Returns one record of zeros. Compiled code gets its address, and so has no index to check."""
     return np.zeros(1, kind)[0]
 
 
 def at_least(array: A, size: int) -> A:
-    """The same array if it has `size` elements, or else a copy with zeros added."""
+    """Returns the same array if it has `size` elements, or else a copy with zeros added."""
     if size <= len(array):
         return array
     larger = np.zeros(size, array.dtype)

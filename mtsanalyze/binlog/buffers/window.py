@@ -1,4 +1,4 @@
-"""A sliding buffer over a stream, so that memory follows the largest event and not the file."""
+"""Slides a buffer over a stream, so that memory follows the largest event and not the file."""
 
 from typing import Protocol
 
@@ -30,7 +30,7 @@ class Window:
         self.offset += size
 
     def fill(self, size: int) -> bool:
-        """Read until `data` has `size` bytes. False if the stream ends before that."""
+        """Reads until `data` has `size` bytes. Returns False if the stream ends before that."""
         held = self._end - self._start
         if held >= size:
             return True
@@ -51,7 +51,7 @@ class Window:
         return True
 
     def skip_zeros(self) -> bool:
-        """Pass over zeros. True if nothing else was left."""
+        """Passes over zeros, and says whether nothing else was left."""
         while self.fill(1):
             if self.data.any():
                 return False

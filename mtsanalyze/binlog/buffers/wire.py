@@ -1,4 +1,4 @@
-"""Reading integers and text from a buffer, never past its end.
+"""Reads integers and text from a buffer, never past its end.
 
 What a log supplies is read with `byte`, `uint` and `take`, which raise Malformed. Our own arrays are read by index or
 with `view`, which raise IndexError: that is a fault of ours, and is never reported as damage.
@@ -22,19 +22,19 @@ class Malformed(Exception):
 
 
 def literal(text: str) -> Bytes:
-    """Text as a constant that compiled code can compare with."""
+    """Returns text as a constant that compiled code can compare with."""
     return np.frombuffer(text.encode(), np.uint8)
 
 
 @inlined
 def uint(data: Bytes, at: int, size: int) -> int:
-    """The integer of 1 to 8 bytes at `at`; with 8, it is signed. It takes one load where `size` is a constant."""
+    """Reads an integer of 1 to 8 bytes, signed only with 8. It takes one load where `size` is a constant."""
     return as_integer(take(data, at, min(size, 8)))
 
 
 @helper
 def sized_uint(data: Bytes, at: int, size: int) -> int:
-    """The same, where the log gives the size."""
+    """Reads an integer whose size the log gives."""
     whole = take(data, at, size)
     value = 0
     while size > 0:
@@ -56,7 +56,7 @@ view: Callable[[A, int, int], A] = slicer(IndexError)  # of our own arrays
 
 @inlined
 def packed(data: Bytes, at: int) -> tuple[int, int]:
-    """The protocol's length-encoded integer, and the offset after it."""
+    """Returns the protocol's length-encoded integer (net_field_length_ll), and the offset after it."""
     first = byte(data, at)
     if first < 251:
         return first, at + 1
@@ -71,7 +71,7 @@ def packed(data: Bytes, at: int) -> tuple[int, int]:
 
 @helper
 def varint(data: Bytes, at: int) -> tuple[int, int]:
-    """The integer of 8.4's serialization library: the first byte's low 1-bits count the bytes that follow."""
+    """Reads an integer of 8.4's serialization library. The first byte's low 1-bits count the bytes that follow."""
     first = byte(data, at)
     size = 1
     if first == 0xFF:
@@ -84,7 +84,7 @@ def varint(data: Bytes, at: int) -> tuple[int, int]:
 
 @inlined
 def has(data: Bytes, at: int, text: Bytes) -> bool:
-    """Whether `text` stands at `at`."""
+    """Says whether `text` stands at `at`."""
     if len(text) > len(data) - at:
         return False
     i = 0
@@ -97,7 +97,7 @@ def has(data: Bytes, at: int, text: Bytes) -> bool:
 
 @inlined
 def copy(target: Bytes, at: int, text: Bytes) -> int:
-    """Write `text` at `at`; returns the offset after it."""
+    """Writes `text` at `at`, and returns the offset after it."""
     move(view(target, at, len(text)), text)
     return at + len(text)
 

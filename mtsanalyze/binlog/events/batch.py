@@ -1,4 +1,4 @@
-"""Consecutive events of one log, as they are handed to compiled code."""
+"""Events are handed to compiled code in batches, each of consecutive events of one log."""
 
 from dataclasses import dataclass, replace
 

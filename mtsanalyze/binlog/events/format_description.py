@@ -1,4 +1,6 @@
-"""The first event of a log, which says how to read the others. A relay log repeats it for each source file.
+"""Reads the first event of a log, which says how to read the others (control_events.h).
+
+A relay log repeats it for each of the source's files.
 
 START_V3 (versions 1 and 3)   binlog version 2, server version 50, created 4
 FORMAT_DESCRIPTION (4)        the same, header length 1, a post-header length per event type,

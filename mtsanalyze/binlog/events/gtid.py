@@ -1,4 +1,4 @@
-"""The event that opens a transaction and carries its logical timestamps.
+"""Reads the event that opens a transaction and carries its logical timestamps (control_events.h).
 
 GTID (33) and ANONYMOUS_GTID (34); each field is there only if bytes remain:
     flags 1, UUID 16, gno 8                                          5.6
@@ -48,7 +48,7 @@ _DASH = ord("-")
 
 
 def no_uuid() -> Bytes:
-    """The last UUID's bytes, and then its text. One transaction after another has the same."""
+    """Returns room for the last UUID's bytes and its text. One transaction after another has the same."""
     return np.frombuffer(bytearray(bytes(_UUID_LENGTH) + b"00000000-0000-0000-0000-000000000000"), np.uint8)
 
 

@@ -1,4 +1,4 @@
-"""The common header, for compiled code and for Python.
+"""Every event begins with the common header (binlog_event.h), which compiled code and Python both read.
 
 timestamp 4, type 1, server_id 4, event length 4   (binlog version 1 ends here)
 log_pos 4, flags 2                                 (versions 3 and 4; forks may add more)

@@ -1,4 +1,4 @@
-"""MariaDB's compressed events (165 to 171): ordinary ones, but for the statement or the row images, which are
+"""MariaDB's compressed events (165 to 171) are ordinary ones, but for the statement or the row images, which are
 
     a byte 0x80 + n, the plain length in n big-endian bytes, zlib data
 
@@ -34,7 +34,7 @@ def has_compressed(events: Events) -> bool:
 
 
 def inflate_some(events: Events) -> Events:
-    """The first of the events, made plain: as many as fit a budget, up to one that is malformed, and at least one."""
+    """Inflates as many of the events as fit a budget, up to one that is malformed, and at least one."""
     plain: list[bytes] = []
     size = 0
     while len(plain) < events.count and size < _MOST_BYTES:
@@ -72,7 +72,7 @@ def _inflate(event: bytes, header_length: int, checksum_length: int) -> bytes:
 
 
 def _compressed_part(body: bytes, plain_type: int) -> int:
-    """Where it begins in the body."""
+    """Returns where it begins in the body."""
     if plain_type == header.QUERY:
         status_length = field(body, query.STATUS_LENGTH_AT, 2)
         database_length = field(body, query.DATABASE_LENGTH_AT, 1)

@@ -1,4 +1,4 @@
-"""TRANSACTION_PAYLOAD (40): a transaction's events from BEGIN to XID, compressed, without checksums.
+"""TRANSACTION_PAYLOAD (40) holds a transaction's events, compressed and without checksums (control_events.h).
 
 (field, length, value) triples, each part packed, ended by a lone field 0; then the data
 """
@@ -17,7 +17,7 @@ NO_COMPRESSION = 255
 def gather_payloads(
     data: Bytes, starts: Ints, header_length: int, checksum_length: int, joined: Bytes, sizes: Ints
 ) -> tuple[int, int]:
-    """Copy the payloads among these events into `joined`, and the size that each announces into `sizes`.
+    """Copies the payloads among these events into `joined`, and the size that each announces into `sizes`.
 
     Returns the bytes copied, and the compression, which all must share.
     """

@@ -1,4 +1,4 @@
-"""PREVIOUS_GTIDS (35): the GTIDs of all earlier logs.
+"""PREVIOUS_GTIDS (35) holds the GTIDs of all earlier logs (control_events.h).
 
     entry count 8; per entry: UUID 16, interval count 8, then (start 8, exclusive end 8) pairs
 
@@ -9,7 +9,7 @@ from mtsanalyze.binlog.events.header import field
 
 
 def count_gtids(body: bytes) -> int:
-    """How many the set holds, which orders a server's logs. Of a body that is cut short, how many it shows."""
+    """The count orders a server's logs. In a body that is cut short, it covers those that are there."""
     tagged = body[7:8] == b"\x01"
     entries = field(body, 1, 6) if tagged else field(body, 0, 8)
     at = 8

@@ -1,4 +1,4 @@
-"""QUERY (2) and EXECUTE_LOAD_QUERY (18): one SQL statement.
+"""QUERY (2) and EXECUTE_LOAD_QUERY (18) each hold one SQL statement (statement_events.h).
 
 thread_id 4, exec_time 4, database length 1, error code 2, status length 2 (version 4), [more post-header]
 status variables, database, NUL, statement
@@ -38,7 +38,7 @@ def took_effect(error_code: int) -> bool:
 
 @inlined
 def split_query(body: Bytes, post_header_length: int) -> tuple[Bytes, Bytes, Bytes]:
-    """The status variables, the default database and the statement."""
+    """Returns the status variables, the default database and the statement."""
     has_status = post_header_length >= POST_HEADER_LENGTH
     status = take(body, post_header_length, uint(body, STATUS_LENGTH_AT, 2) if has_status else 0)
     database = take(body, post_header_length + len(status), byte(body, DATABASE_LENGTH_AT))
@@ -48,7 +48,7 @@ def split_query(body: Bytes, post_header_length: int) -> tuple[Bytes, Bytes, Byt
 
 @inlined
 def _find_status(status: Bytes, wanted: int) -> int:
-    """Where a status variable's value begins, or -1."""
+    """Returns where a status variable's value begins, or -1."""
     at = 0
     while at < len(status) and status[at] != wanted and status[at] < UPDATED_DB_NAMES:
         code = byte(status, at)
@@ -62,7 +62,7 @@ def _find_status(status: Bytes, wanted: int) -> int:
 
 @helper
 def client_collation(status: Bytes) -> int:
-    """The number that stands for character_set_client; 0 if the event does not give it."""
+    """Returns the number that stands for character_set_client, or 0 if the event does not give it."""
     at = _find_status(status, CHARSET)
     return uint(status, at, 2) if at >= 0 else 0
 

@@ -1,4 +1,4 @@
-"""Rows events: WRITE, UPDATE and DELETE in three versions, and PARTIAL_UPDATE_ROWS.
+"""Reads the rows events (rows_event.h): WRITE, UPDATE and DELETE in three versions, and PARTIAL_UPDATE_ROWS.
 
     table id 6, flags 2; version 2: extra length 2 (it counts itself), extra data
     column count (packed), a bitmap of the columns present; for updates from version 1, a second one
@@ -54,7 +54,7 @@ def is_update(event_type: int) -> bool:
 
 @inlined
 def split_rows(body: Bytes, event_type: int, post_header_length: int) -> tuple[int, int, int, int]:
-    """The column count, and where these begin: the bitmaps of the first and of the second image, and the images."""
+    """Returns the column count, and where the first image's bitmap, the second's and the images begin."""
     at = post_header_length
     if is_version_2(event_type):
         at = V2_POST_HEADER_LENGTH - 2 + max(2, uint(body, V2_POST_HEADER_LENGTH - 2, 2))
@@ -68,7 +68,7 @@ def split_rows(body: Bytes, event_type: int, post_header_length: int) -> tuple[i
 
 @helper
 def mariadb_rows_fit(body: Bytes, event_type: int, post_header_length: int, widths: Ints) -> bool:
-    """Whether the images can be read with these widths, which are a guess.
+    """Says whether the images can be read with these widths, which are a guess.
 
     They must end where the event does, and each null bitmap must have its spare bits set, as MariaDB leaves them.
     """
@@ -115,14 +115,14 @@ def count_bits(body: Bytes, present: int, columns: int) -> int:
 
 @inlined
 def bitmap(body: Bytes, at: int, columns: int) -> int:
-    """Of at most MOST_IN_A_WORD columns."""
+    """Reads a bitmap of at most MOST_IN_A_WORD columns."""
     bits = word(body, at) if 0 <= at <= len(body) - 8 else sized_uint(body, at, (columns + 7) >> 3)
     return bits & ((1 << columns) - 1)
 
 
 @inlined
 def variable_size(body: Bytes, at: int, width: int) -> int:
-    """Of a value with its length prefix. The two usual prefixes are read quicker by themselves."""
+    """Returns a value's size with its length prefix. The two usual prefixes are read more quickly by themselves."""
     if width == -1:
         return 1 + byte(body, at)
     return 2 + uint(body, at, 2) if width == -2 else sized_uint(body, at, -width) - width
@@ -150,7 +150,7 @@ def locate_values(body: Bytes, nulls_at: int, present: int, count: int, widths: 
 
 @inlined
 def locate_stops(body: Bytes, nulls_at: int, table: Record, widths: Ints, fixed_before: Ints, starts: Ints) -> int:
-    """The same for an image with all columns. It visits only the nulls and the table's stops, and skips the rest."""
+    """Does the same for an image with all columns. It visits only the nulls and the table's stops."""
     nulls = bitmap(body, nulls_at, len(widths))
     shift = nulls_at + ((len(widths) + 7) >> 3)  # from the fixed widths before a column to where it begins
     stops = table.stops | nulls

@@ -1,4 +1,4 @@
-"""TABLE_MAP (19): a table's name and column types, for the rows events of the same statement.
+"""TABLE_MAP (19) gives a table's name and column types to the rows events of the same statement (rows_event.h).
 
 table id 6 (4 if the post-header has 6 bytes), flags 2
 database and table, each: length 1, name, NUL
@@ -12,8 +12,7 @@ import numpy as np
 
 from mtsanalyze.binlog.buffers import digests
 from mtsanalyze.binlog.buffers.dictionary import Dictionary, code_of
-from mtsanalyze.binlog.buffers.names import Full
-from mtsanalyze.binlog.buffers.room import at_least, new_record
+from mtsanalyze.binlog.buffers.room import Full, at_least, new_record
 from mtsanalyze.binlog.buffers.wire import Malformed, byte, copy, packed, take, uint, view
 from mtsanalyze.binlog.events.rows import MOST_IN_A_WORD
 from mtsanalyze.support.compiled import Bytes, Ints, Record, helper, inlined, record_type
@@ -120,7 +119,7 @@ def table_id_and_flags(body: Bytes, post_header_length: int) -> tuple[int, int]:
 
 @inlined
 def find_table(maps: TableMaps, table_id: int) -> int:
-    """Its place in `mapped`, or -1."""
+    """Returns its place in `mapped`, or -1."""
     mapped = view(maps.mapped, 0, maps.used.mapped)
     index = len(mapped) - 1
     while index >= 0 and mapped[np.uint64(index)].table_id != table_id:
@@ -146,7 +145,7 @@ def map_table(maps: TableMaps, table_id: int, table: Record) -> Record:
 
 @inlined
 def place_of(description: Bytes, digest: int, maps: TableMaps, names: Dictionary, scratch: Bytes) -> int:
-    """In `known`. `description` is the event after its post-header."""
+    """Returns the table's place in `known`. `description` is the event after its post-header."""
     index = digests.look_up(maps.slots, digest)
     if index < 0:
         maps.used.widths += _read_table_map(description, maps, names, scratch).columns
@@ -158,7 +157,7 @@ def place_of(description: Bytes, digest: int, maps: TableMaps, names: Dictionary
 
 @helper
 def named_table(database: Bytes, name: Bytes, maps: TableMaps, names: Dictionary, scratch: Bytes) -> Record:
-    """A table whose columns are not known yet, in the next free place of `known`."""
+    """Returns a table whose columns are not known yet, in the next free place of `known`."""
     index = maps.used.known
     if index == len(maps.known) or digests.is_full(maps.slots, index):
         raise Full
@@ -209,7 +208,7 @@ def _read_table_map(description: Bytes, maps: TableMaps, names: Dictionary, scra
 
 @inlined
 def _variable_width(column_type: int, metadata: Bytes, at: int) -> tuple[int, int]:
-    """The width of a type that has metadata, and the offset of the next column's."""
+    """Returns a type's width, as the server's calc_field_size has it, and the offset of the next metadata."""
     if column_type in (VARCHAR, MARIADB_COMPRESSED_VARCHAR):
         return -2 if uint(metadata, at, 2) > 255 else -1, at + 2
     if column_type == STRING:

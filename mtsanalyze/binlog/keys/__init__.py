@@ -1,1 +1,1 @@
-"""The tracker's hashes of each row: Python plans them once per table, compiled code takes them."""
+"""These modules hash each row's keys. Python plans the hashes once per table, and compiled code takes them."""

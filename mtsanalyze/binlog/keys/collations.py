@@ -1,4 +1,4 @@
-"""Which strings a collation holds equal. Exact for ASCII and for binary collations; else an approximation."""
+"""Decides which strings a collation holds equal. That is exact only for ASCII and for binary collations."""
 
 import unicodedata
 
@@ -41,7 +41,7 @@ _SPACE = ord(" ")
 
 
 def name_of(number: int | None, in_schema: str) -> str:
-    """By the log's number for the collation, else by the schema's name for it or for its character set."""
+    """Goes by the log's number for the collation, or else by the schema's name for it or for its character set."""
     return _NAMES.get(number or 0, in_schema)
 
 
@@ -63,7 +63,7 @@ def rules(name: str) -> int:
 
 
 def hashed_characters(name: str, length_bytes: int) -> int:
-    """How much of a TEXT or BLOB value the source hashes, whatever the key's prefix; 0 for all that matters.
+    """Returns how much of a TEXT or BLOB value the source hashes, whatever the key's prefix, or 0 for all of it.
 
     It makes a sort key for as many bytes as the column takes in a record, which holds only a length and a pointer.
     """
@@ -81,7 +81,7 @@ def hashed_characters(name: str, length_bytes: int) -> int:
 
 @helper
 def mix_text(digest: int, text: Bytes, how: int, prefix: int) -> tuple[int, bool]:
-    """Fold in the first `prefix` characters, or all if that is 0. Also returns whether that was an approximation."""
+    """Folds in the first `prefix` characters, or all if that is 0, and says whether that was an approximation."""
     at = count = spaces = 0
     unsure = how & UNSURE != 0
     while at < len(text) and (count < prefix or not prefix):

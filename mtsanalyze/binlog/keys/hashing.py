@@ -1,4 +1,7 @@
-"""Hashing the keys of one row image, as the source's add_pke does. Only equality matters, so the hash is our own."""
+"""Hashes the keys of one row image, as the source's add_pke does (sql/rpl_write_set_handler.cc).
+
+Only equality matters, so the hash is our own.
+"""
 
 import numpy as np
 
@@ -82,7 +85,7 @@ def _value(body: Bytes, start: int, width: int) -> tuple[Bytes, int, int]:
 
 @helper
 def _write_values(keys: Keys, index: int, first: int, end: int, table: Record, maps: TableMaps, body: Bytes) -> None:
-    """As many as fit, padded with NUL: integers and strings as they read, other types in hexadecimal."""
+    """Writes as many as fit, padded with NUL: integers and strings as they read, other types in hexadecimal."""
     text = view(keys.values, index * store.VALUE_SIZE, store.VALUE_SIZE)
     parts = view(keys.program, first, end - first)
     widths = view(maps.widths, table.first_column, table.columns)

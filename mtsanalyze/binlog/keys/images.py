@@ -1,4 +1,4 @@
-"""Walking the row images of a rows event, to count them and hash their keys."""
+"""Walks the row images of a rows event, to count them and hash their keys."""
 
 from mtsanalyze.binlog.buffers.wire import Malformed, fill, packed, view
 from mtsanalyze.binlog.events import header, rows
@@ -19,7 +19,7 @@ def read_rows(
     keys: Keys,
     transaction: Record,
 ) -> int:
-    """Add each image's keys to the transaction, and return the number of rows."""
+    """Adds each image's keys to the transaction, and returns the number of rows."""
     columns, first, second, at = rows.split_rows(body, event_type, post_header)
     if columns > table.columns:
         raise Malformed
@@ -43,7 +43,7 @@ def read_rows(
 def _read_full_images(
     body: Bytes, at: int, how: int, table: Record, maps: TableMaps, keys: Keys, transaction: Record
 ) -> int:
-    """Images with every column of a table that is not very wide, as in most logs. Returns their number."""
+    """Reads images with every column of a table that is not very wide, as in most logs, and returns their number."""
     images = 0
     while at < len(body):
         widths = view(maps.widths, table.first_column, table.columns)

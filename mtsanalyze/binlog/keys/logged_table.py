@@ -1,4 +1,4 @@
-"""What a TABLE_MAP says about keys. From 8.0 it ends with optional fields: type 1, length (packed), value."""
+"""Reads what a TABLE_MAP says about keys. From 8.0 it ends with optional fields: type 1, length (packed), value."""
 
 from dataclasses import dataclass, field, replace
 
@@ -41,13 +41,13 @@ class LoggedTable:
 
     @property
     def may_have_generated_key(self) -> bool:
-        """Whether it begins as sql_generate_invisible_primary_key has it: my_row_id BIGINT UNSIGNED NOT NULL."""
+        """Under sql_generate_invisible_primary_key, a table begins with my_row_id BIGINT UNSIGNED NOT NULL."""
         if self.column_names:
             return self.column_names[0] == "my_row_id"
         return self.types[:1] == [_BIGINT] and 0 in self.unsigned and 0 not in self.nullable
 
     def serves_an_index(self, column: int) -> bool:
-        """Whether it is known to be the hidden column of a functional index, which early releases of 8.0 log."""
+        """Says whether it is the hidden column of a functional index, which early releases of 8.0 log."""
         is_named_hidden = bool(self.column_names) and self.column_names[column].startswith("!hidden!")
         return is_named_hidden or self.types[column] == types.TYPED_ARRAY
 
@@ -80,7 +80,7 @@ class _Reader:
         return self.take(size).decode("utf-8", "backslashreplace")
 
     def name(self) -> str:
-        """A length, the text, and a NUL."""
+        """Reads a length, the text, and a NUL."""
         text = self.text(self.take(1)[0])
         self.take(1)
         return text

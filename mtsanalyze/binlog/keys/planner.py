@@ -74,12 +74,12 @@ class Planner:
         return Keys(self._head, self._slots, self._program, self._asked, columns, found, values)
 
     def refreshed(self, keys: Keys) -> Keys:
-        """The same object, unless the planner has outgrown its arrays."""
+        """Returns the same object, unless the planner has outgrown its arrays."""
         current = keys.slots is self._slots and keys.program is self._program
         return keys if current else keys._replace(slots=self._slots, program=self._program)
 
     def use_server(self, server_version: str) -> None:
-        """The one that wrote the events which come next."""
+        """Names the server that wrote the events which come next."""
         self.use_version(mysql_version(server_version))
         self._dialect = Dialect.of(server_version)
         self.server_version = server_version

@@ -1,4 +1,4 @@
-"""Which hashes a row of a table gives, from its table map and, if there is one, its definition."""
+"""Plans which hashes a row of a table gives, from its table map and, if there is one, its definition."""
 
 import hashlib
 from collections.abc import Iterable, Mapping
@@ -15,7 +15,8 @@ from mtsanalyze.binlog.keys.store import KEYLESS, NO_PARENT, PARENT
 from mtsanalyze.mysql.schema.changes import Schema
 from mtsanalyze.mysql.schema.tables import PRIMARY, Column, ForeignKey, Table
 from mtsanalyze.mysql.server_versions import HASHES_VARCHAR_TWICE
-from mtsanalyze.records.keys import FOREIGN_KEY, HOT_ROW, UNIQUE_KEY, KeyLabel
+from mtsanalyze.records.causes import FOREIGN_KEY, HOT_ROW, UNIQUE_KEY
+from mtsanalyze.records.keys import KeyLabel
 
 _TEXT_TYPES = ("char", "binary", "text", "blob")
 _INTEGER_TYPES = ("tinyint", "smallint", "mediumint", "int", "bigint")
@@ -43,7 +44,7 @@ class Plan:
 
 
 def with_hidden_columns(table: Table, logged: LoggedTable) -> Table:
-    """The table as its rows are logged: with the columns that the server adds and a definition does not show."""
+    """Returns the table as its rows are logged, with the columns that the server adds to its definition."""
     extra = len(logged.types) - len(table.columns)
     if extra <= 0:
         return table
@@ -59,7 +60,7 @@ def with_hidden_columns(table: Table, logged: LoggedTable) -> Table:
 
 
 def mismatch(logged: LoggedTable, table: Table) -> str | None:
-    """Why the definition cannot be that of the logged table."""
+    """Says why the definition cannot be that of the logged table, if it cannot."""
     columns = with_hidden_columns(table, logged).columns
     if len(columns) != len(logged.types):
         return f"has {len(table.columns)} columns in the schema and {len(logged.types)} in the log"
@@ -137,7 +138,7 @@ def from_schema(
 
 
 def as_altered(altered: Plan, as_written: Plan) -> Plan:
-    """The plan under --alter, marked with what the log's own timestamps rest on."""
+    """Returns the plan under --alter, marked with what the log's own timestamps rest on."""
     fell_back = bool(as_written.traits & (KEYLESS | PARENT))
     hashed = {(key.label.parent, key.parts) for key in as_written.keys if not key.label.latent}
     keys: list[PlannedKey] = []
@@ -150,7 +151,7 @@ def as_altered(altered: Plan, as_written: Plan) -> Plan:
 
 
 def encoded(plan: Plan, labels: dict[str, int]) -> list[int]:
-    """The plan as `store` lays it out. New labels get their numbers in `labels`."""
+    """Returns the plan as `store` lays it out. New labels get their numbers in `labels`."""
     whole_row = store.WHOLE_ROW if any(not key.parts for key in plan.keys) else 0
     columns = {part.column for key in plan.keys for part in key.parts if part.column < MOST_IN_A_WORD}
     words = [plan.traits | whole_row, len(plan.keys), sum(1 << column for column in columns)]
@@ -180,7 +181,7 @@ def _labelled(keys: Iterable[PlannedKey], **traits: bool) -> tuple[PlannedKey, .
 
 
 def _referenced(foreign: ForeignKey, schema: Schema, database: str) -> str:
-    """Empty if the index that it refers to is not unique."""
+    """Returns the identity of the index that it refers to, or no text if that is not unique."""
     parent = schema.find(foreign.parent)
     unique = {PRIMARY: foreign.parent_columns}
     if parent:

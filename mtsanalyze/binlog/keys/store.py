@@ -1,4 +1,4 @@
-"""The arrays through which the planner and compiled code talk.
+"""The planner and compiled code talk through these arrays.
 
 A plan, in `program`:  traits, number of keys, a bit for each of the first columns that is part of one;
                        per key: label, seed, flags, number of parts;
@@ -80,14 +80,14 @@ def ask(keys: Keys, question: int, database: Bytes, text: Bytes) -> None:
 
 
 def keep_only(keys: Keys, first: int, end: int) -> None:
-    """Move these of the keys found to the front."""
+    """Moves these of the keys found to the front."""
     for array, size in (keys.found, 2), (keys.values, VALUE_SIZE):
         moved = array[size * first : size * end].copy()
         array[: len(moved)] = moved
 
 
 def grown(keys: Keys, used: int) -> Keys:
-    """With room for `used` keys, and as many again."""
+    """Returns the keys with room for `used` keys, and as many again."""
     if 4 * used <= len(keys.found):
         return keys
     found = at_least(keys.found, max(4 * used, 2 * len(keys.found)))

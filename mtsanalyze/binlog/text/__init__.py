@@ -1,1 +1,1 @@
-"""The text that mysqlbinlog prints."""
+"""These modules read the text that mysqlbinlog prints."""

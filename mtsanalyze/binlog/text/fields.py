@@ -1,4 +1,4 @@
-"""Picking numbers, dates and base64 out of a line."""
+"""Picks numbers, dates and base64 out of a line."""
 
 import numpy as np
 
@@ -27,7 +27,7 @@ def skip_blanks(line: Bytes, at: int) -> int:
 
 @helper
 def number(line: Bytes, at: int) -> tuple[int, int]:
-    """The number that follows any blanks, or NULL; and the offset after it."""
+    """Returns the number that follows any blanks, or NULL, and the offset after it."""
     start = at = skip_blanks(line, at)
     value = 0
     while is_digit(line, at):
@@ -38,6 +38,7 @@ def number(line: Bytes, at: int) -> tuple[int, int]:
 
 @helper
 def starts(line: Bytes, at: int, text: Bytes) -> bool:
+    """Calls `has` without inlining it, which at the parser's sixty calls would take long to compile."""
     return has(line, at, text)
 
 
@@ -48,7 +49,7 @@ def ends_with(line: Bytes, text: Bytes) -> bool:
 
 @helper
 def find_after(line: Bytes, at: int, text: Bytes) -> int:
-    """The offset just past the next `text`, or -1."""
+    """Returns the offset just past the next `text`, or -1."""
     for start in range(at, len(line) - len(text) + 1):
         if line[start] == text[0] and has(line, start, text):
             return start + len(text)
@@ -63,10 +64,10 @@ def number_after(line: Bytes, text: Bytes) -> int:
 
 @helper
 def event_header(line: Bytes) -> tuple[int, int, int, bool, int]:
-    """Of `#261225  3:21:07 server id 1  end_log_pos 235 CRC32 0x912d41e1  GTID ...`:
+    """Reads a line such as `#261225  3:21:07 server id 1  end_log_pos 235 CRC32 0x912d41e1  GTID ...`.
 
-    the local time in seconds, server_id, end_log_pos, whether there is a checksum, and where the description begins,
-    which is -1 if the line is not a header.
+    Returns the local time in seconds, server_id, end_log_pos, whether there is a checksum, and where the description
+    begins, which is -1 if the line is not a header.
     """
     if len(line) < 30 or line[0] != _HASH or not is_digit(line, 1):
         return 0, 0, 0, False, -1
@@ -92,7 +93,7 @@ def event_header(line: Bytes) -> tuple[int, int, int, bool, int]:
 
 @inlined
 def _days(short_year: int, month: int, day: int) -> int:
-    """Since 1970. Years are counted from March, which puts the leap day last."""
+    """Returns the days since 1970. Years are counted from March, which puts the leap day last."""
     year = short_year + (2000 if short_year < 70 else 1900) - (month <= 2)
     return year * 365 + year // 4 - year // 100 + year // 400 + (153 * ((month + 9) % 12) + 2) // 5 + day - 719469
 

@@ -1,18 +1,17 @@
-"""The compiled loop that reads mysqlbinlog's text line by line.
+"""Reads mysqlbinlog's text line by line, in one compiled loop.
 
 A line counts only in its place. Inside a statement nothing is a header, whatever it looks like.
 """
 
 import numpy as np
 
-from mtsanalyze.binlog.assembly import boundaries, charsets, statement, table_counts
+from mtsanalyze.binlog.assembly import boundaries, charsets, statement
 from mtsanalyze.binlog.assembly import workspace as w
 from mtsanalyze.binlog.assembly.boundaries import MICROSECONDS, is_open
 from mtsanalyze.binlog.assembly.workspace import Workspace
 from mtsanalyze.binlog.buffers import digests, names
 from mtsanalyze.binlog.buffers.wire import NULL, Malformed, byte, copy, literal, take, uint
 from mtsanalyze.binlog.events import gtid, header, rows, table_map
-from mtsanalyze.binlog.text.extent import CLOCKS, FULL
 from mtsanalyze.binlog.text.fields import (
     decode_base64,
     ends_with,
@@ -25,6 +24,9 @@ from mtsanalyze.binlog.text.fields import (
 )
 from mtsanalyze.mysql import gtid_flags
 from mtsanalyze.support.compiled import Bytes, Record, helper, kernel, record_type
+
+# How much of the text has been kept: all, the event headers that grep left, or the two timestamps alone.
+FULL, HEADERS, CLOCKS = range(3)
 
 LOOKAHEAD = 1024  # a table's name may hold line ends
 STATEMENT_PREFIX = 1 << 20  # of a longer statement, only so much is kept
@@ -95,7 +97,7 @@ class NeedsRoom(Exception):
 
 @kernel
 def parse(data: Bytes, is_last: bool, readings: np.ndarray, held: Bytes, database: Bytes, space: Workspace) -> None:
-    """Read whole lines from `state.cursor` on. `held` collects a statement, or an event from base64."""
+    """Reads whole lines from `state.cursor` on. `held` collects a statement, or an event from base64."""
     state = space.state
     reading = readings[0]
     limit = len(data) if is_last else len(data) - LOOKAHEAD
@@ -213,7 +215,7 @@ def _on_position(space: Workspace, reading: Record, position: int) -> None:
 
 @helper
 def _on_annotation(space: Workspace, reading: Record, line: Bytes, held: Bytes) -> None:
-    """A line of the statement in MariaDB's Annotate_rows."""
+    """Takes a line of the statement in MariaDB's Annotate_rows."""
     end = _hold(reading, line, held)
     boundaries.on_rows_query(space, held[:end])
     held[end] = _NEWLINE
@@ -246,7 +248,8 @@ def _on_decoded_row(space: Workspace, line: Bytes, ahead: Bytes) -> None:
     transaction.rows += 1
     for index in range(transaction.first_table, space.tables.used[0]):
         if space.tables.items[index] == code:
-            table_counts.add_rows(space.counts[index], 1, not starts(line, 0, _INSERT))
+            space.counts[index].rows += 1
+            space.counts[index].searched_rows += not starts(line, 0, _INSERT)
 
 
 @helper
@@ -351,7 +354,7 @@ def _on_table_map(space: Workspace, ahead: Bytes) -> int:
 
 @helper
 def _on_command(space: Workspace, reading: Record, line: Bytes) -> None:
-    """A line that is neither a comment nor part of a query."""
+    """Takes a line that is neither a comment nor part of a query."""
     if starts(line, 0, _BINLOG):
         reading.mode = BASE64
         reading.held = 0

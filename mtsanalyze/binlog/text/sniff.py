@@ -1,11 +1,11 @@
-"""Telling mysqlbinlog's text from other text, and how much of it was kept, from its beginning."""
+"""Tells from its beginning whether text is mysqlbinlog's, and how much of it was kept."""
 
 import calendar
 import re
 import time
 from dataclasses import dataclass
 
-from mtsanalyze.binlog.text.extent import CLOCKS, FULL, HEADERS
+from mtsanalyze.binlog.text.parser import CLOCKS, FULL, HEADERS
 from mtsanalyze.mysql.server_versions import mysql_version
 
 _STAMP = rb"#(\d\d)(\d\d)(\d\d)[ \t]+(\d+):(\d\d):(\d\d)[ \t]+server id[ \t]+(\d+)[ \t]+end_log_pos[ \t]+\d+"
@@ -37,7 +37,7 @@ class TextStyle:
 
 
 def sniff(head: bytes) -> TextStyle | None:
-    """None if this is not mysqlbinlog's text."""
+    """Returns None if this is not mysqlbinlog's text."""
     if refusal := _refusal(head):
         return TextStyle(HEADERS, refusal=refusal)
     first = _HEADER.search(head)
@@ -70,7 +70,7 @@ def _refusal(head: bytes) -> str | None:
 
 
 def _local_zone(header: re.Match[bytes]) -> int | None:
-    """This machine's offset from UTC at the header's time; None if there is no such time."""
+    """Returns this machine's offset from UTC at the header's time, or None if there is no such time."""
     year, month, day, hour, minute, second = map(int, header.groups()[:6])
     year += 2000 if year < 70 else 1900
     moment = (year, month, day, hour, minute, second, 0, 0, -1)

@@ -1,1 +1,1 @@
-"""Who wrote the transactions that a cause is blamed on: from the scanner's sample of writes to a cause's `writers`."""
+"""These modules turn the scanner's sample of writes into the `writers` of each cause."""

@@ -1,4 +1,4 @@
-"""From a cause's tallies to its writers, and to what would tell more about them."""
+"""Ranks a cause's writers from its tallies, and says what would tell more about them."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
@@ -41,7 +41,7 @@ class _Sum:
 
 
 def writers_of(tallies: Tallies) -> list[Writer]:
-    """The largest share first."""
+    """The largest share comes first."""
     entries = [entry for by_key in tallies for entry in by_key.items()]
     total = sum(counted.seconds for _, counted in entries)
     found: defaultdict[_Identity, _Sum] = defaultdict(_Sum)

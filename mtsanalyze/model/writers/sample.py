@@ -1,4 +1,4 @@
-"""The writes of a piece that the scanner has described, and how much of each cause's lost time they account for."""
+"""Weighs the writes that the scanner has described by how much of each cause's lost time they account for."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -8,9 +8,8 @@ import numpy as np
 
 from mtsanalyze.model.causes import blames
 from mtsanalyze.model.causes.attribution import Attribution
-from mtsanalyze.model.causes.grouping import nearness
 from mtsanalyze.model.piece import NOTHING, Piece, spread
-from mtsanalyze.records.keys import FOREIGN_KEY
+from mtsanalyze.records.causes import FOREIGN_KEY, NO_PRIMARY_KEY
 from mtsanalyze.records.redaction import changing_tags, cleaned, without_tags
 from mtsanalyze.records.writers import Write
 from mtsanalyze.support import arrays
@@ -18,7 +17,7 @@ from mtsanalyze.support.compiled import Floats, Ints
 
 
 class Sample(NamedTuple):
-    """One entry for each write, in the order of the log."""
+    """Each field has one entry for each write, in the order of the log."""
 
     rows: Ints
     tables: Ints  # places in the piece's names
@@ -66,7 +65,7 @@ def stakes_of(sample: Sample, found: Attribution, work: Floats, workers: int) ->
 
 
 def _by_what_it_is(sample: Sample, found: Attribution) -> Iterator[tuple[Ints, Ints, Floats]]:
-    """Those that wait after such a transaction are its victims, so it alone is to blame."""
+    """The transactions that wait after such a one are its victims, so it alone is to blame."""
     facts = found.facts
     for by_row in facts.big, facts.keyless, facts.parent, facts.without_write_set:
         blamed = by_row[sample.rows]
@@ -81,18 +80,17 @@ def _by_its_keys(sample: Sample, found: Attribution, workers: int) -> Iterator[t
     is_own = (blamed != NOTHING) & (blames.table_codes(blamed) == sample.tables)
     writes = np.flatnonzero(is_own & np.isin(blames.cause_codes(blamed), blames.OF_KEYS))
     rows = sample.rows[writes]
-    yield blamed[writes], writes, nearness(rows - found.awaits[rows], workers)
+    yield blamed[writes], writes, blames.nearness(rows - found.awaits[rows], workers)
 
     # Each key in its table, since one conflict may hide another.
     writes, keys = spread(facts.keys.ends, sample.rows)
     labels = facts.keys.labels[keys]
-    keyless = facts.label_blames("no-primary-key")
+    keyless = facts.label_blames(NO_PRIMARY_KEY)
     in_table = blames.table_codes(keyless)[labels] == sample.tables[writes]
     writes = writes[in_table]
     labels = labels[in_table]
-    earlier = facts.keys.writers[keys[in_table]]
-    distance = facts.piece.numbers[sample.rows[writes]] - earlier
-    yield facts.label_blames()[labels], writes, nearness(distance, workers) * ((earlier > 0) & (distance > 0))
+    distance = facts.key_distances[keys[in_table]]
+    yield facts.label_blames()[labels], writes, blames.nearness(distance, workers) * (distance > 0)
     yield keyless[labels], writes, np.array([label.latent for label in facts.labels], float)[labels]
     of_parent = np.array([label.of_parent for label in facts.labels], float)
     yield facts.label_blames(FOREIGN_KEY)[labels], writes, of_parent[labels]

@@ -1,4 +1,4 @@
-"""What a piece adds to a cause's tally about its writers. It stays short, however many statements there are."""
+"""Tallies a cause's writers in one piece. The tally stays short, however many statements there are."""
 
 from collections.abc import Collection, Iterable
 
@@ -49,7 +49,7 @@ def by_blame(
 
 
 def of_searches(piece: Piece, sample: Sample, table: str, rows: Ints, searched: Floats) -> dict[str, WriterTally]:
-    """For a table that the replica scans: these rows of the piece, in order, each search for so many of its rows."""
+    """Tallies a table that the replica scans. Each of `rows`, which are in order, searches for so many of its rows."""
     in_table = sample.tables == piece.tables[2].index(table)
     writes = np.flatnonzero(in_table & np.isin(sample.rows, rows))
     stakes = searched[np.searchsorted(rows, sample.rows[writes])] * sample.weights[writes]
@@ -85,7 +85,7 @@ def _joined(groups: Iterable[tuple[TableWrite, list[int]]]) -> _Groups:
 
 
 def _largest(groups: _Groups, stakes: list[float]) -> tuple[_Groups, _Groups]:
-    """And the rest."""
+    """Returns the groups with the largest stakes, and then the rest."""
     ranked = sorted(groups.items(), key=lambda group: -sum(stakes[place] for place in group[1]))
     return dict(ranked[:_MOST_KEPT]), dict(ranked[_MOST_KEPT:])
 

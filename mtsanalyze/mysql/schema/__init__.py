@@ -1,1 +1,1 @@
-"""What the source's tracker knows of a table and the log does not: its unique and foreign keys."""
+"""These modules supply what the source's tracker knows of a table and the log does not: its unique and foreign keys."""

@@ -1,4 +1,4 @@
-"""The DDL of --alter. No server has run it, so what does not fit the schema is an error."""
+"""Reads the DDL of --alter. No server has run it, so what does not fit the schema is an error."""
 
 from dataclasses import replace
 
@@ -23,7 +23,7 @@ _OBJECTS = (
 
 
 def parse_alter(text: str, label: str, schema: Schema, dialect: Dialect = ANY_SERVER) -> Change:
-    """One change that supposes all of the file's DDL. `schema` is left as it is."""
+    """Returns one change that supposes all of the file's DDL. `schema` is left as it is."""
     migration = _Migration(schema, dialect)
     try:
         for words in statements(text, dialect):

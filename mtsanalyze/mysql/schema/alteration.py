@@ -1,4 +1,4 @@
-"""What the clauses of one statement make of a table. CREATE TABLE alters an empty one.
+"""Works out what the clauses of one statement make of a table. CREATE TABLE alters an empty one.
 
 The server does not run the clauses one by one. DROP, CHANGE and RENAME name things as they were before the statement,
 and AFTER and new keys name columns as they are after it. See mysql_prepare_alter_table and mysql_prepare_create_table
@@ -269,7 +269,7 @@ class Alteration:
 
 
 def with_collations(table: Table, of_database: str = "") -> Table:
-    """With those that its statement left to the database's default."""
+    """Returns the table with the collations that its statement left to the database's default."""
     collation = table.collation or of_database
     character_set = collation.partition("_")[0] or "utf8mb4"
     columns = tuple(
@@ -280,7 +280,7 @@ def with_collations(table: Table, of_database: str = "") -> Table:
 
 
 def generated_suffix(foreign_key: str, table: str) -> str:
-    """The N of `table_ibfk_N`; empty for any other name."""
+    """Returns the N of `table_ibfk_N`, or no text for any other name."""
     prefix = f"{table}_ibfk_"
     return foreign_key[len(prefix) :] if foreign_key.lower().startswith(prefix.lower()) else ""
 
@@ -322,7 +322,7 @@ def _fitted(key: Index, columns: dict[str, Column]) -> Index:
 
 
 def _rank(key: UniqueKey, columns: dict[str, Column]) -> tuple[bool, ...]:
-    """The server's order, which lasts, and so decides which key stands in for a missing primary key."""
+    """The server's order lasts, and so decides which key stands in for a missing primary key."""
     nullable = any(name not in columns or columns[name].nullable for name, _ in key.parts)
     has_prefix = any(prefix for _, prefix in key.parts)
     return key.name != PRIMARY, key.hashed, nullable, has_prefix

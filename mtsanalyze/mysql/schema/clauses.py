@@ -1,4 +1,4 @@
-"""One thing that CREATE TABLE or ALTER TABLE says of a table."""
+"""A clause is one thing that CREATE TABLE or ALTER TABLE says of a table."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -28,7 +28,7 @@ class Clause:
 
 
 def renamed_columns(clauses: tuple[Clause, ...]) -> dict[str, str]:
-    """From the old name to the new."""
+    """Returns the new name for each old one."""
     renamed = {}
     for clause in clauses:
         if clause.verb in ("change-column", "rename-column"):

@@ -1,4 +1,4 @@
-"""From a DDL statement to the changes that it makes."""
+"""Turns a DDL statement into the changes that it makes."""
 
 import contextlib
 import re
@@ -26,7 +26,7 @@ _OPTIONS = (
 
 
 def logged_changes(sql: str, database: str, dialect: Dialect = ANY_SERVER) -> list[Change]:
-    """Of a statement that a server has run. A table whose DDL cannot be followed becomes unknown."""
+    """Reads a statement that a server has run. A table whose DDL cannot be followed becomes unknown."""
     words = _first_statement(sql, dialect) if _MAY_CHANGE_TABLES.search(sql) else None
     if words is None:
         return []
@@ -260,7 +260,7 @@ def _renaming(words: Words) -> Clause:
 
 
 def _attribute(words: Words) -> list[Clause]:
-    """ALTER of a column's default or visibility, of an index's visibility, or of whether a check is enforced."""
+    """Reads the ALTER of a column's default or visibility, an index's visibility, or a check's enforcement."""
     if words.take_any("CHECK", "CONSTRAINT"):
         return []
     is_key = words.take_any("INDEX", "KEY")

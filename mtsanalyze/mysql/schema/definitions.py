@@ -1,4 +1,4 @@
-"""What CREATE TABLE and ALTER TABLE ... ADD have in common: columns, keys, constraints and table options."""
+"""Reads what CREATE TABLE and ALTER TABLE ... ADD have in common: columns, keys, constraints and table options."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -16,7 +16,7 @@ _LONGEST = 1 << 16
 
 
 def definition(words: Words, database: str, dialect: Dialect) -> list[Clause]:
-    """One item of CREATE TABLE's list, or what follows ADD. `database` is the table's."""
+    """Reads one item of CREATE TABLE's list, or what follows ADD. `database` is the table's."""
     symbol = ""
     if words.take("CONSTRAINT"):
         if_not_exists(words)
@@ -50,7 +50,7 @@ def if_not_exists(words: Words) -> bool:
 
 
 def key(words: Words, unique: bool, dialect: Dialect, default_name: str = "") -> Clause:
-    """From its name on."""
+    """Reads a key from its name on."""
     optional = if_not_exists(words)
     name = default_name if words.peek() in ("(", "USING") else words.name()
     return key_from_type(words, name, unique, dialect, optional)
@@ -125,7 +125,7 @@ def _action(words: Words) -> str:
 
 
 def column(words: Words, database: str, dialect: Dialect) -> list[Clause]:
-    """The clause that adds it, and then those for the keys and constraints in its definition."""
+    """Returns the clause that adds it, and then those for the keys and constraints in its definition."""
     made = _name_and_type(words)
     is_unique = made.type == "serial"
     is_primary = False
@@ -201,7 +201,7 @@ def _name_and_type(words: Words) -> Column:
 
 
 def options(words: Words) -> Iterator[Clause]:
-    """The table options and the partitioning in the rest of the words."""
+    """Reads the table options and the partitioning in the rest of the words."""
     collated = ""
     while words:
         if words.take("ENGINE"):
@@ -222,7 +222,7 @@ def options(words: Words) -> Iterator[Clause]:
 
 
 def collation(words: Words) -> str:
-    """The one that the rest of the words name. A character set stands for its default."""
+    """Returns the one that the rest of the words name. A character set stands for its default."""
     found = ""
     while words and words.peek() not in ("PARTITION", "REMOVE"):
         found = _take_collation(words, found)

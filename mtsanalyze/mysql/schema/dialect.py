@@ -1,4 +1,4 @@
-"""Where servers read the same DDL differently."""
+"""A dialect says where servers read the same DDL differently."""
 
 from dataclasses import dataclass
 
@@ -25,11 +25,11 @@ class Dialect:
 
     @property
     def names_foreign_key_after_index(self) -> bool:
-        """In `FOREIGN KEY name (...)` without CONSTRAINT."""
+        """This matters in `FOREIGN KEY name (...)` without CONSTRAINT."""
         return self.mariadb or (8, 0, 0) <= self.version < (8, 0, 16)
 
     def runs_comment(self, number: int, for_mariadb: bool) -> bool:
-        """Whether the text in /*!number ... */, or in /*M!number ... */, is part of the statement."""
+        """Says whether the text in /*!number ... */, or in /*M!number ... */, is part of the statement."""
         if self.version == UNKNOWN:
             return number < _NEVER
         if for_mariadb and not self.mariadb:

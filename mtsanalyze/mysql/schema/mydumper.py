@@ -1,4 +1,4 @@
-"""A mydumper folder. It has a file for each definition, and only the file's name tells the database."""
+"""Reads a mydumper folder. It has a file for each definition, and only the file's name tells the database."""
 
 import os
 import re
@@ -46,7 +46,7 @@ def parse_folder(folder: str, names: Iterable[str], read: Callable[[str], str]) 
 
 
 def _database_of(stem: str, databases: dict[str, str]) -> str:
-    """Of `database.table`, where the database's name may hold dots too."""
+    """Divides `database.table`, where the database's name may hold dots too."""
     prefix = stem.rpartition(".")[0]
     while prefix and prefix not in databases:
         prefix = prefix.rpartition(".")[0]

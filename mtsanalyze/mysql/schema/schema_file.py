@@ -1,4 +1,4 @@
-"""A `mysqldump --no-data` file, or SHOW CREATE TABLE as the client prints it: boxed, with \\G, or tab-separated."""
+"""Reads a `mysqldump --no-data` file, or SHOW CREATE TABLE from the client: boxed, with \\G, or tab-separated."""
 
 import re
 from collections.abc import Iterator
@@ -45,7 +45,7 @@ def parse_schema(text: str, label: str) -> tuple[Change, ...]:
 
 
 def dialect_of(dump: str) -> Dialect:
-    """That of the server which the dump's heading names."""
+    """Returns the dialect of the server that the dump's heading names."""
     heading = _SERVER.search(dump, 0, 4096)
     return Dialect.of(heading[1]) if heading else Dialect()
 

@@ -1,4 +1,4 @@
-"""SQL as the words that the server sees: without comments, but with the text of the versioned ones that it runs."""
+"""Cuts SQL into the words that the server sees: no comments, but the text of the versioned ones that it runs."""
 
 import functools
 import re
@@ -26,7 +26,7 @@ class Token(NamedTuple):
 
 
 class Words:
-    """Tokens that are read from the left."""
+    """These tokens are read from the left."""
 
     def __init__(self, tokens: Sequence[Token], line: int = 1) -> None:
         self._tokens = tokens
@@ -37,7 +37,7 @@ class Words:
         return self._at < len(self._tokens)
 
     def peek(self, ahead: int = 0) -> str:
-        """A keyword or punctuation mark in upper case; empty for a quoted name, and past the end."""
+        """Returns a keyword or punctuation mark in upper case, or no text for a quoted name and past the end."""
         at = self._at + ahead
         return self._tokens[at].keyword if at < len(self._tokens) else ""
 
@@ -62,7 +62,7 @@ class Words:
         return (name, self.name()) if self.take(".") else (database, name)
 
     def skip(self) -> None:
-        """One word, or all that stands in parentheses."""
+        """Passes over one word, or all that stands in parentheses."""
         if self.peek() == "(":
             self.group()
         else:
@@ -73,7 +73,7 @@ class Words:
             self.skip()
 
     def group(self) -> "Words":
-        """What stands in the parentheses that come next."""
+        """Returns what stands in the parentheses that come next."""
         line = self._line_here()
         if not self.take("("):
             raise BadSql(line, "a list in parentheses is missing")
@@ -90,7 +90,7 @@ class Words:
         raise BadSql(line, "a parenthesis is not closed")
 
     def items(self) -> list["Words"]:
-        """The rest, divided at its commas."""
+        """Returns the rest, divided at its commas."""
         found = []
         while True:
             start = self._at
