@@ -10,21 +10,7 @@ from typing import Annotated, Any, NoReturn
 
 import typer
 
-from mtsanalyze.cli import (  # noqa: F401 (importing a command registers it)
-    analyze,
-    compare,
-    explain,
-    forecast,
-    gate,
-    inspect,
-    interrupts,
-    lag,
-    output,
-    report,
-    transactions,
-    watch,
-    whatif,
-)
+from mtsanalyze.cli import commands, interrupts, output  # noqa: F401 (importing the commands registers them)
 from mtsanalyze.cli.command import COMMANDS
 from mtsanalyze.support.errors import ExitCode, MtsError, reason, without_passwords
 from mtsanalyze.support.plain_text import plain
@@ -65,7 +51,7 @@ def _app(arguments: list[str]) -> typer.Typer:
     )
     chosen = next((word for word in arguments if not word.startswith("-")), None)
     completing = any(name.endswith("_COMPLETE") and "MTSANALYZE" in name for name in os.environ)
-    for name, function in COMMANDS.items():
+    for name, function in sorted(COMMANDS.items()):
         settings: dict[str, Any] = {}
         if name == chosen and set(arguments).isdisjoint(_HELP):  # a bad setting must not stand in the way of help
             from mtsanalyze.cli import config

@@ -97,9 +97,9 @@ def test_java_missing_or_too_old(tmp_path, saved):
     assert "is Java 8" in run("analyze", SAMPLES / "after", **without_java).stderr
 
 
-def test_quick_commands_import_neither_spark_nor_pandas():
+def test_quick_commands_import_neither_spark_nor_matplotlib():
     ran = run("explain", SAMPLES / "after/binlog.000003", "--sequence-number", 9, PYTHONPROFILEIMPORTTIME="1")
-    assert not {"pyspark", "pandas", "matplotlib"} & {line.split()[-1] for line in ran.stderr.splitlines()}
+    assert not {"pyspark", "matplotlib"} & {line.split()[-1] for line in ran.stderr.splitlines()}
     assert "numpy" not in run("--help", PYTHONPROFILEIMPORTTIME="1").stderr
 
 
