@@ -1,10 +1,6 @@
-"""What the scanner tells the model about each key of a write set, besides its hash."""
+"""Holds what the scanner tells the model about each key of a write set, besides its hash."""
 
 import msgspec
-
-HOT_ROW = "hot-row"
-UNIQUE_KEY = "unique-key"
-FOREIGN_KEY = "foreign-key"
 
 
 class KeyLabel(msgspec.Struct, frozen=True, omit_defaults=True):
