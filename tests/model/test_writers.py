@@ -88,7 +88,7 @@ def test_one_statement_stays_one_writer(tmp_path):
 
 def test_statements_that_all_differ_leave_a_short_tally(tmp_path):
     tally = tally_of(hot_log(["UPDATE counters c{0} SET n = 1"], count=4000), tmp_path)
-    assert 1 < max(len(cause.writers) for cause in tally.causes.values()) <= 25
+    assert 1 < max(len(cause.writers) for cause in tally.evidence.causes["hot-row"].values()) <= 25
     cause = first_cause(tally)
     assert (cause.writers[0].statement, cause.writers[0].columns, cause.writers_note) == (None, ["n"], "")
 
