@@ -14,6 +14,7 @@ from mtsanalyze.logs.find.catalogue import catalogue, listing
 from mtsanalyze.logs.live import source as live
 from mtsanalyze.logs.live.account import account_of, is_server
 from mtsanalyze.model.clocks.annotate import Annotator
+from mtsanalyze.mysql.schema.changes import CAUGHT_UP
 from mtsanalyze.mysql.server_versions import mysql_version
 from mtsanalyze.scan.rows import Scan, Server
 from mtsanalyze.support import arrays
@@ -30,7 +31,8 @@ class GrowingRows:
             facts = live.facts_of(account, with_schema=scan.reading.schema is None)
             scan = replace(scan, reading=scan.reading.with_schema(facts.schema))
             self.server = Server(facts.version, facts.tracking, facts.server_id)
-            self._logs = following.from_server(account, facts.logs[-1] if facts.logs else "", on_idle)
+            first = facts.logs[-1] if facts.logs else ""
+            self._logs = following.from_server(account, first, on_idle, facts.sizes.get(first), self._reach_present)
         else:
             with catalogue(path, scan.reading, stream) as found:
                 if len(found.streams) > 1:
@@ -46,6 +48,10 @@ class GrowingRows:
     def __iter__(self) -> Iterator[pa.RecordBatch]:
         with contextlib.closing(self._logs):  # type: ignore[type-var]
             yield from Annotator("", self._scan.tracking(self.server)).annotate(self._scanned())
+
+    def _reach_present(self) -> None:
+        """The server's tables already showed the DDL up to here. From now on it has to be followed."""
+        self._planner.follow(CAUGHT_UP)
 
     def _scanned(self) -> Iterator[pa.RecordBatch]:
         reading = self._scan.reading
