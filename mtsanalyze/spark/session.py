@@ -1,4 +1,4 @@
-"""The Spark session: the caller's, one through Spark Connect, spark-submit's, or one in a JVM of our own."""
+"""Provides the Spark session: the caller's, one through Spark Connect, spark-submit's, or one in a JVM of our own."""
 
 import contextlib
 import functools
@@ -13,8 +13,7 @@ from urllib.parse import urlsplit
 from mtsanalyze.records.settings import Cluster
 from mtsanalyze.spark import failures
 from mtsanalyze.spark.launch import jvm, secrecy
-from mtsanalyze.spark.launch.master import Master, available_cores
-from mtsanalyze.spark.launch.settings import CODEGEN, PYTHON, Launch, codegen_for
+from mtsanalyze.spark.launch.settings import PYTHON, Launch, Master, available_cores
 from mtsanalyze.support.errors import MtsError, missing_extra
 
 _CONNECT_PORT = 15002
@@ -44,7 +43,7 @@ class Spark:
 
     @functools.cached_property
     def _master(self) -> Master:
-        """Empty for Spark Connect, whose server does not share our disk as far as we know."""
+        """It is empty for Spark Connect, whose server does not share our disk as far as we know."""
         if self._has_own_jvm:
             return Master(self._cluster.master or f"local[{self._cluster.cores or available_cores()}]")
         if self._remote or type(self.session()).__module__.startswith("pyspark.sql.connect"):
@@ -53,12 +52,12 @@ class Spark:
 
     @property
     def is_local(self) -> bool:
-        """Whether tasks share our disk."""
+        """Says whether tasks share our disk."""
         return self._master.is_local
 
     @functools.cached_property
     def cores(self) -> int:
-        """How many tasks run at once. A cluster is asked, once its executors have stopped arriving."""
+        """Returns how many tasks run at once. A cluster is asked, once its executors have stopped arriving."""
         if self.is_local:
             return self._master.local_cores
         earlier = 0
@@ -69,42 +68,30 @@ class Spark:
 
     @property
     def cores_to_plan_for(self) -> int:
-        """For dividing the work, where too many cost little and too few leave a cluster idle."""
+        """In dividing the work, too many cost little, and too few leave a cluster idle."""
         if self.is_local:
             return self.cores
         return self._cluster.cores or _ROOM_TO_GROW
 
-    def prepare(self) -> None:
-        """Let the JVM start while the caller does something else."""
-        if self._has_own_jvm and self._session is None:
-            self._started_jvm()
-
-    def prepare_early(self) -> None:
-        """Before the caller's own imports and checks. If Spark turns out to be needed, what is wrong is said then."""
-        if self._has_own_jvm and self.is_local:
-            with contextlib.suppress(MtsError):
-                self.prepare()
-
     def session(self) -> Any:
         if self._session is None:
-            with _refusing_to_start():
+            try:
                 if self._has_own_jvm:
-                    self._session = self._started_jvm().session()
+                    self._session = self._started()
                 elif self._remote:
                     self._session = self._connected(self._remote)
                 else:
                     self._session = self._submitted()
+            except MtsError:
+                raise
+            except Exception as problem:
+                raise failures.of_start(problem) from problem
         return self._session
 
     def check_may_carry_keys(self) -> None:
         """Comes before any task that holds the keys of a keyring."""
         if not self.is_local and (refusal := secrecy.exposure(self.session())):
             raise MtsError(refusal)
-
-    def tune_for(self, tasks: int) -> None:
-        """Only a local Spark of our own, and only where --conf has not decided."""
-        if self._has_own_jvm and self.is_local and CODEGEN not in self._cluster.conf:
-            self.session().conf.set(CODEGEN, codegen_for(tasks))
 
     @contextlib.contextmanager
     def reporting_failures(self) -> Iterator[None]:
@@ -121,7 +108,7 @@ class Spark:
             own.has_run_a_job = True
 
     def share_done(self) -> float:
-        """Of the running job's tasks, where the session tells."""
+        """Returns the share of the running job's tasks, where the session tells."""
         with contextlib.suppress(Exception):
             tracker = self._session.sparkContext.statusTracker()
             stage = tracker.getStageInfo(tracker.getActiveStageIds()[0])
@@ -134,12 +121,11 @@ class Spark:
         with self.reporting_failures():
             return int(partitions.selectExpr("max(number) + 1").first()[0])
 
-    def _started_jvm(self) -> jvm.Jvm:
+    def _started(self) -> Any:
         addresses = self._master.standalone_addresses
         if len(addresses) == 1:  # of several masters, any but one may be down
             _probe(f"spark://{addresses[0]}", _MASTER_PORT, "--master")
-        with _refusing_to_start():
-            return jvm.started(Launch(self._master, self._cluster, self._temp_dir))
+        return jvm.started(Launch(self._master, self._cluster, self._temp_dir)).session
 
     def _submitted(self) -> Any:
         from pyspark import SparkConf, SparkContext
@@ -166,7 +152,7 @@ class Spark:
 
 
 def _callers_session() -> Any:
-    """A notebook's, say. Importing PySpark only to find none would slow every command."""
+    """Returns a notebook's, say. Importing PySpark only to find none would slow every command."""
     if "pyspark.sql" not in sys.modules:
         return None
     from pyspark.errors import PySparkRuntimeError
@@ -190,13 +176,3 @@ def _probe(url: str, default_port: int, option: str) -> None:
         raise MtsError(
             f"cannot reach Spark at {url.rstrip('/')}: {problem}. Check {option}, and that Spark is running there."
         ) from None
-
-
-@contextlib.contextmanager
-def _refusing_to_start() -> Iterator[None]:
-    try:
-        yield
-    except MtsError:
-        raise
-    except Exception as problem:
-        raise failures.of_start(problem) from problem

@@ -1,4 +1,4 @@
-"""Getting this very code to the executors, whatever kind of session there is.
+"""Gets this very code to the executors, whatever kind of session there is.
 
 The package travels inside the task, and an executor that lacks it unpacks it once (unpacking.py). Spark's own ways
 would import it from a zip file, and compile it anew in every worker.
@@ -21,7 +21,7 @@ _PACKAGE = Path(__file__).resolve().parent.parent
 
 
 def shipped(function: Callable[..., T], home: Path = _PACKAGE.parent) -> Callable[..., T]:
-    """The same function, in a form that Spark can run on an executor that lacks this package or has another version.
+    """Returns the function in a form that runs on an executor which lacks this package or has another version.
 
     `function` is one that `pickle` takes: a module-level function of ours, or a `functools.partial` of one.
     """
@@ -39,7 +39,7 @@ def shipped(function: Callable[..., T], home: Path = _PACKAGE.parent) -> Callabl
 
 @functools.cache
 def _archive() -> tuple[bytes, str]:
-    """The package's sources as a zip file, and a name that stands for them."""
+    """Returns the package's sources as a zip file, and a name that stands for them."""
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
         for path in sorted(_PACKAGE.rglob("*.py")):

@@ -1,4 +1,4 @@
-"""The executor's half of shipping.py.
+"""This is the executor's half of shipping.py.
 
 This module travels by value and runs before the package is there, so it imports only the standard library.
 """
@@ -8,7 +8,6 @@ import importlib.util
 import io
 import os
 import pickle
-import shutil
 import sys
 import tempfile
 import zipfile
@@ -35,30 +34,15 @@ def _holds(root: Path, sources: zipfile.ZipFile) -> bool:
 
 
 def _unpacked(sources: zipfile.ZipFile, version: str) -> Path:
-    """In the user's cache, where the compiled code then stays for later runs; else where Spark cleans up after us."""
-    cache = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
-    scratch = os.environ.get("SPARK_LOCAL_DIRS", "").split(",")[0]
-    for folder in filter(os.path.isabs, (cache, scratch)):
-        root = Path(folder, _NAME, version)
-        with contextlib.suppress(OSError):
-            if not root.exists():
-                _extract(sources, root)
-        if _holds(root, sources):
-            return root
-    root = Path(tempfile.mkdtemp(prefix=f"{_NAME}-"))
-    sources.extractall(root)
+    """Unpacks it in the executor's own folder, which Spark removes. The executor's workers all try at once."""
+    folder = os.environ.get("SPARK_LOCAL_DIRS", "").split(",")[0] or tempfile.mkdtemp(prefix=f"{_NAME}-")
+    root = Path(folder, f"{_NAME}-{version}")
+    if not root.exists():
+        with tempfile.TemporaryDirectory(dir=folder) as partial:
+            sources.extractall(Path(partial, "whole"))
+            with contextlib.suppress(OSError):  # Another worker was quicker.
+                Path(partial, "whole").rename(root)
     return root
-
-
-def _extract(sources: zipfile.ZipFile, root: Path) -> None:
-    """Whole or not at all, since the workers of one executor all try at once."""
-    root.parent.mkdir(parents=True, exist_ok=True)
-    partial = tempfile.mkdtemp(dir=root.parent)
-    try:
-        sources.extractall(partial)
-        os.rename(partial, root)
-    finally:
-        shutil.rmtree(partial, ignore_errors=True)
 
 
 def _imported_from(root: Path) -> Any:

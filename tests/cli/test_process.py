@@ -119,3 +119,14 @@ def test_a_fault_of_ours_is_exit_3(monkeypatch):
     monkeypatch.setattr("mtsanalyze.api.gate.judging.judge", lambda *_: 1 / 0)
     ran = cli("gate", SAMPLES / "after", "--min-speedup", 1)
     assert (ran.code, len(ran.err.splitlines())) == (3, 1)
+
+
+def test_an_interrupt_while_java_starts_leaves_nothing(tmp_path):
+    arguments = ["analyze", SAMPLES / "after", "--temp-dir", tmp_path]
+    process = subprocess.Popen([*COMMAND, *arguments], stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
+    wait_until(lambda: list(tmp_path.glob("*/spark.log")) and psutil.Process(process.pid).children(), "Java")
+    family = psutil.Process(process.pid).children(recursive=True)
+    process.send_signal(signal.SIGINT)
+    assert (process.communicate()[0], process.returncode) == (b"", 130)
+    wait_until(lambda: all(map(has_ended, family)), "Java to end", 2)
+    assert not list(tmp_path.iterdir())

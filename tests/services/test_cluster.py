@@ -10,7 +10,7 @@ import pytest
 import mtsanalyze
 from benchmarks import services, tools
 from tests import manual
-from tests.conftest import SAMPLES, cli, reads_a_log, summary_of
+from tests.conftest import SAMPLES, Ran, cli, reads_a_log, summary_of
 
 COMMAND = [sys.executable, "-m", "mtsanalyze"]
 NOTEBOOK_VARIABLES = os.environ | services.SPARK_ENVIRONMENT | {"JAVA_TOOL_OPTIONS": "-XX:TieredStopAtLevel=1"}
@@ -126,12 +126,14 @@ def test_dataframes_in_a_session_with_spark_s_defaults():
     check_notebook({"spark.master": "local[2]", "spark.ui.enabled": "false", "spark.driver.host": services.LOOPBACK})
 
 
-def test_a_newer_spark_is_started_by_pyspark(saved):
-    newer = (
-        "from mtsanalyze.spark.launch import internals; from mtsanalyze.cli.main import main; "
-        "internals.NEWEST_KNOWN_SPARK = (0, 0); internals.gateway_variables = internals.silence_the_end = lambda _: 0; "
-        "main()"
-    )
-    assert (
-        output(sys.executable, "-c", newer, "analyze", SAMPLES / "after") == (saved / "after/summary.json").read_text()
-    )
+def test_keys_go_only_to_a_cluster_that_encrypts(corpus, tmp_path, monkeypatch):
+    logs = corpus / "formats/8.4-encrypted"
+    arguments = ["analyze", logs, "--keyring", logs / "keyring"]
+    local = cli(*arguments, "--format", "json").out
+    (tmp_path / "spark-defaults.conf").write_text("spark.authenticate true\nspark.authenticate.secret shared\n")
+    monkeypatch.setenv("SPARK_CONF_DIR", str(tmp_path))
+    with services.standalone_cluster(workers=1) as (url, _):
+        command = [*COMMAND, *map(str, arguments), "--master", url]
+        ran = subprocess.run(command, capture_output=True, text=True)
+        Ran(ran.returncode, ran.stdout, ran.stderr).refused("in the clear", "spark.network.crypto.enabled")
+        assert output(*command, "--conf", "spark.network.crypto.enabled=true") == local

@@ -8,6 +8,7 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from pyspark import cloudpickle
@@ -16,11 +17,11 @@ from benchmarks.tools import wait_until
 from mtsanalyze import Cluster, MtsError
 from mtsanalyze.records.settings import check_between
 from mtsanalyze.spark import failures
-from mtsanalyze.spark.launch import class_archive, java, settings
-from mtsanalyze.spark.launch.installation import Installation, find_spark
+from mtsanalyze.spark.launch import class_archive, java, secrecy, settings
+from mtsanalyze.spark.launch.java import Installation, find_spark
 from mtsanalyze.spark.launch.jvm import Jvm
-from mtsanalyze.spark.launch.master import Master
 from mtsanalyze.spark.launch.scratch import Scratch
+from mtsanalyze.spark.launch.settings import Master
 from mtsanalyze.spark.session import Spark
 from mtsanalyze.spark.shipping import shipped
 from mtsanalyze.support import caches
@@ -53,8 +54,8 @@ def test_the_cores_of_a_local_master():
 
 def test_java_23_needs_spark_4_2(tmp_path, monkeypatch):
     (tmp_path / "bin").mkdir()
-    (tmp_path / "bin/java").touch(0o755)
-    (tmp_path / "release").write_text('JAVA_VERSION="23.0.1"')
+    (tmp_path / "bin/java").write_text("""#!/bin/sh\necho 'openjdk version "23.0.1"' >&2""")
+    (tmp_path / "bin/java").chmod(0o755)
     monkeypatch.setenv("JAVA_HOME", str(tmp_path))
     monkeypatch.setattr(sys, "prefix", str(tmp_path))
     assert java.find_java(Installation(tmp_path, (4, 2))) == tmp_path / "bin/java"
@@ -84,15 +85,14 @@ def test_the_reason_why_java_did_not_start():
     assert "did not start: Invalid maximum heap size. Check" in str(failures.of_log(log))
 
 
-@pytest.mark.parametrize("cache", ["cache", "a-file/cache"])
-def test_the_package_is_shipped_to_an_executor_that_lacks_it(tmp_path, cache):
-    (tmp_path / "a-file").touch()
+def test_the_package_is_shipped_to_an_executor_that_lacks_it(tmp_path):
+    (tmp_path / "local").mkdir()
     (tmp_path / "work").mkdir()
     (tmp_path / "task").write_bytes(cloudpickle.dumps(shipped(importlib.import_module, home=tmp_path / "elsewhere")))
     executor = "import pickle; print(pickle.load(open('../task', 'rb'))('mtsanalyze.version').__file__)"
-    variables = {"XDG_CACHE_HOME": str(tmp_path / cache), "SPARK_LOCAL_DIRS": str(tmp_path / "local")}
+    variables = {"SPARK_LOCAL_DIRS": str(tmp_path / "local")}
     found = subprocess.check_output([sys.executable, "-c", executor], cwd="work", env=os.environ | variables, text=True)
-    assert found.startswith(str(tmp_path / ("cache" if cache == "cache" else "local")))
+    assert found.startswith(str(tmp_path / "local"))
     assert not list((tmp_path / "work").iterdir())
 
 
@@ -177,3 +177,21 @@ def test_no_run_waits_for_the_class_archive(tmp_path, monkeypatch, status, capsy
     assert Path("began").read_text() == "19\n"
     assert option_names(archive) == next_options
     assert [path.read_text() for path in cache.iterdir()] == files
+
+
+@pytest.mark.parametrize(
+    ("turned_on", "is_exposed"),
+    [
+        ([], True),
+        (["spark.authenticate"], True),
+        (["spark.network.crypto.enabled"], True),
+        (["spark.authenticate", "spark.network.crypto.enabled"], False),
+        (["spark.authenticate", "spark.authenticate.enableSaslEncryption"], False),
+        (["spark.ssl.enabled"], True),
+        (["spark.ssl.rpc.enabled"], False),
+    ],
+)
+def test_keys_go_only_to_a_cluster_that_encrypts(turned_on, is_exposed):
+    conf = dict.fromkeys(turned_on, "true")
+    assert bool(secrecy.exposure(SimpleNamespace(conf=conf | {"spark.master": "yarn"}))) == is_exposed
+    assert secrecy.exposure(SimpleNamespace(conf=conf | {"spark.master": "local[2]"})) is None

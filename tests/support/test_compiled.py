@@ -11,7 +11,6 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from mtsanalyze.binlog import assembler
-from mtsanalyze.spark.launch import compiling
 from mtsanalyze.support import caches
 from mtsanalyze.support.compiled import cache
 from tests.conftest import ROOT, SAMPLES, rows_of
@@ -82,10 +81,11 @@ def test_of_two_processes_only_one_compiles(package):
         assert sorted(pool.map(run, [package] * 2)) == [["30", "0", "refused"], ["30", "1", "refused"]]
 
 
-def test_what_is_compiled_ahead_is_what_a_real_log_needs():
-    assert compiling.scan_the_shortest_log() == 1
-    assert rows_of(SAMPLES / "after")
-    assert (len(assembler.assemble.signatures), compiling.is_needed()) == (1, False)
+def test_every_binary_log_takes_one_compiled_scanner(corpus):
+    for logs in SAMPLES / "after", corpus / "formats/8.0-compressed", corpus / "formats/mariadb-10.11":
+        assert rows_of(logs)
+    assert len(assembler.assemble.signatures) == 1
+    assert cache.is_cached(assembler.assemble)
 
 
 def test_another_checkout_of_the_same_sources_shares_the_cache(package, tmp_path):

@@ -1,1 +1,1 @@
-"""Starting and ending a Spark of our own."""
+"""These modules start and end a Spark of our own."""

@@ -1,4 +1,4 @@
-"""Class-data sharing, which shortens Spark's start: one run lists the classes that it loads, and later ones map them.
+"""Class-data sharing shortens Spark's start: one run lists the classes that it loads, and later ones map them.
 
 Making the archive takes Java longer than several runs do, so nobody waits for it. A process that outlives the run
 makes it, at the lowest priority.
@@ -16,7 +16,7 @@ from pathlib import Path
 
 from zlib_ng import zlib_ng
 
-from mtsanalyze.spark.launch.installation import Installation
+from mtsanalyze.spark.launch.java import Installation
 from mtsanalyze.support import caches
 
 SWITCH = "MTSANALYZE_CLASS_ARCHIVE"

@@ -1,13 +1,14 @@
-"""Finding a Java that Spark can run on."""
+"""Finds the Spark that PySpark brings, and a Java that it can run on."""
 
+import importlib.util
 import os
 import re
 import shutil
 import subprocess
 import sys
+from dataclasses import dataclass
 from pathlib import Path
 
-from mtsanalyze.spark.launch.installation import Installation, find_spark
 from mtsanalyze.support.errors import MtsError
 
 LEAST_VERSION = 17
@@ -18,6 +19,28 @@ _REMEDY = (
     "Install it with `sudo apt-get install openjdk-17-jre-headless` or `conda install -c conda-forge openjdk=17`, "
     "or point JAVA_HOME at one."
 )
+
+
+@dataclass(frozen=True)
+class Installation:
+    home: Path
+    version: tuple[int, int]
+
+    @property
+    def jars(self) -> list[Path]:
+        return sorted((self.home / "jars").glob("*.jar"))
+
+
+def find_spark() -> Installation:
+    spec = importlib.util.find_spec("pyspark")
+    if not spec or not spec.origin:
+        raise MtsError("PySpark is not installed. Run `pip install .` in the checkout.")
+    package = Path(spec.origin).parent
+    for home in package, Path(os.environ.get("SPARK_HOME") or package):
+        for jar in home.glob("jars/spark-core_*.jar"):  # such as spark-core_2.13-4.0.1.jar
+            major, minor, *_ = jar.name.split("-")[2].split(".")
+            return Installation(home, (int(major), int(minor)))
+    raise MtsError("this PySpark comes without Spark itself. Install the pyspark package, or give --remote.")
 
 
 def find_java(spark: Installation | None = None) -> Path:
@@ -47,12 +70,9 @@ def _problem_with(java: Path, spark: Installation) -> str | None:
 
 
 def _version(java: Path) -> int | None:
-    release = java.resolve().parent.parent / "release"  # reading it saves starting a JVM
     try:
-        found = re.search(r'JAVA_VERSION="(?:1\.)?(\d+)', release.read_text()) if release.is_file() else None
-        if not found:
-            answer = subprocess.run([java, "-version"], capture_output=True, text=True, errors="replace", timeout=30)
-            found = re.search(r'version "(?:1\.)?(\d+)', answer.stderr + answer.stdout)
+        answer = subprocess.run([java, "-version"], capture_output=True, text=True, errors="replace", timeout=30)
     except (OSError, subprocess.TimeoutExpired):
         return None
+    found = re.search(r'version "(?:1\.)?(\d+)', answer.stderr + answer.stdout)
     return int(found[1]) if found else None

@@ -1,15 +1,14 @@
-"""A JVM of our own: started quietly by spark-submit, and ended with all its workers when we end."""
+"""Has PySpark start a JVM quietly, and ends that with all its workers when we end."""
 
 import atexit
 import contextlib
-import functools
 import logging
 import os
+import shlex
 import signal
 import subprocess
 import sys
 import threading
-import time
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -17,10 +16,9 @@ from typing import Any
 import psutil
 
 from mtsanalyze.spark import failures
-from mtsanalyze.spark.launch import internals, settings
+from mtsanalyze.spark.launch import settings
 from mtsanalyze.spark.launch.class_archive import ClassArchive
-from mtsanalyze.spark.launch.installation import find_spark
-from mtsanalyze.spark.launch.java import find_java
+from mtsanalyze.spark.launch.java import find_java, find_spark
 from mtsanalyze.spark.launch.scratch import Scratch
 from mtsanalyze.spark.launch.settings import Launch
 from mtsanalyze.support import caches
@@ -32,52 +30,34 @@ _STDERR = 2
 class Jvm:
     def __init__(self, launch: Launch) -> None:
         self.launch = launch
+        self.session: Any = None
         self.has_run_a_job = False
-        self._spark = find_spark()
-        self._java = find_java(self._spark)
+        spark = find_spark()
+        self._home = spark.home
+        self._java = find_java(spark)
         self._scratch = Scratch(launch.temp_dir)
-        self._log = self._scratch.path / "spark.log"
-        self._handshake = self._scratch.path / "gateway"
         self._process: subprocess.Popen[bytes] | None = None
-        self._session: Any = None
         self._archive = None
         if launch.master.is_one_jvm:
-            self._archive = ClassArchive(self._java, self._spark, _class_path(launch), self._scratch.path)
+            self._archive = ClassArchive(self._java, spark, _class_path(launch), self._scratch.path)
 
     @property
     def is_alive(self) -> bool:
-        return self._process is not None and self._process.poll() is None
-
-    @property
-    def _is_known(self) -> bool:
-        return self._spark.version <= internals.NEWEST_KNOWN_SPARK
+        return self.session is not None and self._process is not None and self._process.poll() is None
 
     def start(self) -> None:
-        """Returns at once, if it can."""
         if problem := self._scratch.lack_of_room():
             raise problem
         if self.launch.master.is_local and caches.cache_folder() is None:
             caches.warn_of_no_cache()  # The workers' own warning goes to Spark's log.
-        java_options = self._archive.java_options() if self._archive else []
-        if self._is_known:
-            self._process = self._submit(java_options)
-        else:
-            self._start_through_pyspark(java_options)
-        from mtsanalyze.spark.launch import compiling  # only now, since importing numba takes a while
-
-        if self.launch.master.is_local and compiling.is_needed():
-            compiling.start(self._environment())
-
-    def session(self) -> Any:
-        if self._session is None:
-            from pyspark.java_gateway import launch_gateway
-
-            with with_variables(self._gateway_variables()):
-                self._open_session(launch_gateway())
-        return self._session
+        if self.launch.master.is_local_cluster:  # Its workers write into Spark's home.
+            self._home = _linked_copy(self._home, self._scratch.path / "spark")
+        gateway = self._launched_gateway()
+        self._process = gateway.proc
+        self.session = self._opened_session(gateway)
 
     def trouble(self) -> MtsError | None:
-        """What its state says of a failure, which is more than Spark's exception does."""
+        """Its state says more of a failure than Spark's exception does."""
         with contextlib.suppress(subprocess.TimeoutExpired):
             if self._process and (status := self._process.wait(0.2)):
                 return MtsError(
@@ -87,13 +67,12 @@ class Jvm:
         return self._scratch.lack_of_room()
 
     def stop(self) -> None:
-        """A cluster should hear that we have gone. A local JVM holds nothing of value, and killing it is quicker."""
+        """A cluster should hear that we have gone. A local JVM holds nothing of value, and may be in mid-call."""
         try:
-            if self._session and self.is_alive and not (self.launch.master.is_local and self._is_known):
+            if self.is_alive and not self.launch.master.is_local:
                 with contextlib.suppress(Exception):
-                    self._session.stop()
-            if self._process:
-                _kill_with_workers(self._process)
+                    self.session.stop()
+            self._kill()
             if self._archive and self.has_run_a_job:
                 # It outlives the scratch folder, so it must not look for modules there.
                 lasting = settings.environment_for(self.launch, None, self._java, self._home)
@@ -101,13 +80,19 @@ class Jvm:
         finally:
             self._scratch.remove()
             if "pyspark.sql" in sys.modules:
-                internals.forget_the_jvm()
+                _forget_the_jvm()
 
-    def _submit(self, java_options: Sequence[str]) -> "subprocess.Popen[bytes]":
-        environment = self._environment() | {internals.HANDSHAKE_VARIABLE: str(self._handshake)}
-        with self._process_options() as options:
-            # If we are killed, the end of its input ends it.
-            return subprocess.Popen(self._command(java_options), stdin=subprocess.PIPE, env=environment, **options)
+    def _kill(self) -> None:
+        """After an interrupt, PySpark has not handed us the process. Its command line names the scratch folder."""
+        for child in psutil.Process().children():
+            with contextlib.suppress(psutil.Error):
+                if any(self._scratch.path.name in word for word in child.cmdline()):
+                    for member in [child, *child.children(recursive=True)]:
+                        with contextlib.suppress(psutil.Error):
+                            member.kill()
+        if self._process:
+            self._process.kill()
+            self._process.communicate()
 
     def _command(self, java_options: Sequence[str]) -> list[str]:
         command = [str(self._home / "bin" / "spark-submit")]
@@ -115,55 +100,29 @@ class Jvm:
             command += ["--conf", f"{name}={value}"]
         return [*command, "pyspark-shell"]
 
-    def _start_through_pyspark(self, java_options: Sequence[str]) -> None:
-        from pyspark import SparkConf
+    def _launched_gateway(self) -> Any:
+        """If we are killed, the end of the JVM's input ends it."""
         from pyspark.errors import PySparkRuntimeError
         from pyspark.java_gateway import launch_gateway
 
-        conf = SparkConf(loadDefaults=False)
-        conf.setAll(list(settings.conf_for(self.launch, self._scratch.path, java_options).items()))
-        unset = dict.fromkeys([*os.environ, "PYSPARK_SUBMIT_ARGS"])
-        with with_variables(unset | self._environment()), self._process_options() as options:
-            try:
-                gateway = launch_gateway(conf, options)
-            except PySparkRuntimeError:
-                raise self._did_not_start() from None
-        self._process = gateway.proc
-        self._open_session(gateway)
-
-    @functools.cached_property
-    def _home(self) -> Path:
-        if self.launch.master.is_local_cluster:  # its workers write into Spark's home
-            return _linked_copy(self._spark.home, self._scratch.path / "spark")
-        return self._spark.home
-
-    def _environment(self) -> dict[str, str]:
-        return settings.environment_for(self.launch, self._scratch.path, self._java, self._home)
-
-    @contextlib.contextmanager
-    def _process_options(self) -> Iterator[dict[str, Any]]:
-        with open(self._log, "wb") as log:
+        arguments = self._command(self._archive.java_options() if self._archive else [])[1:]
+        environment = settings.environment_for(self.launch, self._scratch.path, self._java, self._home)
+        environment["PYSPARK_SUBMIT_ARGS"] = shlex.join(arguments)
+        log_path = self._scratch.path / "spark.log"
+        with open(log_path, "wb") as log, with_variables(dict.fromkeys(os.environ) | environment):
             output = _STDERR if self.launch.cluster.verbose else log
-            yield {
+            options = {
                 "stdout": output,
                 "stderr": output,
-                "start_new_session": True,  # keeps Ctrl-C for us to handle
+                "start_new_session": True,  # This keeps Ctrl-C for us to handle.
                 "cwd": None if _java_can_work_here() else self._scratch.path,
             }
+            try:
+                return launch_gateway(popen_kwargs=options)
+            except PySparkRuntimeError:
+                raise self._scratch.lack_of_room() or failures.of_log(log_path.read_text(errors="replace")) from None
 
-    def _gateway_variables(self) -> dict[str, str]:
-        while not self._handshake.exists():
-            if problem := self._scratch.lack_of_room():
-                raise problem
-            if not self.is_alive:
-                raise self._did_not_start()
-            time.sleep(0.01)
-        return internals.gateway_variables(self._handshake)
-
-    def _did_not_start(self) -> MtsError:
-        return failures.of_log(self._log.read_text(errors="replace"))
-
-    def _open_session(self, gateway: Any) -> None:
+    def _opened_session(self, gateway: Any) -> Any:
         from pyspark import SparkContext
         from pyspark.sql import SparkSession
 
@@ -175,8 +134,9 @@ class Jvm:
         variables = {"PYSPARK_PYTHON": python or sys.executable, "SPARK_CONNECT_MODE_ENABLED": None}
         with with_variables(variables), keeping_interrupt_handler():
             context = SparkContext(gateway=gateway)
-        internals.silence_the_end(context)
-        self._session = SparkSession(context)
+        if accumulators := getattr(context, "_accumulatorServer", None):
+            accumulators.handle_error = lambda *_: None  # Its thread would print a traceback when the JVM goes.
+        return SparkSession(context)
 
 
 _current: Jvm | None = None
@@ -216,7 +176,7 @@ def keeping_interrupt_handler() -> Iterator[None]:
 
 @contextlib.contextmanager
 def with_variables(values: Mapping[str, str | None]) -> Iterator[None]:
-    """In our own environment, for a while. None unsets one."""
+    """Sets them in our own environment for a while. None unsets one."""
 
     def assign(variables: Mapping[str, str | None]) -> None:
         for name, value in variables.items():
@@ -255,15 +215,17 @@ def _linked_copy(folder: Path, copy: Path) -> Path:
     return copy
 
 
-def _kill_with_workers(process: "subprocess.Popen[bytes]") -> None:
-    with contextlib.suppress(psutil.Error):
-        root = psutil.Process(process.pid)
-        for member in [root, *root.children(recursive=True)]:
-            with contextlib.suppress(psutil.Error):
-                member.kill()
-    process.wait()
-    if process.stdin:
-        process.stdin.close()
+def _forget_the_jvm() -> None:
+    """PySpark expects one JVM in the life of a process. Resetting its private state lets it start another."""
+    from pyspark import SparkContext
+    from pyspark.sql import SparkSession
+
+    logging.getLogger("py4j").setLevel(logging.CRITICAL + 1)  # Its objects say goodbye to a JVM that has gone.
+    SparkContext._active_spark_context = None
+    SparkContext._gateway = None
+    SparkContext._jvm = None
+    SparkSession._instantiatedSession = None
+    SparkSession._activeSession = None
 
 
 def _is_not_from_py4j(record: logging.LogRecord) -> bool:

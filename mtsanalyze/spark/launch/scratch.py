@@ -1,4 +1,4 @@
-"""The private folder that holds all the temporary files of one JVM."""
+"""A private folder holds all the temporary files of one JVM."""
 
 import contextlib
 import fcntl

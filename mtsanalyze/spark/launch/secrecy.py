@@ -1,11 +1,11 @@
-"""Whether Spark would carry a task, and the keyring's keys in it, over a network in the clear.
+"""Finds out whether Spark would carry a task, and the keyring's keys in it, over a network in the clear.
 
 Spark's docs/security.md names the settings. We cannot turn them on, since a cluster's daemons must share the secret.
 """
 
 from typing import Any
 
-from mtsanalyze.spark.launch.master import LOOPBACK_NAMES, Master
+from mtsanalyze.spark.launch.settings import LOOPBACK_NAMES, Master
 
 _CIPHERS = ("spark.network.crypto.enabled", "spark.authenticate.enableSaslEncryption")
 _OR_READ_HERE = "or read the encrypted logs with a local Spark"
@@ -27,7 +27,7 @@ def exposure_on_cluster(session: Any) -> str | None:
 
 
 def exposure(session: Any) -> str | None:
-    """The same, for tasks that are made in this process, which may first have to reach a Spark Connect server."""
+    """Does the same for tasks that are made in this process, which may first have to reach a Spark Connect server."""
     if type(session).__module__.startswith("pyspark.sql.connect"):
         client = session.client
         if not (client.host in LOOPBACK_NAMES or client._builder.secure):

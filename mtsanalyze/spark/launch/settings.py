@@ -1,6 +1,7 @@
-"""What spark-submit is given: settings, Java's options and the environment. docs/spark.md lists them."""
+"""Decides what spark-submit is given: settings, Java's options and the environment. docs/spark.md lists them."""
 
 import os
+import re
 import shutil
 import sys
 from collections.abc import Sequence
@@ -8,12 +9,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from mtsanalyze.records.settings import Cluster
-from mtsanalyze.spark.launch.master import Master
 from mtsanalyze.support import caches
 
 PYTHON = "spark.pyspark.python"
 JAVA_OPTIONS = "spark.driver.defaultJavaOptions"  # spark.driver.extraJavaOptions follows it, and so overrides it
-CODEGEN = "spark.sql.codegen.factoryMode"
+
+LOOPBACK_NAMES = ("127.0.0.1", "localhost")
 
 _LOOPBACK = "127.0.0.1"
 _DAEMON = "mtsanalyze_daemon"
@@ -23,11 +24,10 @@ _QUIET = {"spark.app.name": "mtsanalyze", "spark.ui.enabled": "false", "spark.ui
 _QUICK = {
     "spark.sql.adaptive.enabled": "false",
     "spark.sql.codegen.wholeStage": "false",
-    CODEGEN: "NO_CODEGEN",
+    "spark.sql.codegen.factoryMode": "NO_CODEGEN",
     "spark.sql.artifact.isolation.enabled": "false",
     "spark.python.sql.dataFrameDebugging.enabled": "false",
 }
-_TASKS_WORTH_CODEGEN = 32  # it costs half a second, and halves the time that each task's rows take to add up
 _QUICK_JAVA = (
     "-XX:+IgnoreUnrecognizedVMOptions",
     "-XX:TieredStopAtLevel=1",
@@ -46,9 +46,58 @@ _WORKERS = {
 }
 
 
+def available_cores() -> int:
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+@dataclass(frozen=True)
+class Master:
+    """A master URL says where Spark runs."""
+
+    url: str
+
+    @property
+    def is_local(self) -> bool:
+        """Tasks run on this machine under `local-cluster` too."""
+        return self.url.startswith("local")
+
+    @property
+    def is_local_cluster(self) -> bool:
+        return self.url.startswith("local-cluster")
+
+    @property
+    def is_one_jvm(self) -> bool:
+        return self.is_local and not self.is_local_cluster
+
+    @property
+    def local_cores(self) -> int:
+        """Reads `local`, `local[*]`, `local[THREADS]`, `local[THREADS,TRIES]` or `local-cluster[WORKERS,CORES,MB]`."""
+        numbers = [int(number) for number in re.findall(r"\d+", self.url)]
+        if "*" in self.url:
+            return available_cores()
+        if self.is_local_cluster and len(numbers) > 1:
+            return max(1, numbers[0] * numbers[1])
+        return max(1, numbers[0]) if numbers else 1
+
+    @property
+    def standalone_addresses(self) -> list[str]:
+        """A standalone cluster may have several masters, of which one leads."""
+        if not self.url.startswith("spark://"):
+            return []
+        return self.url.removeprefix("spark://").split(",")
+
+    @property
+    def is_reached_over_loopback(self) -> bool:
+        """Says whether executors can reach a driver on 127.0.0.1. Kubernetes' pods never can."""
+        hosts = [address.partition(":")[0] for address in self.standalone_addresses]
+        return self.is_local or (bool(hosts) and all(host in LOOPBACK_NAMES for host in hosts))
+
+
 @dataclass(frozen=True)
 class Launch:
-    """All that decides whether a running JVM can be used again."""
+    """These decide whether a running JVM can be used again."""
 
     master: Master
     cluster: Cluster
@@ -78,10 +127,6 @@ def conf_for(launch: Launch, scratch: Path, more_java_options: Sequence[str] = (
     conf |= launch.cluster.conf
     conf[JAVA_OPTIONS] = " ".join([*map(_quoted, java_options), conf.get(JAVA_OPTIONS, "")])
     return conf
-
-
-def codegen_for(tasks: int) -> str:
-    return "FALLBACK" if tasks >= _TASKS_WORTH_CODEGEN else _QUICK[CODEGEN]
 
 
 def _quoted(option: str) -> str:
@@ -116,7 +161,7 @@ def environment_for(launch: Launch, scratch: Path | None, java: Path, spark_home
 
 
 def _python_path() -> list[str]:
-    """Without the entries that mean the working folder, as the empty one in `PYTHONPATH=$UNSET:lib` does."""
+    """Leaves out the entries that mean the working folder, as the empty one in `PYTHONPATH=$UNSET:lib` does."""
     entries = os.environ.get("PYTHONPATH", "").split(os.pathsep)
     return [entry for entry in entries if os.path.normpath(entry) != os.curdir]
 
