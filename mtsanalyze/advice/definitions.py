@@ -109,6 +109,7 @@ def _constraint(child: TableName, key: ForeignKey, database: str, schema: Schema
     child_table = schema.find(child) or Table()
     parent_table = schema.find(key.parent) or Table()
     referred = tuple((column, 0) for column in key.parent_columns)
+    own = tuple((column, 0) for column in key.columns)
     return Constraint(
         name=key.name,
         child=(child[0] or database, child[1]),
@@ -119,4 +120,5 @@ def _constraint(child: TableName, key: ForeignKey, database: str, schema: Schema
         on_update=key.on_update,
         child_has_primary_key=child_table.primary_key is not None,
         refers_to_unique_key=any(unique.parts == referred for unique in parent_table.unique_keys),
+        index=next((index.name for index in child_table.indexes if index.parts == own), ""),
     )

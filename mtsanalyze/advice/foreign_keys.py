@@ -86,23 +86,29 @@ def _why_no_statement(constraints: list[Constraint], situation: Situation) -> st
 
 
 def _for_each_child(
-    constraints: list[Constraint], clause: Callable[[Constraint], str], text: str, situation: Situation
+    constraints: list[Constraint], clauses: Callable[[Constraint], list[str]], text: str, situation: Situation
 ) -> list[Step]:
     by_child: dict[tuple[str, str], list[str]] = {}
     for constraint in constraints:
-        by_child.setdefault(constraint.child, []).append(clause(constraint))
-    return altering([(child, ", ".join(by_child[child]), text) for child in sorted(by_child)], situation)
+        by_child.setdefault(constraint.child, []).extend(clauses(constraint))
+    alters = [(child, ", ".join(dict.fromkeys(by_child[child])), text) for child in sorted(by_child)]
+    return altering(alters, situation)
 
 
-def _dropping(constraint: Constraint) -> str:
-    return f"DROP FOREIGN KEY {quoted(constraint.name)}"
+def _dropping(constraint: Constraint) -> list[str]:
+    return [f"DROP FOREIGN KEY {quoted(constraint.name)}"]
 
 
-def _adding(constraint: Constraint) -> str:
-    return (
+def _adding(constraint: Constraint) -> list[str]:
+    adding = (
         f"ADD CONSTRAINT {quoted(constraint.name)} FOREIGN KEY ({quoted_list(constraint.columns)}) "
         f"REFERENCES {quoted(*constraint.parent)} ({quoted_list(constraint.parent_columns)})"
     )
+    if constraint.index in ("", constraint.name):
+        return [adding]
+    # The server would give an index that it had made itself the constraint's name, which breaks FORCE INDEX.
+    # An index that is renamed, even to the name that it has, counts as the user's own.
+    return [f"RENAME INDEX {quoted(constraint.index)} TO {quoted(constraint.index)}", adding]
 
 
 def _described(cause: Cause) -> str:

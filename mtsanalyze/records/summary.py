@@ -260,6 +260,7 @@ class Constraint:
     on_update: str = ""
     child_has_primary_key: bool = False
     refers_to_unique_key: bool = False
+    index: str = ""  # the child's non-unique index on exactly its columns
 
 
 @dataclass(frozen=True)
