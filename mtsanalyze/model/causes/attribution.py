@@ -119,6 +119,8 @@ def _floors(facts: Facts, parent: Ints, explained: Flags) -> tuple[Blames, Flags
 
 def _entries_between(facts: Facts, firsts: Ints, lasts: Ints) -> Ints:
     """Count the keys that the history gained between each pair of rows."""
+    if not len(lasts):
+        return lasts
     keys = np.where(facts.keys_unknown, facts.piece.ints("rows", 0), facts.piece.ints("distinct_keys", 0))
     entries = (keys - facts.waits_for_conflict).cumsum()
     return entries[lasts] - entries[firsts]

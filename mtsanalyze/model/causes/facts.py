@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from mtsanalyze.model.causes.blames import Blames, Codebook, blame
+from mtsanalyze.model.causes.blames import Blame, Blames, Codebook, blame
 from mtsanalyze.model.clocks import policy, write_sets
 from mtsanalyze.model.constants import BIG_OVER_MEDIAN, BIG_ROWS
 from mtsanalyze.model.piece import NOTHING, Piece
@@ -52,6 +52,10 @@ class Facts:
         unwritten = {name for label in self.labels for name in (label.parent, label.table) if name} - set(written)
         self.names = [*written, *sorted(unwritten)]
         self.codebook = Codebook(self.names)
+        places = self.codebook.places
+        self._label_tables = np.array([places[label.table] for label in self.labels], np.int64)
+        in_conflict = [Blame(label.cause, label.parent or label.table) for label in self.labels]
+        self._label_conflicts = np.array([self.codebook.pack(one) for one in in_conflict], np.int64)
 
         # These are blames, by transaction.
         self.keyless = self._on_table(causes.NO_PRIMARY_KEY, "keyless_table")
@@ -92,10 +96,7 @@ class Facts:
 
     def label_blames(self, cause: str | None = None) -> Blames:
         """Return, for each label, `cause` on its table. Without one, return what a conflict on it is blamed on."""
-        places = self.codebook.places
-        if cause:
-            return blame(cause, np.array([places[label.table] for label in self.labels], np.int64))
-        return np.array([blame(each.cause, places[each.parent or each.table]) for each in self.labels], np.int64)
+        return blame(cause, self._label_tables) if cause else self._label_conflicts
 
     def take_as_mixed(self, rows: Flags, certain: Flags) -> None:
         """These were logged as rows, but by a session whose binlog_format is not ROW."""
@@ -109,7 +110,7 @@ class Facts:
 
     def _on_table(self, cause: str, column: str) -> Blames:
         table = self.piece.codes(column, self.names)
-        return np.where(table == NOTHING, NOTHING, blame(cause, table))
+        return np.where(table == NOTHING, NOTHING, blame(cause, table)) if table.max() > NOTHING else table
 
     def _big(self) -> Blames:
         rows = self.piece.ints("rows", 0)

@@ -72,7 +72,8 @@ class TrackerFixer:
             awaits[last_committed <= 1] = NOTHING
         drained = self._drained[~fixed.cures(blames[self._drained])]
         awaits[drained] = drained - 1
-        return in_batches(self._simulation.with_load(awaits=awaits), fixed.cures(self._facts.big))
+        simulation = self._simulation.with_load(awaits=awaits)
+        return in_batches(simulation, fixed.cures(self._facts.big)) if len(self._big) else simulation
 
     def _track(self, fixed: Fixed) -> Ints:
         """Return each transaction's last_committed."""

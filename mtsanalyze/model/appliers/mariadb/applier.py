@@ -40,7 +40,7 @@ class MariaDb(Applier):
         rows = np.arange(len(piece))
         logged = Logged(
             place=rows - np.maximum.accumulate(rows * piece.starts_epoch),
-            domain=np.unique(piece.ints("domain_id"), return_inverse=True)[1],
+            domain=np.searchsorted(np.unique(piece.ints("domain_id")), piece.ints("domain_id")),
             commit_id=piece.ints("commit_id"),
             flags=piece.ints("gtid_flags", 0),
             size=piece.ints("bytes", 0),
