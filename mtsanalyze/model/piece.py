@@ -92,6 +92,14 @@ class Piece:
     def tables(self) -> tuple[Ints, Ints, list[str]]:
         return self.lists("tables")
 
+    def by_table(self, name: str) -> Ints:
+        """Return a list column's value for each item of `tables`, or NOTHING where it has none."""
+        numbers, ends = self.int_lists(name, NOTHING)
+        is_whole = np.diff(ends) == np.diff(self.tables[1])
+        found = np.full(len(self.table_owners), NOTHING)
+        found[is_whole[self.table_owners]] = numbers[np.repeat(is_whole, np.diff(ends))]
+        return found
+
     @cached_property
     def table_owners(self) -> Ints:
         """This is the row of each item of `tables`."""

@@ -77,21 +77,16 @@ def _like(pattern: str) -> re.Pattern[str]:
 
 
 def _share_of_rows(piece: Piece, filters: Filters) -> Floats:
-    """Only the main table has its rows counted, so the others share the rest evenly."""
-    codes, ends, names = piece.tables
-    counts = np.diff(ends)
+    """Each table counts by its rows. Where the log shows none, a transaction's tables count evenly."""
+    ends = piece.tables[1]
     kept = kept_tables(piece, filters)
-    main = piece.codes("main_table", names)
-    is_main = codes == main[piece.table_owners]
-    main_kept = _sums(kept & is_main, ends)
-    others_kept = _sums(kept & ~is_main, ends) / np.maximum(counts - 1, 1)
-    main_share = piece.ints("main_table_rows", 0) / np.maximum(piece.ints("rows"), 1)
-    weighed = main_share * main_kept + (1 - main_share) * others_kept
-    by_table = np.where((main != NOTHING) & (counts > 1), weighed, _means(kept, ends))
+    rows = np.maximum(piece.by_table("table_rows"), 0)
+    all_rows = _sums(rows, ends)
+    by_table = np.where(all_rows > 0, _sums(rows * kept, ends) / np.maximum(all_rows, 1), _means(kept, ends))
 
     database_codes, database_ends, databases = piece.lists("databases")
     kept_databases = np.array([keeps_database(name, filters) for name in databases], np.bool_)
-    return np.where(counts > 0, by_table, _means(kept_databases[database_codes], database_ends))
+    return np.where(np.diff(ends) > 0, by_table, _means(kept_databases[database_codes], database_ends))
 
 
 def kept_tables(piece: Piece, filters: Filters) -> Flags:
@@ -129,9 +124,9 @@ def _share_by_table_rules(piece: Piece, filters: Filters) -> Floats:
     return share
 
 
-def _sums(flags: Flags, ends: Ints) -> Ints:
-    """Count each transaction's flagged items."""
-    return np.diff(np.r_[0, flags.cumsum()][ends])
+def _sums(values: Flags | Ints, ends: Ints) -> Ints:
+    """Add up each transaction's items."""
+    return np.diff(np.r_[0, values.cumsum()][ends])
 
 
 def _means(flags: Flags, ends: Ints) -> Floats:

@@ -22,7 +22,7 @@ _COLUMNS = (
     *("kind", "rows", "bytes", "statements", "exec_time", "events", "largest_event"),
     *("conflict_cause", "next_conflict_cause", *table_costs.COLUMNS),
 )
-_COLUMNS_FOR_FILTERS = ("tables", "main_table", "main_table_rows", "databases", "default_databases")
+_COLUMNS_FOR_FILTERS = ("tables", "databases", "default_databases")
 
 
 @dataclass(frozen=True)

@@ -42,7 +42,7 @@ def inserted_rows(piece: Piece) -> Floats:
 def changes_of(piece: Piece, rules: Filters) -> Changes:
     """A table whose rows the log does not show gets an even share of the transaction's, and at least one."""
     table, _, names = piece.tables
-    rows, searched, events = (_by_item(piece, name) for name in COLUMNS)
+    rows, searched, events = (piece.by_table(name) for name in COLUMNS)
     is_counted = (rows != NOTHING) & (searched != NOTHING)
     inserted = np.where(is_counted, rows - searched, 0.0)
     even_share = np.maximum(1, piece.ints("rows", 0) / np.maximum(1, np.diff(piece.tables[1])))
@@ -120,12 +120,3 @@ def means_between(wanted: Floats, edges: Floats, values: Floats) -> Floats:
     """A distribution has `values` between its shares `edges`. This gives its means between other shares."""
     sums = np.concatenate([[0], np.cumsum(values * np.diff(edges))])
     return np.diff(np.interp(wanted, edges, sums)) / np.diff(wanted)
-
-
-def _by_item(piece: Piece, name: str) -> Ints:
-    """Return a value for each item of `tables`. Rows that lack the column get NOTHING."""
-    numbers, ends = piece.int_lists(name, NOTHING)
-    is_whole = np.diff(ends) == np.diff(piece.tables[1])
-    found = np.full(len(piece.table_owners), NOTHING)
-    found[is_whole[piece.table_owners]] = numbers[np.repeat(is_whole, np.diff(ends))]
-    return found

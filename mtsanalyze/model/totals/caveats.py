@@ -27,8 +27,6 @@ def notes(tally: Tally, model: Model, source: Source, assumed_one_client: bool) 
     elif not source.recomputes:  # a group's relay log, read as it is
         return
     yield from (note.format(count=f"{count:,.0f}") for note, count in census.notes.items() if count)
-    if model.replica.filters:
-        yield "Where a filter leaves part of a transaction, the rows of its lesser tables are taken to be even."
     if source.cluster or not model.whole_curves:
         yield from recomputed_notes(source, census.doubts, assumed_one_client)
     elif census.clocks.keys() - {COMMIT_GROUPS}:

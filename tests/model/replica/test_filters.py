@@ -46,3 +46,10 @@ def test_names_with_dots(tmp_path):
     path = log.write(tmp_path / "binlog.000001")
     assert shares(path, do_db="example.com") == [1, 0, 0]
     assert shares(path, do_db="example") == [0, 1, 1]
+
+
+def test_each_table_counts_by_its_rows(tmp_path):
+    log = Log().gtid(0, 1).query("BEGIN")
+    for table, count in ("shop.a", 6), ("shop.b", 3), ("shop.c", 1):
+        log.rows(range(count), table)
+    assert shares(log.xid().write(tmp_path / "binlog.000001"), ignore_table="shop.b") == [0.7]
