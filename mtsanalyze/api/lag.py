@@ -1,17 +1,20 @@
-"""`lag`."""
+"""`lag` tells from a replica's logs why it was behind and, from a live one, why it is."""
 
 import contextlib
 import time
 from dataclasses import dataclass, replace
 
-from mtsanalyze.api.now import now
+from mtsanalyze.advice.lag import BLOCKING
+from mtsanalyze.diagnosis import incidents, now
 from mtsanalyze.logs.find.catalogue import catalogue
 from mtsanalyze.logs.find.streams import Stream
-from mtsanalyze.logs.live import tail
+from mtsanalyze.logs.live import channels, sampling, tail
 from mtsanalyze.logs.live.account import account_of, is_server
 from mtsanalyze.logs.live.source import Wanted
+from mtsanalyze.model.lag.survey import Setup
 from mtsanalyze.model.selection import Selection
-from mtsanalyze.records.lag import Lag
+from mtsanalyze.records.lag import Lag, Now
+from mtsanalyze.records.samples import Observation
 from mtsanalyze.records.settings import (
     DEFAULT_MAX_LAG,
     MOST_WORKERS,
@@ -22,7 +25,8 @@ from mtsanalyze.records.settings import (
     check_between,
     check_positive,
 )
-from mtsanalyze.scan.lag import ReplicaLogs, first_original_time, lag_in, replica_stream
+from mtsanalyze.records.summary import LiveReplica
+from mtsanalyze.scan.lag import ReplicaLogs, first_original_time, notes_on_the_rest, replica_stream, surveyed
 from mtsanalyze.scan.ranges import Bounds
 from mtsanalyze.scan.rows import Scan
 from mtsanalyze.support import files
@@ -46,7 +50,7 @@ def lag(
     replica: Replica = Replica(),
     progress: Progress = silent,
 ) -> Lag:
-    """The lag that a replica had, and why, from its own binary logs or from the live server. This needs no Java."""
+    """Find the lag that a replica had, and why, from its own binary logs or the live server. This needs no Java."""
     deadline = time.monotonic() + _LIVE_SECONDS
     check_positive("--max-lag", max_lag)
     check_between("--replica-workers", replica_workers, 1, MOST_WORKERS)
@@ -57,7 +61,9 @@ def lag(
     given = files.as_list(paths)
     if len(given) == 1 and is_server(given[0]):
         progress("Watching the replica")
-        present = now(given[0], max_lag=max_lag, input=input, replica=replica)
+        seen = sampling.observe(given[0], input)
+        present = now.of_replica(seen, max_lag, replica.platform)
+        question = question.with_live(seen, present)
         found = question.of_logs(given, bounds) if bounds.described else question.of_recent_logs(given[0], deadline)
         found = replace(found, now=present, workers=present.workers)
     else:
@@ -77,6 +83,8 @@ class _Question:
     replica: Replica
     workers: int | None
     progress: Progress
+    live: LiveReplica | None = None
+    delay: int = 0
 
     def of_logs(self, paths: list[str], bounds: Bounds) -> Lag:
         # Pipes are spooled, since a delay or a skew makes for a second pass.
@@ -103,11 +111,41 @@ class _Question:
             return replace(found, notes=[f"Only the most recent part of its logs was read. {more}", *found.notes])
         return found
 
+    def with_live(self, seen: Observation, present: Now) -> "_Question":
+        """A log does not name its channels, so with several, no step stops or starts one."""
+        every = seen.samples[-1].channels
+        is_current = len(every) == 1 and present.reason not in BLOCKING
+        settings = replace(channels.settings_of(seen, present.channel), is_current=is_current)
+        live = LiveReplica(
+            workers=present.workers,
+            running=settings.channels[present.channel],
+            lag_seconds=None,
+            transactions_per_second=None,
+            source_transactions_per_second=0,
+            backlog_transactions=0,
+            catch_up_seconds={},
+            settings=settings,
+            channel=present.channel,
+        )
+        return replace(self, live=live, delay=max(channel.delay for channel in every))
+
     def _with_sources(self, logs: ReplicaLogs) -> Lag:
         if not self.source_log:
-            return lag_in(logs, self.max_lag, self.replica, self.workers)
+            return self._answer(logs)
         is_live = any(map(is_server, files.as_list(self.source_log)))
         wanted = Wanted(start_time=first_original_time(logs) if is_live else None)
         with catalogue(self.source_log, self.scan.reading, wanted=wanted, spool_pipes=True) as theirs:
-            found = lag_in(replace(logs, sources=theirs.streams), self.max_lag, self.replica, self.workers)
+            found = self._answer(replace(logs, sources=theirs.streams))
         return replace(found, warnings=theirs.warnings + found.warnings)
+
+    def _answer(self, logs: ReplicaLogs) -> Lag:
+        read = surveyed(logs, Setup(self.max_lag, self.replica, logs.stream.logs[-1].server_version, self.workers))
+        found = incidents.lag_of(read.survey, read.schema, self.live, self.delay)
+        return replace(
+            found,
+            stream=logs.stream.name,
+            own_transactions=read.own,
+            untimed_transactions=read.untimed,
+            notes=[*notes_on_the_rest(logs.stream, read, bool(found.transactions)), *found.notes],
+            warnings=read.warnings,
+        )

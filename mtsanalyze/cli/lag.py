@@ -1,8 +1,9 @@
 from typing import Any
 
 from mtsanalyze.cli import metrics, output
-from mtsanalyze.cli import options as o
-from mtsanalyze.cli.command import Option, command
+from mtsanalyze.cli.command import command
+from mtsanalyze.records import options as o
+from mtsanalyze.records.options import Option
 from mtsanalyze.support import values as v
 
 

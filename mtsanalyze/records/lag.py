@@ -1,19 +1,33 @@
-"""What `lag` returns. Its JSON has the same keys. Times are ISO 8601 in UTC, by the replica's clock."""
+"""`lag` returns these records. Its JSON has the same keys. Times are ISO 8601 in UTC, by the replica's clock."""
 
 from dataclasses import dataclass, field
 
 from mtsanalyze.records.summary import LagPoint, Step, microseconds_of
 
-# An incident's reason is one of these, or the name of a cause.
-TABLE_SCAN = "table-scan"
+# A reason is a cause's name, or one of these. The table in `advice/lag.py` has a row for each.
+APPLIER_STOPPED = "applier-stopped"
+LOCK = "lock"
+RETRIES = "retries"
+REPLICA_STALL = "replica-stall"
+RECEIVER = "receiver"
+DELAYED = "delayed"
+FSYNC = "fsync"
+COLD_READS = "cold-reads"
 TOO_FEW_WORKERS = "too-few-workers"
 SLOW_APPLY = "slow-apply"
-REPLICA_STALL = "replica-stall"
+# These have advice of their own, and are reported under another reason's name.
+UPSTREAM = "upstream"
+SYNC_DELAY = "sync-delay"
+ALL_WORKERS_BUSY = "all-workers-busy"
+UNSEEN_WAITS = "unseen-waits"
+STARVED_WORKERS = "starved-workers"
+DEPENDENCIES = "dependencies"
+STEADY = "steady"
 
 
 @dataclass(frozen=True)
 class Applied:
-    """A transaction on a worker. Times are seconds from the start of its timeline."""
+    """This is a transaction on a worker. Times are seconds from the start of its timeline."""
 
     worker: int  # counted from 0
     start: float  # the earliest that it can have started: a log shows only commits
@@ -34,7 +48,7 @@ class WorkerTimeline:
 
 @dataclass(frozen=True)
 class Share:
-    """A reason, and its part of the time in which the lag built up."""
+    """A reason has this part of the time in which the lag built up."""
 
     reason: str
     table: str | None
@@ -43,16 +57,17 @@ class Share:
 
 @dataclass(frozen=True, kw_only=True)
 class Incident:
-    """A stretch above the acceptable lag or, for a live replica, this moment."""
+    """This is a stretch above the acceptable lag or, for a live replica, this moment."""
 
     start: str | None
     end: str | None
     peak_lag_seconds: float | None
-    reason: str | None  # None only for a live replica with which all is well
+    reason: str | None = None  # None only for a live replica with which all is well
     table: str | None = None
     gtid: str | None = None  # the transaction to blame, or the first of them
     certain: bool = True
     steps: list[Step] = field(default_factory=list)
+    undo: list[Step] = field(default_factory=list)
     title: str = ""  # the reason in a few words, such as "a hot row in shop.stock"
     evidence: list[str] = field(default_factory=list)  # whole sentences
     remedy: str = ""
@@ -70,8 +85,40 @@ class Incident:
 
 
 @dataclass(frozen=True)
+class Holder:
+    """The applier waits for this session's lock."""
+
+    connection: int | None  # None for a prepared XA transaction, whose session has gone
+    user: str | None = None
+    host: str | None = None
+    idle: bool | None = None
+    seconds: int | None = None  # in its present state
+    rows_changed: int | None = None  # and not yet committed
+    statement: str | None = None  # only with --show-values
+
+
+@dataclass(frozen=True)
+class Unseen:
+    what: str
+    remedy: str
+    sql: str | None  # the GRANT or other statement that would show it, for an administrator to run
+
+
+@dataclass(frozen=True, kw_only=True)
+class Now(Incident):
+    """`start` and `end` are those of the samples, and `title` is the answer in a whole sentence."""
+
+    lag_seconds: float | None = None
+    channel: str = ""
+    workers: int = 1
+    error_number: int | None = None
+    holders: list[Holder] = field(default_factory=list)
+    unseen: list[Unseen] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
 class OriginLag:
-    """Of the transactions that began on one server."""
+    """These figures are of the transactions that began on one server."""
 
     server_id: int
     transactions: int
@@ -103,7 +150,7 @@ class Lag:
     origins: list[OriginLag] = field(default_factory=list)
     lag: list[LagPoint] = field(default_factory=list)  # the highest of each period
     incidents: list[Incident] = field(default_factory=list)  # in order of time
-    now: Incident | None = None
+    now: Now | None = None
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 

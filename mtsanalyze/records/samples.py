@@ -1,9 +1,9 @@
-"""What was read from a live replica over a few seconds, in the same terms for every server version."""
+"""These records hold a few seconds of samples of a live replica, in the same terms for every server version."""
 
 from dataclasses import dataclass, field
 
 from mtsanalyze.mysql import thread_states
-from mtsanalyze.records.now import Holder, Unseen
+from mtsanalyze.records.lag import Holder, Unseen
 from mtsanalyze.records.settings import Filters
 
 Place = tuple[str, int]  # a file and an offset in the source's logs
@@ -23,7 +23,7 @@ class Failure:
 
 @dataclass(frozen=True, kw_only=True)
 class Channel:
-    """A row of SHOW REPLICA STATUS."""
+    """This is a row of SHOW REPLICA STATUS."""
 
     name: str = ""
     source_server_id: int = 0  # 0 until it has connected
@@ -51,7 +51,7 @@ class Channel:
 
 @dataclass(frozen=True, kw_only=True)
 class Worker:
-    """A thread that applies transactions: a worker or, where there are none, the SQL thread."""
+    """This thread applies transactions. It is a worker or, where there are none, the SQL thread."""
 
     state: str
     channel: str | None = None  # None where the server does not say
@@ -78,11 +78,12 @@ class LockWait:
     table: Table | None = None
     holders: tuple[Holder, ...] = ()
     queued: tuple[Holder, ...] = ()  # sessions that wait for the holders too, ahead of the applier
+    lasts: bool = True  # it was still waiting at the last readings
     is_exact: bool = True  # otherwise the holders are only those that it could be
 
 
 @dataclass(frozen=True, kw_only=True)
-class Sample:
+class StatusSample:
     seconds: float  # since the first
     channels: list[Channel]
     workers: list[Worker] = field(default_factory=list)
@@ -92,7 +93,7 @@ class Sample:
 
 @dataclass(frozen=True, kw_only=True)
 class Receipts:
-    """Of one channel's receiver."""
+    """These times are of one channel's receiver."""
 
     late_seconds: float | None = None  # how long after its commit the last transaction arrived
     silent_seconds: float | None = None  # since a transaction or a heartbeat did
@@ -101,8 +102,8 @@ class Receipts:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Work:
-    """What the server did during the samples. None is what it did not show."""
+class ServerWork:
+    """The server did this much during the samples. None is what it did not show."""
 
     rows_read: int = 0  # by scanning a table or walking an index
     rows_changed: int = 0
@@ -119,8 +120,8 @@ class Observation:
     version: str
     variables: dict[str, str]  # with "replica" and "source" in their names, whatever the version
     began: int  # in microseconds since 1970, by the replica's clock
-    samples: list[Sample]
-    work: Work = Work()
+    samples: list[StatusSample]
+    work: ServerWork = ServerWork()
     receipts: dict[str, Receipts] = field(default_factory=dict)  # by channel
     sees_row_locks: bool = True
     unseen: list[Unseen] = field(default_factory=list)

@@ -1,4 +1,4 @@
-"""The sentences about a replica's lag that the terminal and the page share."""
+"""The terminal and the page share these sentences about a replica's lag."""
 
 from mtsanalyze.records.lag import REPLICA_STALL, Incident, Lag
 from mtsanalyze.records.summary import Step
@@ -47,14 +47,8 @@ def title(incident: Incident) -> str:
     return incident.title if incident.certain or is_stall(incident) else f"{incident.title} (a guess)"
 
 
-def seconds_of(incident: Incident) -> float | None:
-    if not incident.start or not incident.end:
-        return None
-    return (say.parsed(incident.end) - say.parsed(incident.start)).total_seconds()
-
-
 def lasted(incident: Incident) -> str:
-    length = duration(seconds_of(incident))
+    length = duration(incident.seconds)
     return f"{length} so far" if incident.ongoing else length
 
 
@@ -66,7 +60,7 @@ def transaction(incident: Incident) -> str:
 
 
 def shares(incident: Incident) -> str:
-    """Empty if there is only one reason."""
+    """This is empty if there is only one reason."""
     if len(incident.shares) < 2:
         return ""
     return ", ".join(
@@ -76,12 +70,12 @@ def shares(incident: Incident) -> str:
 
 
 def further_steps(incident: Incident) -> list[Step]:
-    """Those that do not just repeat the remedy."""
+    """Leave out a step that just repeats the remedy."""
     return [step for step in incident.steps if step.sql or not incident.remedy.lower().endswith(step.text.lower())]
 
 
 def worst_of_each_kind(found: Lag) -> list[Incident]:
-    """The worst first. Others with the same reason and table would only repeat its steps."""
+    """The worst comes first. Others with the same reason and table would only repeat its steps."""
     kinds: dict[tuple[str | None, str | None], Incident] = {}
     for incident in sorted(found.incidents, key=lambda each: -(each.peak_lag_seconds or 0)):
         kinds.setdefault((incident.reason, incident.table), incident)

@@ -1,4 +1,4 @@
-"""What `watch` and `lag` found, as Prometheus metrics. docs/monitoring.md explains each.
+"""This gives what `watch` and `lag` found as Prometheus metrics. docs/monitoring.md explains each.
 
 A label's values come from a fixed list and never from a log, so the number of series cannot grow. A figure that is not
 known has no sample.
@@ -9,21 +9,17 @@ from collections.abc import Iterable, Iterator, Mapping
 from prometheus_client import Metric
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 
-from mtsanalyze.advice.catalogue import CAUSES
-from mtsanalyze.records import lag, now
-from mtsanalyze.records.lag import Incident, Lag
+from mtsanalyze.advice.lag import REPORTED_NAMES
+from mtsanalyze.records.causes import CAUSES, UNKNOWN
+from mtsanalyze.records.lag import Lag
 from mtsanalyze.records.results import Snapshot
 from mtsanalyze.records.summary import microseconds_of
 
 _PREFIX = "mtsanalyze_"
-_UNKNOWN = "unknown"
-_OF_INCIDENTS = (lag.TABLE_SCAN, lag.TOO_FEW_WORKERS, lag.SLOW_APPLY, lag.REPLICA_STALL)
-_OF_THE_MOMENT = (*now.BLOCKING, now.FSYNC, now.COLD_READS)
-REASONS = tuple(dict.fromkeys((*CAUSES, *_OF_INCIDENTS, *_OF_THE_MOMENT)))
 
 
 class Families:
-    """Makes the metrics of one command on one target. Those two labels keep the text files of one host apart."""
+    """This makes the metrics of one command on one target. Those two labels keep the text files of one host apart."""
 
     def __init__(self, command: str, target: str) -> None:
         self._labels = {"command": command, "target": target}
@@ -56,7 +52,8 @@ class Families:
             yield self._by("cause", "time_lost_ratio", "The estimated share of apply time that a cause costs.", lost)
 
     def of_lag(self, found: Lag) -> Iterator[Metric]:
-        yield from self._gauge("lag_seconds", "The lag now or, from logs, of the last transaction.", _latest_lag(found))
+        latest = found.now.lag_seconds if found.now else found.last_lag_seconds
+        yield from self._gauge("lag_seconds", "The lag now or, from logs, of the last transaction.", latest)
         yield from self._gauge("acceptable_lag_seconds", "The value of --max-lag.", found.max_lag_seconds)
         yield from self._gauge(
             "baseline_lag_seconds", "The lag that a delay or a clock's skew explains.", found.explained_lag_seconds
@@ -67,10 +64,11 @@ class Families:
             "last_applied_timestamp_seconds", "When the last transaction was applied.", _seconds_of(found.last_time)
         )
         if found.now or found.transactions:
-            present = _summed(REASONS, ((reason, 1) for reason in _present_reasons(found)))
+            ongoing = [found.now] if found.now else [each for each in found.incidents if each.ongoing]
+            present = _summed(REPORTED_NAMES, ((each.reason, 1) for each in ongoing if each.reason))
             yield self._by("reason", "lag_reason", "1 for the reason why the replica is behind.", present)
         if found.transactions:
-            lasted = _summed(REASONS, ((each.reason or _UNKNOWN, _length(each)) for each in found.incidents))
+            lasted = _summed(REPORTED_NAMES, ((each.reason or UNKNOWN, each.seconds) for each in found.incidents))
             yield self._by("reason", "incident_seconds", "The time above the acceptable lag in the logs read.", lasted)
 
     def _gauge(self, name: str, help: str, value: float | None) -> Iterator[Metric]:
@@ -90,24 +88,9 @@ def _summed(names: Iterable[str], values: Iterable[tuple[str, float]]) -> dict[s
     """Every name is there, so that a series does not vanish when its cause does."""
     sums = dict.fromkeys(names, 0.0)
     for name, value in values:
-        sums[name if name in sums else _UNKNOWN] += value
+        sums[name if name in sums else UNKNOWN] += value
     return sums
-
-
-def _latest_lag(found: Lag) -> float | None:
-    return found.now.lag_seconds if isinstance(found.now, now.Now) else found.last_lag_seconds
-
-
-def _present_reasons(found: Lag) -> list[str]:
-    present = [found.now] if found.now else [each for each in found.incidents if each.ongoing]
-    return [each.reason for each in present if each.reason]
 
 
 def _seconds_of(time: str | None) -> float | None:
     return microseconds_of(time) / 1e6 if time else None
-
-
-def _length(incident: Incident) -> float:
-    if not (incident.start and incident.end):
-        return 0
-    return (microseconds_of(incident.end) - microseconds_of(incident.start)) / 1e6

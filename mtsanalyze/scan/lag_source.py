@@ -1,18 +1,17 @@
-"""Finding a replica's transactions in its sources' logs, which are read once, and only as far as an incident."""
+"""This finds a replica's transactions in its sources' logs, which are read once, and only as far as an incident."""
 
 from collections.abc import Generator, Sequence
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
 
 from mtsanalyze.logs.find.streams import Stream
-from mtsanalyze.model.causes.attribution import KnownSource
 from mtsanalyze.model.lag.waits import Upstream
 from mtsanalyze.model.piece import MOST_ROWS, Piece
 from mtsanalyze.model.selection import Selection
-from mtsanalyze.mysql.server_versions import mysql_version
 from mtsanalyze.scan import ranges, rows
-from mtsanalyze.scan.rows import Remarks, Scan
+from mtsanalyze.scan.rows import Remarks, Scan, Server
 from mtsanalyze.support import arrays
 from mtsanalyze.support.compiled import Ints
 
@@ -21,15 +20,11 @@ _MOST_HELD = 2 * MOST_ROWS
 
 class SourceLogs:
     def __init__(self, streams: Sequence[Stream], scan: Scan) -> None:
-        self._remarks = Remarks([])
-        self._cursors = [_Cursor(stream, scan, self._remarks) for stream in streams]
-
-    @property
-    def warnings(self) -> list[str]:
-        return self._remarks.warnings
+        self.remarks = Remarks([])
+        self._cursors = [_Cursor(stream, scan, self.remarks) for stream in streams]
 
     def matching(self, piece: Piece, needed: Ints) -> Upstream | None:
-        """From the source that has the `needed` rows. A transaction is known by its original commit time."""
+        """Take the source that has the `needed` rows. A transaction is known by its original commit time."""
         original = piece.ints("original_commit_time")
         for cursor in self._cursors:
             if found := cursor.matching(original, needed):
@@ -60,19 +55,16 @@ class _Cursor:
         is_there = theirs[places] == original
         if not is_there[needed].all():
             return None
-        log = self._stream.logs[-1]
-        version = log.source_version or log.server_version
-        known = KnownSource(
-            mysql_version(version), log.tracking.policy, log.tracking.history_size, policy_certain=False
-        )
-        return Upstream(piece, places, is_there, known, version)
+        server = Server.of(self._stream.series()[-1])
+        known = replace(self._scan.known_source(server), policy_certain=False)
+        return Upstream(piece, places, is_there, known, server.version)
 
     def close(self) -> None:
         if self._batches:
             self._batches.close()
 
     def _advance(self, first: int, last: int) -> None:
-        """Until the batches that are held span those times."""
+        """Read on until the batches that are held span those times."""
         if self._batches is None:
             series = ranges.needed(self._stream.series(), Selection(start_time=first), self._scan.reading.follows_ddl)
             self._batches = rows.in_order(self._stream.name, series, self._scan, self._remarks)

@@ -14,8 +14,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from benchmarks import tools
 from mtsanalyze.cli import metrics
-from mtsanalyze.records.lag import Incident, Lag
-from mtsanalyze.records.now import Now
+from mtsanalyze.records.lag import Incident, Lag, Now
 from mtsanalyze.records.results import Snapshot
 from mtsanalyze.records.summary import Calibration, Costs
 from mtsanalyze.saved import documents

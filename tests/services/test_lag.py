@@ -8,8 +8,7 @@ import pytest
 import mtsanalyze
 from benchmarks import tools
 from benchmarks.servers import Server
-from mtsanalyze.api import now
-from mtsanalyze.logs.live import tail
+from mtsanalyze.logs.live import sampling, tail
 from tests.conftest import cli, rows_of
 
 WAITING = "SELECT 1 FROM performance_schema.threads WHERE processlist_state = 'Waiting for table metadata lock'"
@@ -28,7 +27,7 @@ def servers():
 
 @pytest.fixture(autouse=True)
 def short_samples(monkeypatch):
-    monkeypatch.setattr(now, "SAMPLE_SECONDS", 1.0)
+    monkeypatch.setattr(sampling, "SAMPLE_SECONDS", 1.0)
 
 
 def pay(source, count):

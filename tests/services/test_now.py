@@ -1,4 +1,4 @@
-"""Each reason, staged on a real replica. MTS_TEST_VERSIONS names other servers to run them on."""
+"""Each reason is staged on a real replica. MTS_TEST_VERSIONS names other servers to run them on."""
 
 import contextlib
 import os
@@ -12,20 +12,25 @@ from pathlib import Path
 import pytest
 
 from benchmarks import tools
-from benchmarks.servers import MARIADB, Server
+from benchmarks.servers import MARIADB, Server, versions
 from mtsanalyze import Input, MtsError
-from mtsanalyze.api import now as api
+from mtsanalyze.diagnosis import now
+from mtsanalyze.logs.live import sampling
 from tests.conftest import cli
 from tests.services.conftest import Proxy
 from tests.services.test_live import url
 
-VERSIONS = os.environ.get("MTS_TEST_VERSIONS", f"8.4.2,{MARIADB}").split(",")
+VERSIONS = versions("8.4.2")
 WORKERS = 4
 START_BY_NAME = r"START \w+ (?:'' \w+_THREAD|\w+_THREAD FOR CHANNEL '')"
 UNLOGGED = "SET sql_log_bin = 0"
 AS_TEXT = "SET binlog_format = STATEMENT"
 LONG_AGO = "SET timestamp = UNIX_TIMESTAMP() - 100"
 PAUSE = "global.min_examined_row_limit"  # a variable that does nothing here, and that needs no lock to change
+AT_WORK = (
+    "(user = 'system user' OR command LIKE 'Slave%' OR info LIKE '%SLEEP(0.05)') AND state NOT RLIKE "
+    "'Waiting for (an event from|work from|master|source|the next)|has read all|Reading event|Queueing'"
+)
 TABLES = [
     "CREATE TABLE app.items (id INT PRIMARY KEY, n INT)",
     "CREATE TABLE app.fresh (id INT PRIMARY KEY, n INT)",
@@ -37,6 +42,15 @@ TABLES = [
     "INSERT INTO app.keyless SELECT a.n + 40 * b.n + 1600 * c.n, 0 FROM app.digits a, app.digits b, app.digits c",
     "INSERT INTO app.cold SELECT a.n + 40 * b.n, 0, REPEAT('x', 7000) FROM app.digits a, app.digits b",
 ]
+
+
+def diagnosed(server, user="root", show_values=False):
+    seen = sampling.observe(url(server, user), Input(show_values=show_values))
+    return now.of_replica(seen, max_lag=0.5, platform="self-managed")
+
+
+def at_once():
+    return True
 
 
 class Stage:
@@ -76,17 +90,20 @@ class Stage:
         self.source.run_clients(clients, lambda client: [LONG_AGO, *script(client)])
         self.admin("START REPLICA SQL_THREAD")
 
-    def now(self, reason, user="root", **options):
-        """The diagnosis once the staged state has set in, with every statement of its steps run."""
-        seen = []
+    def is_at_work(self):
+        """The receiver has all that the source wrote, and a thread of the applier has begun on it."""
+        row = self.admin("SHOW REPLICA STATUS")[0]
+        status = {name.replace("Master", "Source"): value for name, value in row.items()}
+        last = self.source.run("SHOW BINARY LOGS")[-1]
+        threads = self.replica.run(f"SELECT 1 FROM information_schema.processlist WHERE {AT_WORK}")
+        received = status["Source_Log_File"], status["Read_Source_Log_Pos"]
+        return threads and received == (last["Log_name"], last["File_size"])
 
-        def has_set_in():
-            seen.append(api.now(url(self.replica, user), **{"max_lag": 0.5, **options}))
-            return seen[-1].reason == reason or len(seen) == 4
-
-        tools.wait_until(has_set_in, reason)
-        found = seen[-1]
-        assert found.reason == reason, [(each.title, each.evidence) for each in seen]
+    def now(self, reason, user="root", once=None, **options):
+        """One diagnosis, made once the server shows that the scene has set in. Every statement of its steps is run."""
+        tools.wait_until(once or self.is_at_work, "the scene")
+        found = diagnosed(self.replica, user, **options)
+        assert found.reason == reason, (found.title, found.evidence)
         for step in found.steps:
             if step.sql:
                 assert re.match("SELECT|SHOW|XA RECOVER", step.sql)
@@ -133,7 +150,7 @@ def servers(request, tmp_path_factory):
 
 @pytest.fixture
 def stage(servers, monkeypatch):
-    monkeypatch.setattr(api, "SAMPLE_SECONDS", 0.8)
+    monkeypatch.setattr(sampling, "SAMPLE_SECONDS", 0.8)
     yield servers
     servers.settle()
 
@@ -154,11 +171,11 @@ def last_gtid(stage):
 def test_all_is_well_and_nothing_is_changed(stage):
     written = stage.replica.variable("gtid_binlog_pos" if stage.is_mariadb else "gtid_executed")
     stage.session("BEGIN", "SELECT * FROM app.items FOR UPDATE")  # in nobody's way
-    found = stage.now(None)
+    found = stage.now(None, once=at_once)
     assert (found.lag_seconds, found.workers, found.steps, found.unseen) == (0, WORKERS, [], [])
     assert stage.replica.variable("gtid_binlog_pos" if stage.is_mariadb else "gtid_executed") == written
     with pytest.raises(MtsError, match="is not a replica"):
-        api.now(url(stage.source))
+        diagnosed(stage.source)
 
 
 def test_lock_tables_and_what_would_show_its_holder(stage):
@@ -227,7 +244,7 @@ def test_each_grant_shows_more(stage):
     holder = stage.session("BEGIN", "SELECT * FROM app.items WHERE id = 2 FOR UPDATE")
     stage.source.run(LONG_AGO, "UPDATE app.items SET n = n + 1 WHERE id = 2")
     with pytest.raises(MtsError, match="SLAVE MONITOR" if stage.is_mariadb else "REPLICATION CLIENT") as refused:
-        api.now(url(stage.replica, "watcher"))
+        diagnosed(stage.replica, "watcher")
     stage.replica.run(UNLOGGED, re.search(r"Run (GRANT .*)\.$", str(refused.value))[1])
     blind = stage.now("lock", "watcher")
     assert (blind.certain, blind.holders, len(blind.unseen)) == (False, [], 2)
@@ -239,8 +256,8 @@ def test_each_grant_shows_more(stage):
 def test_an_applier_that_failed_keeps_the_rows_values_to_itself(stage):
     stage.replica.run(UNLOGGED, "INSERT INTO app.fresh VALUES (424242, 0)")
     stage.source.run("INSERT INTO app.fresh VALUES (424242, 0)")
-    found = stage.now("applier-stopped")
-    in_full = stage.now("applier-stopped", input=Input(show_values=True))
+    found = stage.now("applier-stopped", once=lambda: stage.status("Replica_SQL_Running") == "No")
+    in_full = stage.now("applier-stopped", once=at_once, show_values=True)
     stage.replica.run(UNLOGGED, "DELETE FROM app.fresh WHERE id = 424242")
     assert (found.error_number, found.table, found.gtid) == (1062, "app.fresh", last_gtid(stage))
     assert found.lag_seconds is None
@@ -254,7 +271,7 @@ def test_an_applier_that_failed_keeps_the_rows_values_to_itself(stage):
 def test_a_thread_that_someone_stopped(stage, thread, reason):
     stage.admin(f"STOP REPLICA {thread}_THREAD")
     stage.source.run("UPDATE app.items SET n = n + 1 WHERE id = 1")
-    found = stage.now(reason)
+    found = stage.now(reason, once=at_once)
     assert (found.error_number, found.lag_seconds) == (None, None)
     stage.follow(found, START_BY_NAME)
     stage.replica.catch_up(stage.source, 20)
@@ -267,8 +284,15 @@ def change_source(stage, options):
 def test_a_receiver_that_cannot_connect(stage):
     change_source(stage, "SOURCE_USER='nobody'")
     stage.sessions.callback(change_source, stage, "SOURCE_USER='root'")
-    tools.wait_until(lambda: stage.status("Last_IO_Errno"), "the receiver's error")
-    assert stage.now("receiver").error_number == stage.status("Last_IO_Errno")
+    found = stage.now("receiver", once=lambda: stage.status("Last_IO_Errno"))
+    assert found.error_number == stage.status("Last_IO_Errno")
+
+
+def receipt(stage, earlier, later):
+    """Give the whole seconds between two of the receiver's times."""
+    table = "performance_schema.replication_connection_status"
+    (row,) = stage.replica.run(f"SELECT TIMESTAMPDIFF(SECOND, {earlier}, {later}) AS seconds FROM {table}")
+    return row["seconds"] or 0
 
 
 def test_a_source_that_has_gone_silent(stage):
@@ -276,10 +300,13 @@ def test_a_source_that_has_gone_silent(stage):
         pytest.skip("only MySQL 8.0 and later show when the last heartbeat came")
     change_source(stage, "SOURCE_HEARTBEAT_PERIOD=0.2")
     stage.sessions.callback(change_source, stage, "SOURCE_HEARTBEAT_PERIOD=30")
-    stage.now(None)
+    stage.now(None, once=lambda: stage.status("Replica_IO_Running") == "Yes")
     os.kill(stage.source.pid, signal.SIGSTOP)
     stage.sessions.callback(os.kill, stage.source.pid, signal.SIGCONT)
-    assert "heard nothing" in stage.now("receiver").title
+    assert (
+        "heard nothing"
+        in stage.now("receiver", once=lambda: receipt(stage, "last_heartbeat_timestamp", "NOW()") >= 2).title
+    )
 
 
 class SlowNetwork(Proxy):
@@ -297,7 +324,8 @@ def test_a_slow_network(stage):
     change_source(stage, f"SOURCE_PORT={network.port}")
     stage.sessions.callback(change_source, stage, f"SOURCE_PORT={stage.source.port}")
     stage.source.run(*["UPDATE app.items SET n = n + 1 WHERE id = 1"] * 500)
-    found = stage.now("receiver")
+    times = "last_queued_transaction_immediate_commit_timestamp", "last_queued_transaction_end_queue_timestamp"
+    found = stage.now("receiver", once=lambda: receipt(stage, *times) >= 1)
     assert ("after their commit" in found.title, found.certain) == (True, False)
 
 
@@ -324,7 +352,7 @@ def test_a_delay(stage):
     change_source(stage, "SOURCE_DELAY=3600")
     stage.sessions.callback(change_source, stage, "SOURCE_DELAY=0")
     stage.source.run("UPDATE app.items SET n = n + 1 WHERE id = 1")
-    assert "3,600 s" in stage.now("delayed").title
+    assert "3,600 s" in stage.now("delayed", once=lambda: stage.status("SQL_Remaining_Delay")).title
 
 
 def test_retries(stage):
@@ -448,10 +476,10 @@ def test_several_channels(stage):
         stage.sessions.callback(
             stage.admin, "STOP REPLICA FOR CHANNEL 'other'", "RESET REPLICA ALL FOR CHANNEL 'other'"
         )
-    found = stage.now("applier-stopped")
+    found = stage.now("applier-stopped", once=at_once)
     assert (found.channel, found.evidence[-1].endswith("'': The replica is keeping up.")) == ("other", True)
     stage.follow(found, r"START \w+ (?:'other' SQL_THREAD|SQL_THREAD FOR CHANNEL 'other')")
-    assert stage.now("receiver").channel == "other"
+    assert stage.now("receiver", once=at_once).channel == "other"
     for logs in url(stage.source), stage.source.data / "binlog.index":
         own = cli("analyze", logs, "--replica", url(stage.replica), "--format", "json").json["replica"]
         assert (own["channel"], own["reason"], own["blocked"]) == ("", None, False)

@@ -7,7 +7,7 @@ from typing import Any
 from mtsanalyze.logs.live.connection import Connection, Denied
 from mtsanalyze.mysql import server_versions
 from mtsanalyze.mysql.gtid_set import GtidSet
-from mtsanalyze.records.samples import Channel, Failure, Observation, Sample
+from mtsanalyze.records.samples import Channel, Failure, Observation
 from mtsanalyze.records.settings import DATABASE, LOGICAL_CLOCK, Filters
 from mtsanalyze.records.summary import LiveSettings
 from mtsanalyze.support.errors import MtsError
@@ -62,11 +62,6 @@ def read(connection: Connection, show_values: bool = False) -> list[Channel]:
     if not statuses:
         raise MtsError(f"{connection.account.label} is not a replica. Give a replica's address.")
     return [_channel(status, show_values) for status in statuses]
-
-
-def settings(version: str, variables: dict[str, str], channel: Channel) -> LiveSettings:
-    samples = [Sample(seconds=0, channels=[channel])]
-    return settings_of(Observation(version=version, variables=variables, began=0, samples=samples), channel.name)
 
 
 def settings_of(observation: Observation, name: str) -> LiveSettings:

@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass
 
 from mtsanalyze.logs.live.probe import Probe, listed
-from mtsanalyze.records.samples import Work
+from mtsanalyze.records.samples import ServerWork
 
 _READS = ("Handler_read_rnd_next", "Handler_read_next")
 _CHANGES = ("Handler_write", "Handler_update", "Handler_delete")
@@ -54,11 +54,11 @@ def read(probe: Probe) -> Counters:
     )
 
 
-def work_between(before: Counters, after: Counters) -> Work:
+def work_between(before: Counters, after: Counters) -> ServerWork:
     by_thread = bool(before.of_workers and after.of_workers)
     status = Counter({name: max(0, count - before.status[name]) for name, count in after.status.items()})
     rows = after.of_workers - before.of_workers if by_thread else status
-    return Work(
+    return ServerWork(
         rows_read=sum(rows[name] for name in _READS),
         rows_changed=sum(rows[name] for name in _CHANGES),
         rows_are_the_appliers=by_thread,

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from mtsanalyze.logs.live.probe import Probe, Row, listed
 from mtsanalyze.mysql import metadata_locks, thread_states
-from mtsanalyze.records.now import Holder
+from mtsanalyze.records.lag import Holder
 from mtsanalyze.records.samples import ROW, LockWait, Table, Worker
 
 _MOST_HOLDERS = 20

@@ -6,7 +6,7 @@ from typing import Any
 
 from mtsanalyze.logs.live.connection import Connection, ConnectionLost, Denied, TooSlow
 from mtsanalyze.mysql import server_versions
-from mtsanalyze.records.now import Unseen
+from mtsanalyze.records.lag import Unseen
 from mtsanalyze.support.errors import MtsError
 
 Row = dict[str, Any]

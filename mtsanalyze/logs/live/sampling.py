@@ -1,16 +1,19 @@
-"""Watching a replica for a few seconds. It only reads, and judges nothing."""
+"""This watches a replica for a few seconds. It only reads, and judges nothing."""
 
 import contextlib
 import time
 from dataclasses import replace
 
 from mtsanalyze.logs.live import channels, counters, locks, workers
-from mtsanalyze.logs.live.account import Account
+from mtsanalyze.logs.live.account import account_of
 from mtsanalyze.logs.live.connection import Connection
 from mtsanalyze.logs.live.probe import Probe
 from mtsanalyze.mysql import server_versions
-from mtsanalyze.records.samples import Channel, Observation, Receipts, Sample, server_workers
+from mtsanalyze.records.samples import Channel, Observation, Receipts, StatusSample, server_workers
+from mtsanalyze.records.settings import Input, Login
 
+SAMPLE_SECONDS = 5.0
+_TIMEOUT = 8  # someone is waiting for the answer
 _SAMPLES = 50
 _READINGS_OF_LOCKS = 5
 _LEAST_PAUSE = 0.02  # which a slow server gets too
@@ -37,15 +40,16 @@ _RECEIPTS = """
     JOIN performance_schema.threads USING (thread_id)"""
 
 
-def observe(account: Account, seconds: float, show_values: bool = False) -> Observation:
-    with contextlib.closing(Connection(account)) as connection:
+def observe(url: str, input: Input) -> Observation:
+    login = replace(input.login, timeout=_TIMEOUT) if input.login.timeout == Login().timeout else input.login
+    with contextlib.closing(Connection(account_of(url, login))) as connection:
         is_applying = any(channel.applying for channel in channels.read(connection))
         variables = channels.variables(connection)
-        probe = Probe(connection, variables, show_values)
+        probe = Probe(connection, variables, input.show_values)
         probe.change_streams = _change_streams(probe)
         began = int(connection.query(_NOW)[0]["now"])
         before = counters.read(probe)
-        samples = _samples(probe, seconds if is_applying else 0, has_workers=server_workers(variables) > 0)
+        samples = _samples(probe, SAMPLE_SECONDS if is_applying else 0, has_workers=server_workers(variables) > 0)
         after = counters.read(probe)
         samples[-1] = replace(samples[-1], channels=_with_workers_errors(probe, samples[-1].channels))
         return Observation(
@@ -71,7 +75,7 @@ def _change_streams(probe: Probe) -> dict[str, int]:
     return {row["channel"]: row["workers"] or 0 for row in rows or ()}
 
 
-def _samples(probe: Probe, seconds: float, has_workers: bool) -> list[Sample]:
+def _samples(probe: Probe, seconds: float, has_workers: bool) -> list[StatusSample]:
     samples = []
     began = time.monotonic()
     locks_due = 0.0
@@ -86,7 +90,7 @@ def _samples(probe: Probe, seconds: float, has_workers: bool) -> list[Sample]:
             lock_waits, held_by_workers = locks.read(probe, applying)
             locks_due = elapsed + seconds / _READINGS_OF_LOCKS
         samples.append(
-            Sample(
+            StatusSample(
                 seconds=elapsed,
                 channels=status,
                 workers=applying,

@@ -1,1 +1,4 @@
-"""A replica's own binary log: the lag that it had, and why. docs/lag.md has the reasoning."""
+"""This package measures a replica's lag in its own binary log, and shares each rise of it out among reasons.
+
+`survey.py` names the steps, and is the place to begin. docs/lag.md has the reasoning.
+"""

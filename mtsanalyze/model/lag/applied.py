@@ -1,4 +1,4 @@
-"""What a replica's own binary log shows of its applier: when each transaction committed, and on which worker."""
+"""A replica's own binary log shows when each transaction committed, and on which worker."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -6,12 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from mtsanalyze.model.piece import NOTHING, Piece
+from mtsanalyze.model.lag.constants import OVERTAKEN
+from mtsanalyze.model.piece import NOTHING, Piece, look_up, previous_alike
 from mtsanalyze.model.replica.simulation import awaited_rows
 from mtsanalyze.support import arrays
 from mtsanalyze.support.compiled import Flags, Ints
-
-_OVERTAKEN = 500_000  # microseconds
 
 
 @dataclass(frozen=True)
@@ -26,10 +25,10 @@ class AppliedLog:
     workers: int | None
 
     def starts(self, arrival: Ints) -> Ints:
-        """The earliest that each can have started: it has arrived, what it awaits has committed, its worker is free."""
-        settled = np.append(np.maximum.accumulate(self.commit), 0)  # NOTHING reads the 0
-        worker_free = np.append(self.commit, 0)[self.previous]
-        return np.minimum(np.maximum.reduce([arrival, settled[self.awaits], worker_free]), self.commit)
+        """Each can start once it has arrived, what it awaits has committed, and its worker is free."""
+        awaited = look_up(np.maximum.accumulate(self.commit), self.awaits, 0)
+        worker_free = look_up(self.commit, self.previous, 0)
+        return np.minimum(np.maximum.reduce([arrival, awaited, worker_free]), self.commit)
 
 
 def applied_of(piece: Piece, workers: int | None = None) -> AppliedLog:
@@ -40,7 +39,7 @@ def applied_of(piece: Piece, workers: int | None = None) -> AppliedLog:
         original=piece.ints("original_commit_time"),
         awaits=awaited_rows(piece),
         thread=thread,
-        previous=_previous_of_each(thread),
+        previous=np.where(thread == NOTHING, NOTHING, previous_alike(thread)),
         workers=workers or count_workers(piece),
     )
 
@@ -51,7 +50,7 @@ def is_applied(commit: Ints, original: Ints) -> Flags:
 
 
 def applied_only(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-    """Without the replica's own writes, and without what has no original commit time."""
+    """Leave out the replica's own writes, and what has no original commit time."""
     for batch in batches:
         kept = is_applied(arrays.ints_of(batch["commit_time"]), arrays.ints_of(batch["original_commit_time"]))
         if kept.all():
@@ -66,7 +65,7 @@ def worker_threads(piece: Piece) -> Ints:
 
 
 def count_workers(piece: Piece) -> int | None:
-    """The most threads that were in use at one time. A worker that never got work leaves no trace.
+    """Count the most threads that were in use at one time. A worker that never got work leaves no trace.
 
     A restarted applier has new threads, and a statement changes its worker's id. So a thread counts only from its
     first transaction to its last, and afresh after each statement.
@@ -83,7 +82,7 @@ def count_workers(piece: Piece) -> int | None:
 
 
 def lifetimes(threads: Ints) -> tuple[Ints, Ints]:
-    """The first and the last place of each distinct thread."""
+    """Give the first and the last place of each distinct thread."""
     order = np.argsort(threads, kind="stable")
     begins = np.flatnonzero(np.diff(threads[order], prepend=NOTHING - 1))
     ends = np.append(begins[1:], len(order)) - 1
@@ -91,7 +90,7 @@ def lifetimes(threads: Ints) -> tuple[Ints, Ints]:
 
 
 def channels(piece: Piece) -> list[Flags]:
-    """The rows of each replication channel. Origins that share a worker came through one, as in a chain.
+    """Give the rows of each replication channel. Origins that share a worker came through one, as in a chain.
 
     Workers of two channels can log the same thread id, that of a client on each source. So origins of which one
     goes on while the other waits are kept apart even then.
@@ -115,18 +114,10 @@ def channels(piece: Piece) -> list[Flags]:
 
 
 def _overtake(piece: Piece, some: Flags, others: Flags) -> bool:
-    """Whether one of some commits right after a much younger one of the others, or the reverse, skew or no skew."""
+    """Say whether one of either kind commits right after a much younger one of the other, skew or no skew."""
     original = piece.ints("original_commit_time")
     lag = piece.ints("commit_time") - original
     skew = np.where(some, lag[some].min(), lag[others].min())
     rows = np.flatnonzero(some | others)
     older_by = -np.maximum(np.diff(original[rows]), np.diff((original + skew)[rows]))
-    return bool(((older_by > _OVERTAKEN) & np.diff(some[rows])).any())
-
-
-def _previous_of_each(thread: Ints) -> Ints:
-    order = np.argsort(thread, kind="stable")
-    follows = thread[order[1:]] == thread[order[:-1]]
-    previous = np.full(len(thread), NOTHING)
-    previous[order[1:][follows]] = order[:-1][follows]
-    return np.where(thread == NOTHING, NOTHING, previous)
+    return bool(((older_by > OVERTAKEN) & np.diff(some[rows])).any())

@@ -1,4 +1,4 @@
-"""The part of the lag that is no fault: SOURCE_DELAY, or a difference between two clocks.
+"""The floor is the part of the lag that is not the applier's doing: SOURCE_DELAY, or a difference between two clocks.
 
 A replica that is merely behind gains or loses ground. Only those two keep its lag coming back to one level.
 """
@@ -8,25 +8,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mtsanalyze.model.lag.chart import Extremes
-from mtsanalyze.model.lag.timing import SECOND
+from mtsanalyze.model.lag import constants
+from mtsanalyze.model.lag.constants import CLOCK_STEP, DELAY_ROUNDING, LEAST_LASTING, SECOND
+from mtsanalyze.model.lag.figures import Extremes
 from mtsanalyze.support.compiled import Flags, Ints
-
-# A delayed replica rounds a commit time up to the second, and then sleeps for whole seconds.
-DELAY_ROUNDING = 2 * SECOND
-
-_LEVEL = SECOND // 20
-_LEAST_LASTING = 3 * SECOND
-_LONG_LASTING = 60 * SECOND
-_OFTEN = 0.1  # of the periods
-_CLOCK_STEP = SECOND
-_PAUSE = SECOND // 10
-_MOST_SECONDS = 0.3  # of the source's seconds begin with a pause
-_FAR_MORE = 5
 
 
 class Floor(NamedTuple):
-    """In microseconds."""
+    """Its times are in microseconds."""
 
     level: int = 0
     rounding: int = 0  # by which a delay lets the lag rise above its level
@@ -36,7 +25,7 @@ class Floor(NamedTuple):
 
 @dataclass
 class FloorSigns:
-    """Of the transactions that began on one server, between two steps of a clock."""
+    """These signs are of the transactions that began on one server, between two steps of a clock."""
 
     first: int = 0
     jump: int = 0  # of the lag, at the step with which they begin
@@ -50,7 +39,7 @@ class FloorSigns:
         self.lowest.add(commit, lag)
         is_new_second = np.diff(original // SECOND) != 0
         self.steps += np.bincount(is_new_second, minlength=2)
-        self.pauses += np.bincount(is_new_second[np.diff(lag) > _PAUSE], minlength=2)
+        self.pauses += np.bincount(is_new_second[np.diff(lag) > constants.PAUSE], minlength=2)
 
     @property
     def least(self) -> int:
@@ -59,24 +48,24 @@ class FloorSigns:
     def floor(self) -> Floor:
         if self._goes_second_by_second() and self._keeps_within(DELAY_ROUNDING):
             return Floor(self.least, DELAY_ROUNDING)
-        if self.least < 0 or self._keeps_within(_LEVEL):
+        if self.least < 0 or self._keeps_within(constants.ONE_LEVEL):
             return Floor(self.least, is_explained=self.least < 0)
         return Floor()
 
     def _goes_second_by_second(self) -> bool:
         within, between = self.pauses / np.maximum(1, self.steps)
-        is_often = self.pauses[1] >= _LEAST_LASTING // SECOND and between > max(_MOST_SECONDS, _FAR_MORE * within)
-        return bool(is_often and abs(self.least) >= SECOND)
+        is_often = between > max(constants.PAUSING_SECONDS, constants.FAR_MORE_PAUSES * within)
+        return bool(is_often and self.pauses[1] >= LEAST_LASTING // SECOND and abs(self.least) >= SECOND)
 
     def _keeps_within(self, margin: int) -> bool:
         starts = self.lowest.starts
         near = starts[self.lowest.values <= self.least + margin]
-        needed = max(_LEAST_LASTING, margin * 2, min(_LONG_LASTING, int(np.ptp(starts)) // 4))
-        return bool(np.ptp(near) >= needed and len(near) >= _OFTEN * len(starts))
+        needed = max(LEAST_LASTING, margin * 2, min(constants.LONG_LASTING, int(np.ptp(starts)) // 4))
+        return bool(np.ptp(near) >= needed and len(near) >= constants.OFTEN * len(starts))
 
 
 class Floors:
-    """Finds the floors of the transactions that began on one server. Each step of a clock begins a new one."""
+    """This finds the floors of the transactions that began on one server. Each step of a clock begins a new one."""
 
     def __init__(self) -> None:
         self.count = 0
@@ -87,25 +76,27 @@ class Floors:
         last_commit, last_original = self._last or (commit[0], original[0])
         lag = commit - original
         jumps = np.diff(lag, prepend=last_commit - last_original)
-        is_set_back = np.diff(commit, prepend=last_commit) < -_CLOCK_STEP
-        is_set_back |= (np.diff(original, prepend=last_original) < -_CLOCK_STEP) & ~overtaken
-        added = 0
-        for row in np.flatnonzero(is_set_back | (jumps < -_CLOCK_STEP)).tolist():
+        is_set_back = np.diff(commit, prepend=last_commit) < -CLOCK_STEP
+        is_set_back |= (np.diff(original, prepend=last_original) < -CLOCK_STEP) & ~overtaken
+        added = 0  # the rows before this one are in their eras
+        for row in np.flatnonzero(is_set_back | (jumps < -CLOCK_STEP)).tolist():
             era = self._eras[-1]
             era.add(commit[added:row], original[added:row])
             added = row
             # A lag also drops when a backlog ends, but not below zero, nor below the level that a step gave it.
-            is_set_forward = lag[row] < era.least - _CLOCK_STEP and (lag[row] < 0 or era.jump > 0)
+            is_set_forward = lag[row] < era.least - CLOCK_STEP and (lag[row] < 0 or era.jump > 0)
             if is_set_back[row] or is_set_forward:
                 self._eras.append(FloorSigns(self.count + row, int(jumps[row])))
-                self._eras[-1].add(commit[row : row + 1], original[row : row + 1])
         self._eras[-1].add(commit[added:], original[added:])
         self.count += len(commit)
         self._last = int(commit[-1]), int(original[-1])
 
-    def found(self) -> list[Floor]:
+    def found(self, max_lag: float) -> list[Floor]:
+        """The list is empty where no floor matters."""
         floors = [self._eras[0].floor()]
         for era in self._eras[1:]:
             stepped = Floor(min(era.least, max(0, floors[-1].level + era.jump)), floors[-1].rounding)
             floors.append(stepped._replace(is_explained=floors[-1].is_explained, first=era.first))
-        return floors
+        least = constants.MATERIAL_FLOOR * max_lag * SECOND
+        floors = [floor if abs(floor.level) > least else floor._replace(level=0) for floor in floors]
+        return floors if any(floor.level for floor in floors) else []

@@ -1,56 +1,96 @@
-"""The stretches of high lag, which may run on from one piece into the next."""
+"""A stretch lasts from where the lag passes half of what is acceptable until it falls below that.
 
-from dataclasses import dataclass, field
+So a wobble makes no second incident. A stretch may run on from one piece into the next. It is judged whole, whatever
+part of it the range selects.
+"""
+
+import functools
+from collections import defaultdict
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from mtsanalyze.advice.incidents import Finding, Pace
-from mtsanalyze.model.lag.timing import Timing
-from mtsanalyze.records.lag import WorkerTimeline
-from mtsanalyze.support.compiled import Flags, Ints
+from mtsanalyze.model.lag.constants import MOSTLY, SECOND, SEEN_RISING
+from mtsanalyze.model.lag.portions import Portions
+from mtsanalyze.model.lag.timeline import timeline_at
+from mtsanalyze.model.lag.timing import ApplierTiming
+from mtsanalyze.records.causes import NO_PRIMARY_KEY, TABLE_SCAN
+from mtsanalyze.records.findings import Pace, Portion
+from mtsanalyze.records.lag import SLOW_APPLY, WorkerTimeline
+from mtsanalyze.support.compiled import Ints
 
-Subject = tuple[str, str | None]  # a finding's kind and table
+_Key = tuple[str, str | None]  # a portion's reason and table
 
 
 @dataclass
-class Stretch:
-    """From where the lag passes half of what is acceptable until it falls below that, so that a wobble is one."""
-
-    lag_before: float  # this and the peak are above the baseline
-    peak: float = -np.inf
-    peak_lag: float = -np.inf  # as logged; this and the next four are of the transactions in the range
-    start: int | None = None  # None unless the lag passes all of what is acceptable
-    end: int = 0
-    transactions: int = 0  # with too high a lag
-    ongoing: bool = False
-    is_cut_before: bool = False  # it was under way where the logs that were read begin
+class LagStretch:
+    lag_before: float  # this and the peak are above the floor
+    is_cut_before: bool  # it was under way where the logs that were read begin
     is_cut_after: bool = False
-    findings: dict[Subject, Finding] = field(default_factory=dict)
+    peak: float = -np.inf
+    # These five are of its transactions that are in the range, and have too high a lag.
+    start: int | None = None
+    end: int = 0
+    peak_lag: float = -np.inf  # as logged
+    transactions: int = 0
+    ongoing: bool = False
     whole: Pace = Pace()
     rising: Pace = Pace()  # while the lag rose
-    timelines: dict[Subject, WorkerTimeline] = field(default_factory=dict)
+    portions: dict[_Key, Portion] = field(default_factory=dict)
+    timelines: dict[_Key, WorkerTimeline] = field(default_factory=dict)
 
-    def add(self, finding: Finding) -> None:
-        subject = finding.kind, finding.table
-        earlier = self.findings.get(subject)
-        self.findings[subject] = earlier.joined(finding) if earlier else finding
+    def report(self, timing: ApplierTiming, late: Ints, max_lag: float) -> None:
+        log = timing.applied
+        passed = timing.due[late[0]] + round(max_lag * SECOND)
+        self.start = self.start or int(max(passed, timing.previous_commit[late[0]]))
+        self.end = int(log.commit[late[-1]])
+        self.transactions += len(late)
+        self.peak_lag = max(self.peak_lag, int((log.commit[late] - log.original[late]).max()) / SECOND)
+
+    def explain(self, timing: ApplierTiming, portions: Portions, first: int, end: int, draw: bool) -> None:
+        self.peak = max(self.peak, float(timing.lag[first:end].max()))
+        self.whole = self.whole.joined(portions.pace(first, end, only_rising=False))
+        self.rising = self.rising.joined(portions.pace(first, end, only_rising=True))
+        charged = portions.between(first, end)
+        for portion, _, _ in charged:
+            earlier = self.portions.get((portion.reason, portion.table))
+            self.portions[portion.reason, portion.table] = earlier.joined(portion) if earlier else portion
+        if draw and charged:
+            by_rise = max(charged, key=lambda each: each.portion.rise)
+            by_time = max(charged, key=lambda each: each.portion.seconds)
+            for portion, row, blamed in by_rise, by_time:
+                if (portion.reason, portion.table) not in self.timelines:
+                    self.timelines[portion.reason, portion.table] = timeline_at(timing, row, blamed)
+
+    @property
+    def was_seen_rising(self) -> bool:
+        return self.peak - self.lag_before >= SEEN_RISING * self.peak
+
+    def weight(self, portion: Portion) -> float:
+        return portion.rise if self.was_seen_rising else portion.seconds
+
+    def ranked(self) -> list[Portion]:
+        """Rank by reason, and within one by table: one reason on many tables may outweigh another on one."""
+        by_reason: dict[str, list[Portion]] = defaultdict(list)
+        for portion in sorted(self.portions.values(), key=self.weight, reverse=True):
+            # The scans of a table and the waits for it come of one missing key, and count together.
+            is_scanned = portion.reason == NO_PRIMARY_KEY and (TABLE_SCAN, portion.table) in self.portions
+            if self.weight(portion) > 0:
+                by_reason[TABLE_SCAN if is_scanned else portion.reason].append(portion)
+        if slow := by_reason.get(SLOW_APPLY):
+            whole = functools.reduce(Portion.joined, slow)
+            stands_out = len(slow) > 1 and self.weight(slow[0]) >= MOSTLY * self.weight(whole)
+            by_reason[SLOW_APPLY] = [replace(whole, table=slow[0].table if stands_out else None)]
+        reasons = sorted(by_reason.values(), key=lambda alike: sum(map(self.weight, alike)), reverse=True)
+        return [portion for alike in reasons for portion in alike]
+
+    def timeline_of(self, portion: Portion) -> WorkerTimeline | None:
+        alike = [timeline for (reason, _), timeline in self.timelines.items() if reason == portion.reason]
+        return self.timelines.get((portion.reason, portion.table)) or next(iter(alike or self.timelines.values()), None)
 
 
-@dataclass(frozen=True)
-class Runs:
-    """Of a piece's rows."""
-
-    firsts: Ints
-    ends: Ints
-    edges: Flags  # by row: one begins here, or has just ended
-
-
-def runs_of(timing: Timing, max_lag: float) -> Runs:
+def runs_of(timing: ApplierTiming, max_lag: float) -> tuple[Ints, Ints]:
+    """Give the first row of each stretch in a piece, and the row after its last."""
     raised = timing.lag > max_lag / 2
     goes_on = np.concatenate([[False], raised[:-1] & raised[1:] & ~timing.caught_up[1:]])
-    firsts = np.flatnonzero(raised & ~goes_on)
-    ends = np.flatnonzero(raised & ~np.append(goes_on[1:], False)) + 1
-    edges = np.zeros(len(timing) + 1, np.bool_)
-    edges[firsts] = True
-    edges[ends] = True
-    return Runs(firsts, ends, edges[:-1])
+    return np.flatnonzero(raised & ~goes_on), np.flatnonzero(raised & ~np.append(goes_on[1:], False)) + 1

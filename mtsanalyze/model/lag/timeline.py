@@ -1,18 +1,19 @@
-"""What each worker did around one transaction."""
+"""This shows what each worker did around one transaction."""
 
 import numpy as np
 
-from mtsanalyze.model.lag.timing import SECOND, Timing
+from mtsanalyze.model.lag.constants import SECOND
+from mtsanalyze.model.lag.timing import ApplierTiming
 from mtsanalyze.model.piece import NOTHING
 from mtsanalyze.records.lag import Applied, WorkerTimeline
 from mtsanalyze.records.summary import iso_time
 from mtsanalyze.support.compiled import Ints
 
-_BEFORE = 8
+_BEFORE = 8  # so many bars fit across a page
 _AFTER = 56
 
 
-def timeline_at(timing: Timing, row: int, blamed: Ints) -> WorkerTimeline:
+def timeline_at(timing: ApplierTiming, row: int, blamed: Ints) -> WorkerTimeline:
     piece = timing.piece
     commit = timing.applied.commit
     end = min(len(timing), row + _AFTER)

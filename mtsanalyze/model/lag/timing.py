@@ -1,20 +1,20 @@
-"""How the applier got on with the transactions of one channel in one piece."""
+"""This shows how the applier got on with the transactions of one channel in one piece."""
 
+import itertools
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from mtsanalyze.model import gtids
-from mtsanalyze.model.lag.applied import AppliedLog
+from mtsanalyze.model.lag.applied import AppliedLog, count_workers
+from mtsanalyze.model.lag.constants import MOST_RESTARTS, ROUNDS_AFTER_RESTART, SECOND
 from mtsanalyze.model.piece import NOTHING, Piece
 from mtsanalyze.support.compiled import Flags, Floats, Ints
 
-SECOND = 1_000_000
-
 
 @dataclass(frozen=True)
-class Timing:
+class ApplierTiming:
     """Moments are microseconds by the replica's clock, and lengths of time are seconds."""
 
     piece: Piece
@@ -42,18 +42,18 @@ class Timing:
 
     @cached_property
     def rise(self) -> Floats:
-        """What it added to the lag."""
+        """It added this much to the lag."""
         before = np.concatenate([[self.lag_before], self.lag[:-1]])
         return self.lag - np.where(self.caught_up, 0, before)
 
     @cached_property
     def late(self) -> Floats:
-        """For how long the applier had nothing to do because it had not arrived."""
+        """The applier had nothing to do for this long, because it had not arrived."""
         return np.maximum(0, self.arrival - np.maximum(self.previous_commit, self.due)) / SECOND
 
     @cached_property
     def held(self) -> Floats:
-        """For how long it was the oldest transaction outstanding. These add up to the time the applier was busy."""
+        """It was the oldest transaction outstanding for this long. These add up to the applier's busy time."""
         return np.maximum(0, self.applied.commit - np.maximum(self.previous_commit, self.arrival)) / SECOND
 
     @cached_property
@@ -66,7 +66,7 @@ class Timing:
 
     @cached_property
     def took(self) -> Floats:
-        """The most that it can have spent on its worker, with the wait for its turn to commit."""
+        """It spent at most this long on its worker, with the wait for its turn to commit."""
         return (self.applied.commit - self.starts) / SECOND
 
     @cached_property
@@ -81,7 +81,7 @@ class Timing:
 
     @cached_property
     def restarts(self) -> Ints:
-        """The rows from which on no earlier worker thread is seen again."""
+        """From each of these rows on, no earlier worker thread is seen again."""
         rows = np.flatnonzero(self.applied.thread != NOTHING)
         previous = self.applied.previous[rows]
         reaches_back = np.where(previous == NOTHING, rows, previous)
@@ -89,4 +89,12 @@ class Timing:
         # An idle applier gives its first worker everything, and after a restart threads have higher ids.
         thread = self.applied.thread[rows]
         is_new = (earliest_to_come == rows)[1:] & (thread[1:] > np.maximum.accumulate(thread)[:-1])
-        return rows[1:][is_new & (rows[1:] < len(self) - 4 * (self.applied.workers or 1))]
+        return rows[1:][is_new & (rows[1:] < len(self) - ROUNDS_AFTER_RESTART * (self.applied.workers or 1))]
+
+    def workers_by_row(self, otherwise: int) -> Ints:
+        """An applier that is restarted may come back with another number of them."""
+        edges = [0, *self.restarts[:MOST_RESTARTS].tolist(), len(self)]
+        workers = np.full(len(self), self.applied.workers or otherwise)
+        for first, end in itertools.pairwise(edges) if len(self.restarts) else ():
+            workers[first:end] = count_workers(Piece(self.piece.table.slice(first, end - first))) or otherwise
+        return workers

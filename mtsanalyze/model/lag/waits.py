@@ -1,25 +1,27 @@
-"""What the coordinator had to wait for. It follows the source's timestamps; the replica's own only resemble them."""
+"""This finds what the coordinator waited for. It follows the source's timestamps, which the replica's only resemble."""
 
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from mtsanalyze.model.appliers import applier_for
 from mtsanalyze.model.causes import attribution
-from mtsanalyze.model.causes.attribution import Attribution, KnownSource
+from mtsanalyze.model.causes.attribution import Attribution
 from mtsanalyze.model.causes.blames import blame
-from mtsanalyze.model.lag.timing import Timing
+from mtsanalyze.model.causes.facts import KnownSource
+from mtsanalyze.model.constants import HARDLY
+from mtsanalyze.model.lag.constants import FEW_WORKERS
+from mtsanalyze.model.lag.timing import ApplierTiming
 from mtsanalyze.model.piece import NOTHING, Piece
 from mtsanalyze.model.replica.simulation import awaited_rows, drained_before
 from mtsanalyze.mysql.server_versions import ONLY_WRITESET, Version
-from mtsanalyze.records.settings import WRITESET
+from mtsanalyze.records.causes import SOURCE_CONCURRENCY
+from mtsanalyze.records.settings import WRITESET, Replica
 from mtsanalyze.support.compiled import Flags, Ints
-
-_SOME = 0.02  # of the transactions
-_FEW_WORKERS = 16
 
 
 @dataclass(frozen=True)
-class Waits:
+class CoordinatorWaits:
     found: Attribution  # of the source's piece, or else of the replica's
     rows: Ints  # where each of the replica's rows is in that piece
     awaits: Ints  # among the replica's rows
@@ -28,7 +30,7 @@ class Waits:
 
 @dataclass(frozen=True)
 class Upstream:
-    """The same transactions in the source's log."""
+    """These are the same transactions in the source's log."""
 
     piece: Piece
     rows: Ints  # for each of the replica's; a neighbour's where it is not there
@@ -37,28 +39,31 @@ class Upstream:
     server_version: str
 
 
-def as_the_source_logged(upstream: Upstream) -> Waits:
-    found = attribution.attribute(upstream.piece, awaited_rows(upstream.piece), upstream.known)
+def as_the_source_logged(upstream: Upstream) -> CoordinatorWaits:
+    if upstream.piece.certifier:
+        found = applier_for(upstream.piece, Replica()).attribute(upstream.known)
+    else:
+        found = attribution.attribute(upstream.piece, awaited_rows(upstream.piece), upstream.known)
     found = _with_conflicts_first(found)
     rows = upstream.rows
     awaits = np.searchsorted(np.maximum.accumulate(rows), found.awaits[rows], "right") - 1
-    return Waits(found, rows, np.minimum(awaits, np.arange(len(rows)) - 1), are_the_sources=True)
+    return CoordinatorWaits(found, rows, np.minimum(awaits, np.arange(len(rows)) - 1), are_the_sources=True)
 
 
-def as_the_replica_logged(timing: Timing, version: Version) -> Waits:
+def as_the_replica_logged(timing: ApplierTiming, version: Version) -> CoordinatorWaits:
     piece = timing.piece
     found = attribution.attribute(piece, timing.applied.awaits, KnownSource(version, WRITESET))
     if not tracks_write_sets(timing, version):
         found = _from_the_keys(found)
-    return Waits(found, np.arange(len(piece)), found.awaits, are_the_sources=False)
+    return CoordinatorWaits(found, np.arange(len(piece)), found.awaits, are_the_sources=False)
 
 
-def tracks_write_sets(timing: Timing, version: Version) -> bool:
+def tracks_write_sets(timing: ApplierTiming, version: Version) -> bool:
     """Under COMMIT_ORDER, a replica's timestamps let no more run together than it has workers."""
     if version >= ONLY_WRITESET:
         return True
     reach = np.arange(len(timing)) - timing.applied.awaits
-    return bool((reach > 2 * max(_FEW_WORKERS, timing.applied.workers or 0)).mean() > _SOME)
+    return bool((reach > 2 * max(FEW_WORKERS, timing.applied.workers or 0)).mean() > HARDLY)
 
 
 def _with_conflicts_first(found: Attribution) -> Attribution:
@@ -66,7 +71,7 @@ def _with_conflicts_first(found: Attribution) -> Attribution:
     piece = found.facts.piece
     rows = np.arange(len(piece))
     is_as_near = rows - piece.row_of("conflict") <= 2 * (rows - found.awaits)
-    conflicts = (found.blames == blame("source-concurrency")) & (found.facts.conflict != NOTHING) & is_as_near
+    conflicts = (found.blames == blame(SOURCE_CONCURRENCY)) & (found.facts.conflict != NOTHING) & is_as_near
     return replace(
         found,
         blames=np.where(conflicts, found.facts.conflict, found.blames),
@@ -75,7 +80,7 @@ def _with_conflicts_first(found: Attribution) -> Attribution:
 
 
 def _from_the_keys(found: Attribution) -> Attribution:
-    """The waits that any tracker would ask for, where the replica's timestamps show only what overlapped on it."""
+    """Give the waits that any tracker would ask for, where the replica's timestamps show only what overlapped on it."""
     facts = found.facts
     piece = facts.piece
     before = np.arange(NOTHING, len(piece) - 1)

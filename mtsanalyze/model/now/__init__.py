@@ -1,1 +1,3 @@
-"""Why a live replica is behind, judged from a few seconds of samples."""
+from mtsanalyze.diagnosis import now as diagnosis
+
+__all__ = ["diagnosis"]

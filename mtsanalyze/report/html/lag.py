@@ -1,11 +1,11 @@
-"""The page of `lag`, and its two charts."""
+"""This makes the page of `lag`, and its two charts."""
 
 from datetime import timedelta
 from typing import Any
 
 from matplotlib.figure import Figure
 
-from mtsanalyze.advice.now import see_more
+from mtsanalyze.advice.lag import see_more
 from mtsanalyze.records.lag import Lag, WorkerTimeline
 from mtsanalyze.report import incidents as tell
 from mtsanalyze.report import wording as say

@@ -1,14 +1,14 @@
-"""`lag`."""
+"""This shows in the terminal what `lag` found."""
 
 from collections.abc import Iterator
 
 import numpy as np
 
-from mtsanalyze.records.lag import Incident, Lag
-from mtsanalyze.records.now import Now
+from mtsanalyze.advice.lag import see_more
+from mtsanalyze.records.lag import Incident, Lag, Now
 from mtsanalyze.report import incidents as tell
 from mtsanalyze.report import wording as say
-from mtsanalyze.report.terminal import now, steps
+from mtsanalyze.report.terminal import steps
 from mtsanalyze.report.terminal.pieces import heading, indented, labelled, sparkline, table, text
 
 _COLUMNS = 64
@@ -17,9 +17,8 @@ _MOST_EXPLAINED = 3
 
 
 def render(found: Lag, html: str | None = None) -> Iterator[object]:
-    if isinstance(found.now, Now):
-        yield from now.render(found.now)
-        yield ""
+    if found.now:
+        yield from _now(found.now)
     if found.peak_lag_seconds is not None:
         yield from _history(found)
     elif not found.now:
@@ -28,6 +27,17 @@ def render(found: Lag, html: str | None = None) -> Iterator[object]:
         yield text(note, "dim" if found.transactions else "")
     if html:
         yield text(f"The page is in {html}.", "dim")
+
+
+def _now(now: Now) -> Iterator[object]:
+    yield text(f"Now: {now.title}", "bold green" if now.certain and not now.reason else "bold yellow")
+    for line in now.evidence:
+        yield indented(text(line))
+    if now.steps:
+        yield from steps.render("What to do now", now.steps)
+    if now.unseen:
+        yield from steps.render("To see more", see_more(now.unseen))
+    yield ""
 
 
 def _history(found: Lag) -> Iterator[object]:
@@ -49,7 +59,7 @@ def _history(found: Lag) -> Iterator[object]:
 
 
 def _columns(found: Lag) -> list[float]:
-    """Above the least, in equal steps of time. Where nothing was applied, nothing was behind."""
+    """Give the lag above its baseline, in equal steps of time. Where nothing was applied, nothing was behind."""
     times = np.array([say.parsed(point.time).timestamp() for point in found.lag])
     lags = np.array([point.lag_seconds for point in found.lag]) - (found.baseline_lag_seconds or 0)
     count = min(_COLUMNS, len(times))
@@ -83,4 +93,4 @@ def _explained(incident: Incident) -> Iterator[object]:
     ]
     yield labelled((label, said) for label, said in facts if said)
     if incident.remedy:
-        yield from steps.render(f"What to do: {incident.remedy}", tell.further_steps(incident))
+        yield from steps.render(f"What to do: {incident.remedy}", tell.further_steps(incident), undo=incident.undo)

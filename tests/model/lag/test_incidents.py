@@ -1,6 +1,7 @@
 """Lag and its reasons, on the logs of a naive replica whose troubles are known."""
 
 import math
+import re
 from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
@@ -11,7 +12,7 @@ from hypothesis import strategies as st
 
 import mtsanalyze
 from mtsanalyze.model import piece
-from mtsanalyze.model.lag import chart
+from mtsanalyze.model.lag import constants
 from mtsanalyze.records.summary import microseconds_of
 from tests.binlogs import START
 from tests.model.lag.replicas import REPLICA, Change, applied, as_source, microseconds, steady, write
@@ -100,8 +101,10 @@ def test_slow_apply_names_the_table_that_became_dear():
 
 def test_the_advised_workers_cure_too_few_workers():
     load = CALM + TROUBLES["too-few-workers", None]
-    (setting,) = [step.sql for step in lag_of(applied(load)).worst.steps if "parallel_workers" in (step.sql or "")]
-    assert lag_of(applied(load, workers=int(setting.split()[-1]))).incidents == []
+    pasted = " ".join(step.sql or "" for step in lag_of(applied(load)).worst.steps)
+    (count,) = set(re.findall(r"parallel_workers[ ,=<]+(\d+)", pasted))
+    assert lag_of(applied(load, workers=int(count))).incidents == []
+    assert not re.search("STOP|START", pasted)
 
 
 def test_workers_that_were_added_later_do_not_change_an_earlier_incident():
@@ -197,7 +200,7 @@ def test_a_backlog_from_before_the_logs_is_neither_a_stall_nor_a_delay():
     found = lag_of(applied(steady(0, 60, 100, cost=0.01), not_before=100))
     assert (reasons(found), found.baseline_lag_seconds) == ([("too-few-workers", None)], None)
     assert found.worst.ongoing
-    assert "before these logs" in found.worst.evidence[0]
+    assert "before the logs" in found.worst.evidence[0]
 
 
 def test_own_writes_have_no_lag_and_filtered_transactions_do():
@@ -286,8 +289,9 @@ def test_every_late_transaction_is_in_an_incident_with_a_reason(changes):
     found = lag_of(done)
     lags = [(microseconds(each.commit) - microseconds(each.at)) / 1e6 for each in done]
     assert found.peak_lag_seconds == max(lags) == max(point.lag_seconds for point in found.lag)
-    assert len(found.lag) <= chart.MOST_POINTS
-    late = [lag for lag in lags if round(lag - (found.baseline_lag_seconds or 0), 6) > 1]
+    assert len(found.lag) <= constants.MOST_POINTS
+    floor = (found.baseline_lag_seconds or 0) + (2 if says(found, "A delay runs up to 2 s over") else 0)
+    late = [lag for lag in lags if round(lag - floor, 6) > 1]
     rises = [incident for incident in found.incidents if "delayed" not in incident.could_be]
     assert sum(incident.transactions for incident in rises) == len(late)
     assert all(incident.reason and incident.remedy and incident.start <= incident.end for incident in found.incidents)

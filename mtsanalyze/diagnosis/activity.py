@@ -1,14 +1,12 @@
-"""What one channel's threads did over the samples, as shares and counts."""
+"""This sums up what one channel's threads did over the samples, as shares and counts."""
 
 import statistics
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
-from mtsanalyze.advice.now import Target
-from mtsanalyze.advice.situation import Advice
+from mtsanalyze.mysql import server_versions
 from mtsanalyze.mysql import thread_states as states
-from mtsanalyze.records.now import Holder
 from mtsanalyze.records.samples import Channel, LockWait, Observation, Receipts, Table, Worker
 
 _AT_WORK = (states.APPLYING, states.COMMITTING, states.LOCKED)
@@ -18,22 +16,8 @@ _MANY_RETRIES = 0.2  # for each transaction
 
 
 @dataclass(frozen=True)
-class Finding:
-    reason: str
-    title: str  # a whole sentence
-    evidence: list[str]
-    advice: Advice
-    certain: bool = True
-    could_be: list[str] = field(default_factory=list)
-    table: Table | None = None
-    gtid: str | None = None
-    error_number: int | None = None
-    holders: list[Holder] = field(default_factory=list)
-
-
-@dataclass(frozen=True)
 class Moment:
-    """One sample of one channel."""
+    """This is one sample of one channel."""
 
     status: Channel
     workers: list[Worker]
@@ -48,7 +32,7 @@ class Moment:
 
     @property
     def at_work(self) -> list[Worker]:
-        """Those that wait neither for events nor for their turn, with the oldest transaction first."""
+        """These wait neither for events nor for their turn. The oldest transaction comes first."""
         found = [worker for worker in self.workers if worker.doing in _AT_WORK]
         return sorted(found, key=lambda worker: -(worker.seconds or 0))
 
@@ -61,7 +45,7 @@ class Moment:
 
     @property
     def lag_seconds(self) -> float | None:
-        """The age of the oldest transaction in hand. Seconds_Behind_Source changes only at a checkpoint."""
+        """This is the age of the oldest transaction in hand. Seconds_Behind_Source changes only at a checkpoint."""
         if not self.status.applying:
             return None
         ages = [worker.lag_seconds for worker in self.workers if worker.lag_seconds is not None]
@@ -69,12 +53,13 @@ class Moment:
 
 
 class Activity:
-    def __init__(self, observation: Observation, channel: str, max_lag: float, target: Target) -> None:
+    def __init__(self, observation: Observation, channel: str, max_lag: float, platform: str) -> None:
         self.observation = observation
         self.work = observation.work
         self.seconds = observation.seconds
         self.max_lag = max_lag
-        self.target = target
+        self.platform = platform
+        self.is_mariadb = server_versions.is_mariadb(observation.version)
         self.workers = observation.workers_of(channel)
         self.is_modelled = channel not in observation.change_streams
         self.receipts = observation.receipts.get(channel, Receipts())
@@ -92,12 +77,12 @@ class Activity:
         return statistics.fmean(bool(holds(moment)) for moment in self.moments)
 
     def mean(self, *meanings: str) -> float:
-        """How many workers were doing one of these."""
+        """Count the workers that were doing one of these, on average."""
         return statistics.fmean(moment.count(*meanings) for moment in self.moments)
 
     @property
     def held_by_workers(self) -> float:
-        """How many waited for another worker's lock. Their state says that they are applying."""
+        """This many waited for another worker's lock. Their state says that they are applying."""
         readings = [sample.held_by_workers for sample in self.observation.samples if sample.lock_waits is not None]
         return statistics.fmean(readings or [0])
 
@@ -107,7 +92,7 @@ class Activity:
 
     @property
     def idle_share(self) -> float:
-        """Of late, so that an applier that has just caught up counts as idle."""
+        """Only the later samples count, so that an applier that has just caught up counts as idle."""
         return statistics.fmean(moment.is_idle for moment in self.latest)
 
     @property
@@ -120,7 +105,7 @@ class Activity:
 
     @property
     def is_stuck(self) -> bool:
-        """Whether one transaction held it up throughout. The first samples may precede a checkpoint."""
+        """One transaction held it up throughout. The first samples may precede a checkpoint."""
         settled = self.moments[len(self.moments) // 3 :]
         has_backlog = self.status.applied != self.status.received
         if not has_backlog or any(moment.is_idle or moment.status.is_delaying for moment in settled):
@@ -131,7 +116,7 @@ class Activity:
 
     @property
     def is_in_trouble(self) -> bool:
-        """Too far behind, or on its way there without a pause."""
+        """It is too far behind, or on its way there without a pause."""
         if self.idle_share > 0.5:
             return False
         if self.excess_lag > self.max_lag or self.is_stuck or self.hides_its_lag:
@@ -158,29 +143,30 @@ class Activity:
 
     @property
     def transactions(self) -> int | None:
-        """Committed during the samples. GTIDs are counted for the whole server, so None with several channels."""
+        """Count the commits during the samples. GTIDs are the whole server's, so several channels give None."""
         first = self.moments[0].status.transactions
         if first is None or self.status.transactions is None or len(self.observation.samples[-1].channels) > 1:
             return None
         return max(0, self.status.transactions - first)
 
     @property
-    def busiest_table(self) -> Table | None:
-        """One that was open for at least half of the work seen."""
+    def busiest_table(self) -> str | None:
+        """It was open for at least half of the work seen."""
         workers = [worker for moment in self.moments for worker in moment.at_work if worker.tables]
         for table, count in Counter(table for worker in workers for table in set(worker.tables)).most_common(1):
             if 2 * count >= len(workers):
-                return table
+                return named(table)
         return None
 
     @property
-    def oldest(self) -> Worker | None:
-        return next(iter(self.last.at_work), None)
+    def oldest(self) -> Worker:
+        """Where no worker was seen at work, this is one of which nothing is known."""
+        return next(iter(self.last.at_work), Worker(state=""))
 
 
-def named(table: Table) -> str:
-    return ".".join(table)
+def on(table: str | None) -> str:
+    return f" on {table}" if table else ""
 
 
-def on(table: Table | None) -> str:
-    return f" on {named(table)}" if table else ""
+def named(table: Table | None) -> str | None:
+    return ".".join(table) if table else None

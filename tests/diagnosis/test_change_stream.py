@@ -4,9 +4,9 @@ import re
 
 import pytest
 
+from mtsanalyze.diagnosis import now
 from mtsanalyze.logs.live import channels, sampling
-from mtsanalyze.model.now import diagnosis
-from mtsanalyze.records.settings import Filters
+from mtsanalyze.records.settings import Filters, Input
 
 GTID = "3e11fa47-71ca-11e1-9e33-c80aa9429562:23"
 STATUS = {
@@ -59,14 +59,15 @@ def observed(monkeypatch):
     def observe(*changes):
         replica = Replica([STATUS | change for change in changes])
         monkeypatch.setattr(sampling, "Connection", lambda _: replica)
-        return sampling.observe(None, 0.1), replica.asked
+        monkeypatch.setattr(sampling, "SAMPLE_SECONDS", 0.1)
+        return sampling.observe("mysql://mock@127.0.0.1", Input()), replica.asked
 
     return observe
 
 
 def test_it_is_recognised_and_not_judged(observed):
     seen, asked = observed({})
-    found = diagnosis.of_replica(seen, 10, "self-managed")
+    found = now.of_replica(seen, 10, "self-managed")
     assert (found.reason, found.certain, found.lag_seconds, found.workers, found.steps) == (None, False, None, 12, [])
     assert "not modelled" in found.title
     assert not re.search("status_by_worker", " ".join(asked))  # each row would take the applier's lock
@@ -76,7 +77,7 @@ def test_it_is_recognised_and_not_judged(observed):
 
 def test_its_threads_do_not_count_for_another_channel(observed):
     seen, _ = observed({}, CLASSIC | {"Seconds_Behind_Source": 0})
-    found = diagnosis.of_replica(seen, 10, "self-managed")
+    found = now.of_replica(seen, 10, "self-managed")
     assert (found.channel, found.evidence[-1]) == ("new", "On channel 'old': The replica is keeping up.")
     assert (channels.settings_of(seen, "old").applier_version, channels.settings_of(seen, "old").workers) == (1, 4)
 
@@ -84,5 +85,5 @@ def test_its_threads_do_not_count_for_another_channel(observed):
 def test_its_failure_names_the_transaction(observed):
     message = f"Change Stream Applier channel stopped because of error(s): Job '{GTID}' failed. See error log."
     seen, _ = observed({"Replica_SQL_Running": "No", "Last_SQL_Errno": 1062, "Last_SQL_Error": message})
-    found = diagnosis.of_replica(seen, 10, "self-managed")
+    found = now.of_replica(seen, 10, "self-managed")
     assert (found.reason, found.error_number, found.gtid) == ("applier-stopped", 1062, GTID)

@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import pytest
 
+from mtsanalyze.diagnosis import now
 from mtsanalyze.logs.live.channels import failure
-from mtsanalyze.model.now import diagnosis
-from mtsanalyze.records.now import Holder
-from mtsanalyze.records.samples import ROW, Channel, LockWait, Observation, Sample, Work, Worker
+from mtsanalyze.records.lag import Holder
+from mtsanalyze.records.samples import ROW, Channel, LockWait, Observation, ServerWork, StatusSample, Worker
 
 BEHIND = Channel(received=("binlog.000002", 900), applied=("binlog.000001", 4), seconds_behind=100)
 BUSY = Worker(state="Applying batch of row changes (update)", connection=7, seconds=0.01)
@@ -15,9 +15,11 @@ CLIENT = Holder(42, "app", "web1", idle=True, seconds=60)
 
 
 def judged(channel=BEHIND, workers=(BUSY,), waits=(), platform="self-managed", **more):
-    samples = [Sample(seconds=at, channels=[channel], workers=list(workers), lock_waits=list(waits)) for at in range(6)]
+    samples = [
+        StatusSample(seconds=at, channels=[channel], workers=list(workers), lock_waits=list(waits)) for at in range(6)
+    ]
     seen = Observation(version="8.4.2", variables={"replica_parallel_workers": "4"}, began=0, samples=samples, **more)
-    return diagnosis.of_replica(seen, 10, platform)
+    return now.of_replica(seen, 10, platform)
 
 
 def said(found):
@@ -49,7 +51,7 @@ def test_a_wait_whose_holder_has_gone_is_not_a_lock():
 
 def test_names_that_are_not_safe_to_paste_stay_out_of_statements():
     scanning = replace(BUSY, tables=(("app", "a\n; DROP"),))
-    found = judged(workers=[scanning], work=Work(rows_read=10**7, rows_changed=5))
+    found = judged(workers=[scanning], work=ServerWork(rows_read=10**7, rows_changed=5))
     assert (found.reason, [step.sql for step in found.steps if step.sql]) == ("table-scan", [])
     assert "FOR CHANNEL 'it''s'" in said(judged(Channel(name="it's", applying=False)))
     assert "FOR CHANNEL" not in said(judged(Channel(name="a\\", applying=False)))
@@ -80,7 +82,7 @@ def test_nothing_is_taken_from_the_statement_in_an_error():
 @pytest.mark.parametrize("is_mysql_5_7", [True, False])
 def test_only_5_7_commits_without_a_state_of_its_own(state, is_mysql_5_7):
     worker = Worker(state=state, connection=7, is_mysql_5_7=is_mysql_5_7)
-    found = judged(workers=[worker], work=Work(rows_changed=1))
+    found = judged(workers=[worker], work=ServerWork(rows_changed=1))
     assert found.reason == ("replica-stall" if is_mysql_5_7 else "big-transaction")
     assert 'Its state is ""' not in str(found.evidence)
 

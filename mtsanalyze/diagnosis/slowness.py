@@ -1,10 +1,9 @@
-"""Why an applier that is at work does not keep up."""
+"""These rules find why an applier that is at work does not keep up."""
 
-from mtsanalyze.advice import now as advice
-from mtsanalyze.model.now.activity import Activity, Finding, Moment, named, on
+from mtsanalyze.diagnosis.activity import Activity, Moment, named, on
 from mtsanalyze.mysql import thread_states as states
-from mtsanalyze.records import now
-from mtsanalyze.records.lag import SLOW_APPLY, TABLE_SCAN, TOO_FEW_WORKERS
+from mtsanalyze.records import causes, lag
+from mtsanalyze.records.findings import Finding
 
 _SOME = 0.2
 _MOSTLY = 0.5
@@ -19,11 +18,11 @@ def ddl(activity: Activity) -> Finding | None:
     if len(running) < _MOSTLY * len(activity.moments):
         return None
     worker = running[-1]
-    table = next(iter(worker.tables), None)
+    table = named(next(iter(worker.tables), None))
     evidence = [] if worker.seconds is None else [f"It began {worker.seconds:,.0f} s ago."]
     evidence.append("Every later transaction waits for it.")
     title = f"The applier is running DDL{on(table)}."
-    return Finding(now.DDL, title, evidence, advice.wait_for_ddl(), table=table, gtid=worker.gtid)
+    return Finding(causes.DDL, title, evidence, table=table, gtid=worker.gtid)
 
 
 def scan(activity: Activity) -> Finding | None:
@@ -34,18 +33,11 @@ def scan(activity: Activity) -> Finding | None:
     whose = "The applier" if work.rows_are_the_appliers else "The server, with all its sessions,"
     evidence = [f"{whose} read {work.rows_read:,} rows by scanning, and changed {work.rows_changed:,}."]
     worker = activity.oldest
-    by_statement = worker is not None and worker.runs_statement
-    if by_statement:
-        evidence.append("It is running a statement that was logged as text, with a plan of its own.")
-    return Finding(
-        TABLE_SCAN,
-        f"The applier scans {named(table) if table else 'a table'} to find the rows that it must change.",
-        evidence,
-        advice.give_index(table, by_statement),
-        certain=work.rows_are_the_appliers,
-        table=table,
-        gtid=worker.gtid if worker and activity.is_stuck else None,
-    )
+    if worker.runs_statement:
+        evidence.append("It is running a statement that was logged as text, so it needs an index for that statement.")
+    title = f"The applier scans {table or 'a table'} to find the rows that it must change."
+    gtid = worker.gtid if activity.is_stuck else None
+    return Finding(causes.TABLE_SCAN, title, evidence, certain=work.rows_are_the_appliers, table=table, gtid=gtid)
 
 
 def long_transaction(activity: Activity) -> Finding | None:
@@ -54,20 +46,19 @@ def long_transaction(activity: Activity) -> Finding | None:
     worker = activity.oldest
     table = activity.busiest_table
     evidence = []
-    if worker and worker.seconds is not None:
+    if worker.seconds is not None:
         evidence.append(f"{worker.gtid or 'The one in hand'} began {worker.seconds:,.1f} s ago.")
     if activity.work.rows_are_the_appliers and activity.work.rows_changed:
         evidence.append(f"Rows changed during the samples: {activity.work.rows_changed:,}.")
     what = "one long transaction" if activity.is_stuck else "long transactions"
     return Finding(
-        now.BIG_TRANSACTION,
+        causes.BIG_TRANSACTION,
         f"The applier is held up by {what}{on(table)}.",
         evidence or ["It committed nothing during the samples, while the server was at work."],
-        advice.wait_for_transaction(table),
         certain=activity.sees_workers,
-        could_be=[] if activity.sees_workers else [now.LOCK, now.DDL],
+        could_be=[] if activity.sees_workers else [lag.LOCK, causes.DDL],
         table=table,
-        gtid=worker.gtid if worker else None,
+        gtid=worker.gtid,
     )
 
 
@@ -82,7 +73,7 @@ def fsync(activity: Activity) -> Finding | None:
     if delay >= _LONG_SYNC_DELAY and in_commit >= _MOSTLY:
         evidence = [f"{in_commit:.0%} of the workers' time went into committing."]
         title = f"Each commit waits {delay / 1000:g} ms before it is synced, because of binlog_group_commit_sync_delay."
-        return Finding(now.FSYNC, title, evidence, advice.drop_sync_delay())
+        return Finding(lag.SYNC_DELAY, title, evidence)
     timed = activity.work.sync_seconds
     is_proven = timed is not None and timed >= _MOSTLY * activity.seconds
     # On a slow disk a commit also waits for other files' syncs, which are not in that time.
@@ -95,7 +86,7 @@ def fsync(activity: Activity) -> Finding | None:
     if in_commit >= _MOSTLY:
         evidence.append(f"{in_commit:.0%} of the workers' time went into committing.")
     title = "The applier spends its time waiting for fsync."
-    return Finding(now.FSYNC, title, evidence, advice.sync_less(), certain=is_proven)
+    return Finding(lag.FSYNC, title, evidence, certain=is_proven)
 
 
 def cold_reads(activity: Activity) -> Finding | None:
@@ -112,14 +103,14 @@ def cold_reads(activity: Activity) -> Finding | None:
         return None
     evidence.append("The server counts its other sessions' reads with the applier's.")
     table = activity.busiest_table
-    title = f"The applier waits for pages{f' of {named(table)}' if table else ''} that are not in the buffer pool."
-    return Finding(now.COLD_READS, title, evidence, advice.read_less(), certain=False, table=table)
+    title = f"The applier waits for pages{f' of {table}' if table else ''} that are not in the buffer pool."
+    return Finding(lag.COLD_READS, title, evidence, certain=False, table=table)
 
 
 def dependencies(activity: Activity) -> Finding | None:
     if activity.workers == 1:
         return None
-    if activity.target.server.is_mariadb:
+    if activity.is_mariadb:
         held = activity.mean(states.DEPENDENCY, states.COMMIT_ORDER) + activity.held_by_workers
         waiting = min(1, held / activity.workers)
         evidence = f"The workers spent {waiting:.0%} of their time waiting for earlier transactions"
@@ -132,7 +123,7 @@ def dependencies(activity: Activity) -> Finding | None:
     if waiting < _MOSTLY and not activity.retries_often:
         return None
     title = "Transactions wait for each other, so workers stand idle."
-    return Finding(now.DEPENDENCIES, title, [evidence], advice.find_cause(), table=activity.busiest_table)
+    return Finding(lag.DEPENDENCIES, title, [evidence], table=activity.busiest_table)
 
 
 def too_few_workers(activity: Activity) -> Finding | None:
@@ -140,17 +131,12 @@ def too_few_workers(activity: Activity) -> Finding | None:
     if workers == 1:
         evidence = ["Only the source's logs show whether more would help."]
         title = "The replica applies one transaction at a time, and is never idle."
-        return Finding(TOO_FEW_WORKERS, title, evidence, advice.count_workers(), False, [now.DEPENDENCIES])
+        return Finding(lag.TOO_FEW_WORKERS, title, evidence, certain=False, could_be=[causes.UNKNOWN])
     full = activity.share(lambda moment: moment.coordinator == states.NO_FREE_WORKER or len(moment.at_work) >= workers)
     if full < _MOSTLY:
         return None
     evidence = [f"No worker was free in {full:.0%} of the samples."]
-    return Finding(TOO_FEW_WORKERS, f"All {workers} workers are busy.", evidence, advice.count_workers())
-
-
-def unexplained() -> Finding:
-    title = "The applier is at work and behind, and no one kind of wait stands out."
-    return Finding(SLOW_APPLY, title, [], advice.look_at_logs(), certain=False)
+    return Finding(lag.TOO_FEW_WORKERS, f"All {workers} workers are busy.", evidence)
 
 
 def _waits_for_acknowledgement(moment: Moment) -> bool:

@@ -1,14 +1,16 @@
-"""From an observation to one answer for each channel."""
+"""This judges a few seconds of samples of a live replica, and gives one answer for each channel."""
 
 from dataclasses import replace
 
-from mtsanalyze.advice.now import Target
-from mtsanalyze.advice.situation import Advice, Server
-from mtsanalyze.model.now import blockages, slowness
-from mtsanalyze.model.now.activity import Activity, Finding, named
+from mtsanalyze.advice.lag import BLOCKING, Circumstances, advised
+from mtsanalyze.diagnosis import blockages, slowness
+from mtsanalyze.diagnosis.activity import Activity
+from mtsanalyze.mysql import server_versions
 from mtsanalyze.mysql import thread_states as states
-from mtsanalyze.records.now import BLOCKING, DELAYED, RECEIVER, Now
+from mtsanalyze.records.findings import Finding
+from mtsanalyze.records.lag import DELAYED, RECEIVER, SLOW_APPLY, Now
 from mtsanalyze.records.samples import Observation
+from mtsanalyze.records.settings import Replica
 from mtsanalyze.records.summary import iso_time, rounded
 
 # In each, the first that holds is the reason: a lock also looks like a long transaction, and a scan like cold reads.
@@ -26,32 +28,30 @@ _THROUGHPUT = (slowness.fsync, slowness.cold_reads, slowness.dependencies, slown
 
 
 def of_replica(observation: Observation, max_lag: float, platform: str) -> Now:
-    """Of its most urgent channel, with a line for each of the others."""
+    """The answer is that of its most urgent channel, with a line for each of the others."""
     names = [channel.name for channel in observation.samples[-1].channels]
     worst, *others = sorted((of_channel(observation, name, max_lag, platform) for name in names), key=_urgency)
     if not others:
         return worst
-    word = "connection" if Server.of(observation.version).is_mariadb else "channel"
+    word = "connection" if server_versions.is_mariadb(observation.version) else "channel"
     lines = [f"On {word} '{each.channel}': {each.title}" for each in others]
     return replace(worst, title=f"On {word} '{worst.channel}': {worst.title}", evidence=worst.evidence + lines)
 
 
 def of_channel(observation: Observation, channel: str, max_lag: float, platform: str) -> Now:
-    activity = Activity(observation, channel, max_lag, Target(Server.of(observation.version), platform, channel))
+    activity = Activity(observation, channel, max_lag, platform)
     finding = _finding(activity)
     is_unknown = not activity.is_modelled or activity.hides_its_lag
     is_unknown |= finding is not None and finding.reason == RECEIVER
     lags = [] if is_unknown else [moment.lag_seconds for moment in activity.moments if moment.lag_seconds is not None]
     lag = None if is_unknown else activity.last.lag_seconds
-    facts = _facts(activity, lag)
     now = Now(
         start=iso_time(observation.began),
         end=iso_time(observation.began + int(observation.seconds * 1e6)),
         peak_lag_seconds=rounded(max(lags)) if lags else None,
         lag_seconds=None if lag is None else rounded(lag),
-        reason=None,
         title=_all_is_well(activity),
-        evidence=facts,
+        evidence=_facts(activity, lag),
         certain=activity.is_modelled,
         transactions=activity.transactions,
         channel=channel,
@@ -60,20 +60,10 @@ def of_channel(observation: Observation, channel: str, max_lag: float, platform:
     )
     if finding is None:
         return now
-    return replace(
-        now,
-        reason=finding.reason,
-        title=finding.title,
-        evidence=finding.evidence + facts,
-        remedy=finding.advice.remedy,
-        steps=finding.advice.steps,
-        certain=finding.certain,
-        could_be=finding.could_be,
-        table=named(finding.table) if finding.table else None,
-        gtid=finding.gtid,
-        error_number=finding.error_number,
-        holders=finding.holders,
-        ongoing=True,
+    holders = list(finding.wait.holders) if finding.wait else []
+    now = replace(now, error_number=finding.error_number, holders=holders, ongoing=True)
+    return advised(
+        now, finding, Circumstances(observation.version, Replica(platform=platform), channel=activity.status)
     )
 
 
@@ -88,10 +78,12 @@ def _finding(activity: Activity) -> Finding | None:
     for rule in _ONE_TRANSACTION:
         if finding := rule(activity):
             return finding
-    first, *others = [finding for rule in _THROUGHPUT if (finding := rule(activity))] or [slowness.unexplained()]
+    found = [finding for rule in _THROUGHPUT if (finding := rule(activity))]
+    if not found:
+        return Finding(SLOW_APPLY, "The applier is at work and behind, and no one wait stands out.", [], certain=False)
+    first, *others = found
     evidence = first.evidence + [f"Also: {other.title} {other.evidence[0]}" for other in others]
-    steps = first.advice.steps + [step for other in others for step in other.advice.steps]
-    return replace(first, evidence=evidence, advice=Advice(first.advice.remedy, list(dict.fromkeys(steps))))
+    return replace(first, evidence=evidence, also=tuple(other.reason for other in others))
 
 
 def _all_is_well(activity: Activity) -> str:

@@ -1,17 +1,18 @@
-"""What keeps an applier from working at all. No number of workers helps with these."""
+"""These rules find what keeps an applier from working at all. No number of workers helps then."""
 
-from mtsanalyze.advice import now as advice
-from mtsanalyze.model.now.activity import Activity, Finding, on
+from dataclasses import replace
+
+from mtsanalyze.diagnosis.activity import Activity, named, on
 from mtsanalyze.mysql import error_numbers
 from mtsanalyze.mysql import thread_states as states
-from mtsanalyze.records import now
-from mtsanalyze.records.lag import REPLICA_STALL
-from mtsanalyze.records.now import Holder
-from mtsanalyze.records.samples import ROW, Failure, LockWait
+from mtsanalyze.records import causes, lag
+from mtsanalyze.records.findings import Finding
+from mtsanalyze.records.lag import Holder
+from mtsanalyze.records.samples import ROW, Failure, LockWait, Worker
 from mtsanalyze.records.settings import AZURE
 
 _LASTING = 3  # readings of the locks
-_MISSED_HEARTBEATS = 1.5
+_MISSED_HEARTBEATS = 1.5  # so that one that is merely due is not missed
 _IDLE_READS = 1000  # rows a second, which monitoring alone may read
 _MOST_DESCRIBED = 5
 _LOCKS = {
@@ -32,19 +33,13 @@ def stopped(activity: Activity) -> Finding | None:
     failure = status.applier_failure
     if failure is None:
         cause = "It has an UNTIL condition." if status.has_until else "Someone stopped it, or it was never started."
-        remedy = advice.start_applier(activity.target, status)
-        return Finding(now.APPLIER_STOPPED, "The applier is stopped, with no error.", [cause, *evidence], remedy)
+        return Finding(lag.APPLIER_STOPPED, "The applier is stopped, with no error.", [cause, *evidence])
     if failure.gtid:
         evidence.insert(0, f"It failed on transaction {failure.gtid}.")
-    return Finding(
-        now.APPLIER_STOPPED,
-        f"The applier has stopped with {error_numbers.described(failure.number)}{on(failure.table)}.",
-        [*_servers_words(failure), *evidence],
-        advice.mend_applier(activity.target, status, failure),
-        table=failure.table,
-        gtid=failure.gtid,
-        error_number=failure.number,
-    )
+    table = named(failure.table)
+    title = f"The applier has stopped with {error_numbers.described(failure.number)}{on(table)}."
+    evidence = [*_servers_words(failure), *evidence]
+    return Finding(lag.APPLIER_STOPPED, title, evidence, table=table, gtid=failure.gtid, error_number=failure.number)
 
 
 def locked(activity: Activity) -> Finding | None:
@@ -58,86 +53,71 @@ def locked(activity: Activity) -> Finding | None:
     if not lasts and not (2 * len(waiting) >= len(readings) and activity.is_in_trouble):
         return None
     wait = max(waiting[-1], key=lambda wait: len(wait.holders))
-    worker = next((each for each in activity.last.workers if each.connection == wait.waiter), None)
+    worker = next((each for each in activity.last.workers if each.connection == wait.waiter), Worker(state=""))
     evidence = [f"It was waiting in {len(waiting)} of {len(readings)} readings of the locks."]
     evidence += [
         _about(holder, "holds it" if wait.is_exact else "may hold it") for holder in wait.holders[:_MOST_DESCRIBED]
     ]
     evidence += [_about(ahead, "waits for it too, ahead of the applier") for ahead in wait.queued[:_MOST_DESCRIBED]]
-    if worker and worker.retries:
+    if worker.retries:
         evidence.append(f"The transaction has been tried {worker.retries + 1} times.")
     if not lasts:
         evidence.append("The wait was over at the last reading.")
-    return Finding(
-        now.LOCK,
-        f"The applier is waiting for {_LOCKS.get(wait.scope, 'a lock')}{on(wait.table)}{_held_by(wait)}.",
-        evidence,
-        advice.release_lock(activity.target, wait, is_held=lasts),
-        table=wait.table,
-        gtid=worker.gtid if worker else None,
-        holders=list(wait.holders),
-    )
+    table = named(wait.table)
+    title = f"The applier is waiting for {_LOCKS.get(wait.scope, 'a lock')}{on(table)}{_held_by(wait)}."
+    return Finding(lag.LOCK, title, evidence, table=table, gtid=worker.gtid, wait=replace(wait, lasts=lasts))
 
 
 def retrying(activity: Activity) -> Finding | None:
     retries = activity.work.retries
-    worker = max(activity.last.workers, key=lambda worker: worker.retries, default=None)
-    repeats_one = activity.is_stuck and (retries > 0 or (worker is not None and worker.retries > 0))
+    worker = max(activity.last.workers, key=lambda worker: worker.retries, default=Worker(state=""))
+    repeats_one = activity.is_stuck and (retries > 0 or worker.retries > 0)
     # MariaDB's optimistic mode finds dependencies by retrying, and a scan locks every row against the other workers.
-    repeats_many = activity.retries_often and activity.is_in_trouble and not activity.target.server.is_mariadb
+    repeats_many = activity.retries_often and activity.is_in_trouble and not activity.is_mariadb
     if activity.is_scanning or not (repeats_one or repeats_many):
         return None
     evidence = [f"Retries during the samples: {retries:,}."] if retries else []
     number = None
     gtid = None
-    if worker and worker.retries:
+    if worker.retries:
         number = worker.retried_error
         gtid = worker.gtid
         evidence.append(f"{gtid or 'One transaction'} has been tried {worker.retries + 1} times.")
     after = f" after {error_numbers.described(number)}" if number else ""
-    return Finding(
-        now.RETRIES,
-        f"The applier keeps rolling transactions back and trying them again{after}.",
-        evidence,
-        advice.end_retries(activity.target, number),
-        table=activity.busiest_table,
-        gtid=gtid,
-        error_number=number,
-    )
+    title = f"The applier keeps rolling transactions back and trying them again{after}."
+    return Finding(lag.RETRIES, title, evidence, table=activity.busiest_table, gtid=gtid, error_number=number)
 
 
 def stalled(activity: Activity) -> Finding | None:
-    """Stuck on one transaction, with no sign of work."""
+    """It is stuck on one transaction, with no sign of work."""
     if not activity.is_stuck:
         return None
     work = activity.work
     worker = activity.oldest
     is_committing = activity.mean(states.COMMITTING) > activity.mean(states.APPLYING)
-    runs_statement = worker is not None and worker.runs_statement
     # Other sessions' rows say nothing of an applier that may be locked out.
     may_be_locked = not activity.observation.sees_row_locks and work.row_lock_waits > 0
     has_worked = work.rows_read > _IDLE_READS * activity.seconds or work.rows_changed > 0
-    if (runs_statement or has_worked) and not (is_committing or may_be_locked):
+    if (worker.runs_statement or has_worked) and not (is_committing or may_be_locked):
         return None
     evidence = ["It committed nothing during the samples."]
-    if worker and worker.state:
+    if worker.state:
         evidence.append(f'Its state is "{worker.state}".')
-    gtid = worker.gtid if worker else None
     if may_be_locked:
         evidence.append("Some session is waiting for a row lock (Innodb_row_lock_current_waits).")
-    if may_be_locked or not (activity.sees_workers or worker):
+    if may_be_locked or not (activity.sees_workers or activity.last.at_work):
         title = "The applier stands still, most likely behind a lock that this account cannot see."
-        could_be = [REPLICA_STALL, now.DDL, now.BIG_TRANSACTION]
-        return Finding(now.LOCK, title, evidence, advice.look_for_lock(), False, could_be, gtid=gtid)
+        could_be = [lag.REPLICA_STALL, causes.DDL, causes.BIG_TRANSACTION]
+        return Finding(lag.LOCK, title, evidence, certain=False, could_be=could_be, gtid=worker.gtid)
     title = "The applier stands still in a commit." if is_committing else "The applier stands still."
-    return Finding(REPLICA_STALL, title, evidence, advice.look_at_host(is_committing), False, gtid=gtid)
+    return Finding(lag.REPLICA_STALL, title, evidence, certain=False, gtid=worker.gtid)
 
 
 def not_receiving(activity: Activity) -> Finding | None:
     status = activity.status
     if status.receiver == "Yes":
         return (_silent(activity) or _late(activity)) if activity.is_modelled else None
-    if activity.target.platform == AZURE:  # its read replicas always say No
+    if activity.platform == AZURE:  # its read replicas always say No
         return None
     failure = status.receiver_failure
     title = "The receiver is stopped" if status.receiver == "No" else "The receiver cannot connect to the source"
@@ -145,8 +125,7 @@ def not_receiving(activity: Activity) -> Finding | None:
     if failure:
         title += f", with {error_numbers.described(failure.number)}"
         evidence += _servers_words(failure)
-    remedy = advice.mend_receiver(activity.target, status)
-    return Finding(now.RECEIVER, f"{title}.", evidence, remedy, error_number=failure.number if failure else None)
+    return Finding(lag.RECEIVER, f"{title}.", evidence, error_number=failure.number if failure else None)
 
 
 def delayed(activity: Activity) -> Finding | None:
@@ -155,7 +134,7 @@ def delayed(activity: Activity) -> Finding | None:
         return None
     title = f"The replica is delayed on purpose, by {delay:,} s."
     evidence = [f"It holds each transaction until {delay:,} s after its commit on the source (SQL_Delay)."]
-    return Finding(now.DELAYED, title, evidence, advice.keep_delay())
+    return Finding(lag.DELAYED, title, evidence)
 
 
 def _outside(waits: list[LockWait], activity: Activity) -> list[LockWait]:
@@ -172,7 +151,7 @@ def _silent(activity: Activity) -> Finding | None:
         return None
     evidence = [f"A heartbeat is due every {receipts.heartbeat_seconds:g} s, even from an idle source."]
     title = f"The receiver has heard nothing from the source for {silence:,.0f} s."
-    return Finding(now.RECEIVER, title, evidence, advice.check_network())
+    return Finding(lag.RECEIVER, title, evidence)
 
 
 def _late(activity: Activity) -> Finding | None:
@@ -188,7 +167,7 @@ def _late(activity: Activity) -> Finding | None:
         "A source that is itself behind, or clocks that differ, can look the same.",
     ]
     title = f"Transactions arrive {late:,.0f} s after their commit."
-    return Finding(now.RECEIVER, title, evidence, advice.check_network(), certain=False)
+    return Finding(lag.RECEIVER, title, evidence, certain=False)
 
 
 def _servers_words(failure: Failure) -> list[str]:
