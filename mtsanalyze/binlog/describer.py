@@ -77,7 +77,7 @@ class Describer:
             if files[first] != self._file:
                 self._file = int(files[first])
                 self._changing = set()
-            self._changing |= changing_tags(dict(zip(found, counts.tolist(), strict=True)))
+            self._changing |= changing_tags(zip(found, counts.tolist(), strict=True))
             if self._changing:
                 steady = [self._code_of(without_tags(write, self._changing)) for write in found]
                 of_file[sampled] = np.array(steady, np.int64)[places]

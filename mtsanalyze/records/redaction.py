@@ -1,7 +1,7 @@
 """Takes out of the sampled writes what must be neither saved nor shown."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable
 
 from msgspec import structs
 
@@ -13,10 +13,10 @@ _MANY_VALUES = 12
 StatementTag = tuple[str | None, str]  # This is a statement, and the name of one of its tags.
 
 
-def changing_tags(counts: Mapping[Write, int]) -> set[StatementTag]:
+def changing_tags(counts: Iterable[tuple[Write, int]]) -> set[StatementTag]:
     """A tag whose value is new most of the time names a request, whatever it is called and however it looks."""
     values: defaultdict[StatementTag, Counter[str]] = defaultdict(Counter)
-    for write, count in counts.items():
+    for write, count in counts:
         for name, value in write.tags:
             values[write.statement, name][value] += count
     return {tag for tag, seen in values.items() if len(seen) >= max(_MANY_VALUES, seen.total() / 2)}

@@ -1,6 +1,5 @@
 """Weighs the writes that the scanner has described by how much of each cause's lost time they account for."""
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -42,15 +41,16 @@ def sample_of(piece: Piece) -> Sample:
     codes, distinct = arrays.codes_of(items.take(indices))
     table_codes, table_ends, _ = piece.tables
     tables = table_codes[table_ends[rows] + taken - ends[rows]]
-    return Sample(rows, tables, weights, _as_shown(codes.tolist(), distinct))
+    return Sample(rows, tables, weights, _as_shown(codes, distinct))
 
 
-def _as_shown(codes: list[int], texts: Sequence[str]) -> list[Write]:
+def _as_shown(codes: Ints, texts: Sequence[str]) -> list[Write]:
     """The rows of a log that was purged after format 2 saved them may hold more than the scanner now lets through."""
-    writes = {code: cleaned(Write.from_text(texts[code])) for code in set(codes)}
-    changing = changing_tags(Counter(writes[code] for code in codes))
-    shown = {code: without_tags(write, changing) for code, write in writes.items()}
-    return [shown[code] for code in codes]
+    used, places, counts = np.unique(codes, return_inverse=True, return_counts=True)
+    writes = [cleaned(Write.from_text(texts[code])) for code in used.tolist()]
+    changing = changing_tags(zip(writes, counts.tolist(), strict=True))
+    shown = [without_tags(write, changing) for write in writes]
+    return [shown[place] for place in places.tolist()]
 
 
 def stakes_of(sample: Sample, found: Attribution, work: Floats, workers: int) -> Stakes:
