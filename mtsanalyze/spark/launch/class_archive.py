@@ -26,7 +26,6 @@ _LEAST_ROOM = 1 << 30
 _DUMP_SECONDS = 600
 _LOWEST_PRIORITY = 19
 _ENDED_BY_SIGNAL = 128
-_IN_PLACE = ("-XX:+UnlockDiagnosticVMOptions", "-XX:ArchiveRelocationMode=0")  # Or Java rewrites it as it starts.
 
 
 class ClassArchive:
@@ -43,7 +42,7 @@ class ClassArchive:
         if not archive.stat().st_size:  # This Java cannot make one.
             return []
         caches.mark_as_used(archive)
-        return [f"-XX:SharedArchiveFile={archive}", "-Xshare:auto", "-Xlog:disable", *_IN_PLACE]
+        return [f"-XX:SharedArchiveFile={archive}", "-Xshare:auto", "-Xlog:disable"]
 
     def _whole_archive(self) -> Path | None:
         """Java crashes on a damaged archive, so the file's name holds its checksum."""

@@ -28,13 +28,15 @@ _QUICK = {
     "spark.sql.artifact.isolation.enabled": "false",
     "spark.python.sql.dataFrameDebugging.enabled": "false",
 }
-_QUICK_JAVA = (
+_LOCAL_JAVA = (
     "-XX:+IgnoreUnrecognizedVMOptions",
     "-XX:TieredStopAtLevel=1",
-    "-XX:+NeverActAsServerClassMachine",  # the serial collector, unless the user has chosen one
-    "-XX:-UsePerfData",
+    "-XX:+NeverActAsServerClassMachine",  # This takes the serial collector, unless the user has chosen one.
+    "-XX:-UsePerfData",  # A JVM that is killed would leave that file behind.
+    "-Xms96m",
+    "-Xmn16m",
+    "-Djava.net.preferIPv4Stack=true",
 )
-_LOCAL_JAVA = (*_QUICK_JAVA, "-Xms96m", "-Xmn16m", "-Djava.net.preferIPv4Stack=true")
 
 # Workers make and drop arrays of a few megabytes all the time. Keeping that memory saves faulting it in again.
 _WORKERS = {
@@ -143,7 +145,6 @@ def environment_for(launch: Launch, scratch: Path | None, java: Path, spark_home
     environment |= {
         "SPARK_HOME": str(spark_home),
         "SPARK_CONNECT_MODE": "0",
-        "SPARK_LAUNCHER_OPTS": " ".join([*_QUICK_JAVA, os.environ.get("SPARK_LAUNCHER_OPTS", "")]),
         "PYSPARK_DRIVER_PYTHON": sys.executable,
         # Spark starts workers with `python -m`, which would put the working folder first on their path.
         "PYTHONSAFEPATH": "1",
