@@ -71,7 +71,12 @@ class Activity:
             self.moments += [Moment(status, workers, waits) for status in sample.channels if status.name == channel]
         self.last = self.moments[-1]
         self.status = self.last.status
+        self.sees_workers = any(worker.connection is not None for worker in self.last.workers)
+        self.lag_growth = (self.last.lag_seconds or 0) - (self.moments[0].lag_seconds or 0)
+        self.excess_lag = (self.last.lag_seconds or 0) - self.status.delay
+        # Only the later samples count here, so that an applier that has just caught up counts as idle.
         self.latest = self.moments[len(self.moments) // 2 :]
+        self.idle_share = statistics.fmean(moment.is_idle for moment in self.latest)
 
     def share(self, holds: Callable[[Moment], object]) -> float:
         return statistics.fmean(bool(holds(moment)) for moment in self.moments)
@@ -85,23 +90,6 @@ class Activity:
         """This many waited for another worker's lock. Their state says that they are applying."""
         readings = [sample.held_by_workers for sample in self.observation.samples if sample.lock_waits is not None]
         return statistics.fmean(readings or [0])
-
-    @property
-    def sees_workers(self) -> bool:
-        return any(worker.connection is not None for worker in self.last.workers)
-
-    @property
-    def idle_share(self) -> float:
-        """Only the later samples count, so that an applier that has just caught up counts as idle."""
-        return statistics.fmean(moment.is_idle for moment in self.latest)
-
-    @property
-    def lag_growth(self) -> float:
-        return (self.last.lag_seconds or 0) - (self.moments[0].lag_seconds or 0)
-
-    @property
-    def excess_lag(self) -> float:
-        return (self.last.lag_seconds or 0) - self.status.delay
 
     @property
     def is_stuck(self) -> bool:

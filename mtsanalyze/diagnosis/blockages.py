@@ -77,11 +77,9 @@ def retrying(activity: Activity) -> Finding | None:
     if activity.is_scanning or not (repeats_one or repeats_many):
         return None
     evidence = [f"Retries during the samples: {retries:,}."] if retries else []
-    number = None
-    gtid = None
+    number = worker.retried_error if worker.retries else None
+    gtid = worker.gtid if worker.retries else None
     if worker.retries:
-        number = worker.retried_error
-        gtid = worker.gtid
         evidence.append(f"{gtid or 'One transaction'} has been tried {worker.retries + 1} times.")
     after = f" after {error_numbers.described(number)}" if number else ""
     title = f"The applier keeps rolling transactions back and trying them again{after}."

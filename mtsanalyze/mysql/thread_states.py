@@ -1,4 +1,4 @@
-"""What the states of replication threads mean, in MySQL's old and new words and in MariaDB's."""
+"""This says what the states of replication threads mean, in MySQL's old and new words and in MariaDB's."""
 
 import re
 
@@ -60,22 +60,22 @@ def is_of_row_event(state: str) -> bool:
 
 
 def lock_scope(state: str) -> str:
-    """As performance_schema.metadata_locks would name it. Empty if the state does not say."""
+    """Name it as performance_schema.metadata_locks would, if the state says which it is."""
     return next((scope for words, scope in _SCOPES.items() if words in state.lower()), "")
 
 
 def is_of_another_thread(state: str, has_workers: bool) -> bool:
     """MySQL's process list tells receivers and coordinators from workers only by their states."""
-    words = _in_todays_words(state)
+    words = in_todays_words(state)
     if _RECEIVER.match(words):
         return True
     return has_workers and (of_coordinator(state) != OTHER or bool(_ONLY_COORDINATOR.match(words)))
 
 
 def _meaning(state: str, patterns: dict[str, str]) -> str | None:
-    words = _in_todays_words(state)
+    words = in_todays_words(state)
     return next((meaning for meaning, pattern in patterns.items() if re.match(pattern, words)), None)
 
 
-def _in_todays_words(state: str) -> str:
-    return state.lower().replace("master", "source").replace("slave", "replica")
+def in_todays_words(text: str) -> str:
+    return text.lower().replace("master", "source").replace("slave", "replica")

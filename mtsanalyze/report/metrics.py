@@ -25,43 +25,37 @@ class Families:
         self._labels = {"command": command, "target": target}
 
     def health(self, is_up: bool, updated: float | None) -> Iterator[Metric]:
-        yield from self._gauge("up", "1 if the last attempt to read the target worked.", int(is_up))
-        yield from self._gauge("last_update_timestamp_seconds", "When the figures were last made.", updated)
+        return self._gauges(
+            ("up", "1 if the last attempt to read the target worked.", int(is_up)),
+            ("last_update_timestamp_seconds", "When the figures were last made.", updated),
+        )
 
     def of_snapshot(self, seen: Snapshot) -> Iterator[Metric]:
         written = CounterMetricFamily(_PREFIX + "transactions", "Transactions read.", labels=list(self._labels))
         written.add_metric(list(self._labels.values()), seen.transactions)
         yield written
-        yield from self._gauge(
-            "last_commit_timestamp_seconds", "When the latest transaction committed.", _seconds_of(seen.last_time)
+        yield from self._gauges(
+            ("last_commit_timestamp_seconds", "When the latest transaction committed.", _seconds_of(seen.last_time)),
+            ("modelled_workers", "The workers that the estimates are for.", seen.workers),
+            ("speedup_ratio", "Estimated speedup over one worker.", seen.speedup),
+            ("recommended_workers", "The workers that the load can use.", seen.recommended_workers),
+            ("serialization_points_ratio", "The share that wait for all before them.", seen.serialization_share),
+            ("capacity_transactions_per_second", "What the calibrated replica can apply of this load.", seen.capacity),
+            ("headroom_ratio", "The replica's capacity over the write rate.", seen.headroom),
         )
-        yield from self._gauge("modelled_workers", "The workers that the estimates are for.", seen.workers)
-        yield from self._gauge("speedup_ratio", "Estimated speedup over one worker.", seen.speedup)
-        yield from self._gauge("recommended_workers", "The workers that the load can use.", seen.recommended_workers)
-        yield from self._gauge(
-            "serialization_points_ratio",
-            "The share of transactions that wait for all before.",
-            seen.serialization_share,
-        )
-        yield from self._gauge(
-            "capacity_transactions_per_second", "What the calibrated replica can apply of this load.", seen.capacity
-        )
-        yield from self._gauge("headroom_ratio", "The replica's capacity over the write rate.", seen.headroom)
         if seen.window_transactions:
             lost = _summed(CAUSES, seen.time_lost_shares.items())
             yield self._by("cause", "time_lost_ratio", "The estimated share of apply time that a cause costs.", lost)
 
     def of_lag(self, found: Lag) -> Iterator[Metric]:
         latest = found.now.lag_seconds if found.now else found.last_lag_seconds
-        yield from self._gauge("lag_seconds", "The lag now or, from logs, of the last transaction.", latest)
-        yield from self._gauge("acceptable_lag_seconds", "The value of --max-lag.", found.max_lag_seconds)
-        yield from self._gauge(
-            "baseline_lag_seconds", "The lag that a delay or a clock's skew explains.", found.explained_lag_seconds
-        )
-        yield from self._gauge("peak_lag_seconds", "The highest lag in the logs read.", found.peak_lag_seconds)
-        yield from self._gauge("replica_workers", "The replica's applier workers.", found.workers)
-        yield from self._gauge(
-            "last_applied_timestamp_seconds", "When the last transaction was applied.", _seconds_of(found.last_time)
+        yield from self._gauges(
+            ("lag_seconds", "The lag now or, from logs, of the last transaction.", latest),
+            ("acceptable_lag_seconds", "The value of --max-lag.", found.max_lag_seconds),
+            ("baseline_lag_seconds", "The lag that a delay or a clock's skew explains.", found.explained_lag_seconds),
+            ("peak_lag_seconds", "The highest lag in the logs read.", found.peak_lag_seconds),
+            ("replica_workers", "The replica's applier workers.", found.workers),
+            ("last_applied_timestamp_seconds", "When the last transaction was applied.", _seconds_of(found.last_time)),
         )
         if found.now or found.transactions:
             ongoing = [found.now] if found.now else [each for each in found.incidents if each.ongoing]
@@ -71,11 +65,12 @@ class Families:
             lasted = _summed(REPORTED_NAMES, ((each.reason or UNKNOWN, each.seconds) for each in found.incidents))
             yield self._by("reason", "incident_seconds", "The time above the acceptable lag in the logs read.", lasted)
 
-    def _gauge(self, name: str, help: str, value: float | None) -> Iterator[Metric]:
-        if value is not None:
-            family = GaugeMetricFamily(_PREFIX + name, help, labels=list(self._labels))
-            family.add_metric(list(self._labels.values()), value)
-            yield family
+    def _gauges(self, *rows: tuple[str, str, float | None]) -> Iterator[Metric]:
+        for name, help, value in rows:
+            if value is not None:
+                family = GaugeMetricFamily(_PREFIX + name, help, labels=list(self._labels))
+                family.add_metric(list(self._labels.values()), value)
+                yield family
 
     def _by(self, label: str, name: str, help: str, values: Mapping[str, float]) -> Metric:
         family = GaugeMetricFamily(_PREFIX + name, help, labels=[*self._labels, label])

@@ -1,7 +1,7 @@
-"""This reads a replica's own logs for `lag`."""
+"""This reads a replica's own logs for `lag`, and finds their transactions in its sources' logs."""
 
 import contextlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 
@@ -14,17 +14,19 @@ from mtsanalyze.logs.read.series import Series
 from mtsanalyze.model.lag import applied
 from mtsanalyze.model.lag.constants import SECOND
 from mtsanalyze.model.lag.survey import REPORTED, Setup, Survey
-from mtsanalyze.model.piece import Piece, pieces
+from mtsanalyze.model.lag.waits import Upstream
+from mtsanalyze.model.piece import MOST_ROWS, Piece, pieces
 from mtsanalyze.model.selection import Selection
 from mtsanalyze.mysql import server_versions
 from mtsanalyze.mysql.schema.changes import Schema
 from mtsanalyze.scan import ranges, rows
-from mtsanalyze.scan.lag_source import SourceLogs
-from mtsanalyze.scan.rows import Remarks, Scan
+from mtsanalyze.scan.rows import Remarks, Scan, Server
 from mtsanalyze.support import arrays
+from mtsanalyze.support.compiled import Ints
 from mtsanalyze.support.errors import MtsError
 from mtsanalyze.support.progress import Progress, silent
 
+_MOST_HELD = 2 * MOST_ROWS  # of a source's rows, which a filter may make more than the replica's
 _INSTEAD = (
     "Use `mtsanalyze lag mysql://USER@REPLICA` for what it is doing now, or `mtsanalyze forecast` on the source's logs."
 )
@@ -96,8 +98,12 @@ def _read(logs: ReplicaLogs, series: Sequence[Series], setup: Setup) -> Surveyed
     schema = logs.scan.reading.first_schema() if logs.scan.reading.schema is not None else None
     begun = None if first_log.part else first_log.created * SECOND or None
     remarks = Remarks([])
-    with contextlib.closing(SourceLogs(logs.sources, logs.scan)) as sources:
-        survey = Survey(replace(setup, schema=schema, begun=begun, upstream=sources.matching))
+    theirs = Remarks([])
+    with contextlib.ExitStack() as stack:
+        sources = [
+            stack.enter_context(contextlib.closing(_SourceLog(each, logs.scan, theirs))) for each in logs.sources
+        ]
+        survey = Survey(replace(setup, schema=schema, begun=begun, sources=[source.matching for source in sources]))
         found = Surveyed(survey, [])
         for together in _without_gaps(series):
             batches = _watched(rows.in_order(logs.stream.name, together, logs.scan, remarks), logs)
@@ -105,7 +111,7 @@ def _read(logs: ReplicaLogs, series: Sequence[Series], setup: Setup) -> Surveyed
             for piece in _one_ahead(pieces(applied.applied_only(marked))):
                 survey.add(piece)
             survey.finish(is_last=together[-1] is series[-1])
-    warnings = remarks.warnings + sources.remarks.warnings
+    warnings = remarks.warnings + theirs.warnings
     if logs.sources and survey.lacks_upstream:
         warnings.append(
             "the logs of --source-log do not hold the transactions of every incident, so those are judged from the "
@@ -190,3 +196,52 @@ def notes_on_the_rest(stream: Stream, others: Surveyed, has_lag: bool) -> Iterat
             f"By the times in their statements, their lag {reached}. That is rough: it is in whole seconds, and may "
             "miss the time that a transaction itself took on the replica."
         )
+
+
+class _SourceLog:
+    """A source's log is read once, and only as far as an incident."""
+
+    def __init__(self, stream: Stream, scan: Scan, remarks: Remarks) -> None:
+        self._stream = stream
+        self._scan = scan
+        self._remarks = remarks
+        self._batches: Generator[pa.RecordBatch, None, None] | None = None
+        self._held: list[pa.RecordBatch] = []
+
+    def matching(self, own: Piece, needed: Ints) -> Upstream | None:
+        """It must have the `needed` rows. A transaction is known by its original commit time."""
+        original = own.ints("original_commit_time")
+        self._advance(int(original.min()), int(original.max()))
+        if not self._held:
+            return None
+        piece = Piece(pa.Table.from_batches(self._held))
+        theirs = piece.ints("original_commit_time")
+        order = np.argsort(theirs, kind="stable")
+        places = order[np.minimum(np.searchsorted(theirs[order], original), len(order) - 1)]
+        is_there = theirs[places] == original
+        if not is_there[needed].all():
+            return None
+        server = Server.of(self._stream.series()[-1])
+        known = replace(self._scan.known_source(server), policy_certain=False)
+        return Upstream(piece, places, is_there, known, server.version)
+
+    def close(self) -> None:
+        if self._batches:
+            self._batches.close()
+
+    def _advance(self, first: int, last: int) -> None:
+        """Read on until the batches that are held span those times."""
+        if self._batches is None:
+            series = ranges.needed(self._stream.series(), Selection(start_time=first), self._scan.reading.follows_ddl)
+            self._batches = rows.in_order(self._stream.name, series, self._scan, self._remarks)
+        self._held = [batch for batch in self._held if _latest(batch) >= first]
+        while not self._held or (_latest(self._held[-1]) < last and sum(map(len, self._held)) < _MOST_HELD):
+            batch = next(self._batches, None)
+            if batch is None:
+                return
+            if _latest(batch) >= first:
+                self._held.append(batch)
+
+
+def _latest(batch: pa.RecordBatch) -> int:
+    return int(arrays.ints_of(batch["original_commit_time"], copy=False).max(initial=0))

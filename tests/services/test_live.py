@@ -389,3 +389,18 @@ def test_what_only_other_servers_have(small_server, monkeypatch):
     assert source.facts_of(account, with_schema=False).tracking.optimistic_pa is False
     theirs["binlog_storage_engine"] = "innodb"
     cli("transactions", url(small_server)).refused("in InnoDB", "mariadb-binlog")
+
+
+def test_watch_follows_only_the_ddl_that_comes_after_it_began(small_server):
+    def cause_after(count):
+        return until(watcher, lambda snapshot: snapshot.transactions >= count).top_cause
+
+    small_server.run("DROP TABLE IF EXISTS app.hot", "CREATE TABLE app.hot (id INT PRIMARY KEY, n INT, m INT)")
+    small_server.rotate()
+    updates = ["UPDATE app.hot SET n = n + 1"] * 300
+    renaming = ["ALTER TABLE app.hot DROP COLUMN n", "ALTER TABLE app.hot CHANGE m n INT"]
+    small_server.run(*renaming, "INSERT INTO app.hot VALUES (1, 0)", *updates)
+    with contextlib.closing(mtsanalyze.watch(url(small_server), interval=0.05)) as watcher:
+        assert (cause_after(303).index, cause_after(303).certain) == ("PRIMARY", True)
+        small_server.run("ALTER TABLE app.hot ADD COLUMN later INT FIRST", *updates * 3)
+        assert (cause_after(1204).index, cause_after(1204).certain) == ("PRIMARY", True)

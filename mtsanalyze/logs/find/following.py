@@ -1,4 +1,4 @@
-"""Logs that are still growing, one after another, each as a stream that waits for more until the server moves on."""
+"""Logs that are still growing come one after another, each as a stream that waits until the server moves on."""
 
 import os
 import time
@@ -28,8 +28,6 @@ def from_server(
     dump = Dump(account, first, follow=True, on_idle=on_idle)
     stream = _UpToThePresent(dump, size, on_present)
     for name in dump.files():
-        if size is not None and name != first:
-            stream.reach_present()
         yield name, stream
 
 
@@ -38,24 +36,17 @@ class _UpToThePresent:
 
     def __init__(self, dump: Dump, size: int | None, on_present: Callable[[], None]) -> None:
         self._dump = dump
-        self._left = size  # None if the account may not list the logs, and once the present is reached
+        self._left = size  # None if the account may not list the logs
         self._on_present: Callable[[], None] | None = on_present
 
     def readinto(self, buffer: memoryview, /) -> int:
-        if self._left == 0:
-            self.reach_present()
-        count = self._dump.readinto(buffer[: self._left])
-        if self._left is not None:
-            self._left -= count
-        elif self._dump.has_caught_up:
-            self.reach_present()
-        return count
-
-    def reach_present(self) -> None:
-        if self._on_present:
+        count = self._dump.readinto(buffer[: self._left or None])
+        if self._on_present and (self._left == 0 or self._dump.has_caught_up):
             self._on_present()
-        self._on_present = None
-        self._left = None
+            self._on_present = None
+        if self._left:
+            self._left = max(0, self._left - count)
+        return count
 
 
 def from_folder(newest: LogFile, reading: Reading, on_idle: Callable[[], None]) -> Iterator[tuple[str, Readable]]:
@@ -110,7 +101,7 @@ class _Growing:
 
 
 def _logs_in(folder: str, base: str) -> dict[int, str]:
-    """Their paths, by number."""
+    """Give their paths by number."""
     logs: dict[int, str] = {}
     for name in sorted(os.listdir(folder)):
         its_base, number = split_name(name)

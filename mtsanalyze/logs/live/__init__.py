@@ -1,1 +1,1 @@
-"""A live server's logs, over the replication protocol. Nothing here changes anything on the server."""
+"""This package reads a live server's logs and state. Nothing here changes anything on the server."""

@@ -1,4 +1,4 @@
-"""Who logs in where, and with what TLS: from the URL, the options, an option file and the environment."""
+"""The URL, the options, an option file and the environment say who logs in where, and with what TLS."""
 
 import os
 import socket
@@ -20,7 +20,7 @@ _TLS_VERSIONS = {"tlsv1.2": ssl.TLSVersion.TLSv1_2, "tlsv1.3": ssl.TLSVersion.TL
 
 
 class TlsContext(ssl.SSLContext):
-    """Keeps the socket that it wraps for PyMySQL, since a dump is read from that socket directly."""
+    """This keeps the socket that it wraps for PyMySQL, since a dump is read from that socket directly."""
 
     wrapped: socket.socket
 

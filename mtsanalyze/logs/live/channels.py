@@ -1,4 +1,4 @@
-"""SHOW REPLICA STATUS and the replica's variables, in today's words whatever the version."""
+"""This reads SHOW REPLICA STATUS and the replica's variables, in today's words whatever the version."""
 
 import re
 from dataclasses import replace
@@ -7,6 +7,7 @@ from typing import Any
 from mtsanalyze.logs.live.connection import Connection, Denied
 from mtsanalyze.mysql import server_versions
 from mtsanalyze.mysql.gtid_set import GtidSet
+from mtsanalyze.mysql.thread_states import in_todays_words
 from mtsanalyze.records.samples import Channel, Failure, Observation
 from mtsanalyze.records.settings import DATABASE, LOGICAL_CLOCK, Filters
 from mtsanalyze.records.summary import LiveSettings
@@ -48,17 +49,17 @@ _FAILED_ON = re.compile(
 
 def variables(connection: Connection) -> dict[str, str]:
     names = [f"{role}_{name}" for role in ("slave", "replica") for name in _APPLIER_VARIABLES]
-    return {_in_todays_words(name): value for name, value in connection.variables(*names, *_OTHER_VARIABLES).items()}
+    return {in_todays_words(name): value for name, value in connection.variables(*names, *_OTHER_VARIABLES).items()}
 
 
 def read(connection: Connection, show_values: bool = False) -> list[Channel]:
-    """MySQL's channels, or MariaDB's named connections."""
+    """Read MySQL's channels, or MariaDB's named connections."""
     version = connection.server_version
     try:
         rows = connection.query(_statement(version))
     except Denied as problem:
         raise Denied(f"{problem} {_WHERE_TO_GRANT} {connection.how_to_get(_privilege(version))}") from None
-    statuses = [{_in_todays_words(name): value for name, value in row.items()} for row in rows]
+    statuses = [{in_todays_words(name): value for name, value in row.items()} for row in rows]
     if not statuses:
         raise MtsError(f"{connection.account.label} is not a replica. Give a replica's address.")
     return [_channel(status, show_values) for status in statuses]
@@ -112,10 +113,6 @@ def _privilege(version: str) -> str:
     if not server_versions.is_mariadb(version) or numbers < _MARIADB_SPLIT_SUPER:
         return "REPLICATION CLIENT"
     return "SLAVE MONITOR" if numbers >= _MARIADB_HAS_SLAVE_MONITOR else "REPLICATION SLAVE ADMIN"
-
-
-def _in_todays_words(name: str) -> str:
-    return name.lower().replace("master", "source").replace("slave", "replica")
 
 
 def _channel(status: dict[str, Any], show_values: bool) -> Channel:

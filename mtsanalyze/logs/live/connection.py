@@ -1,4 +1,4 @@
-"""Logging in through PyMySQL, and saying what to do about each refusal."""
+"""This logs in through PyMySQL, and says what to do about each refusal."""
 
 import contextlib
 import functools
@@ -33,19 +33,14 @@ _CLIENT_SSL = 0x800
 
 
 class ConnectionLost(MtsError):
-    """Trying again may help."""
-
-    def __init__(self, problem: str, remedy: str) -> None:
-        super().__init__(problem, remedy)
-        self.problem = problem
-        self.remedy = remedy
+    """Trying again may help. Its arguments are the problem and the remedy."""
 
     def __str__(self) -> str:
-        return f"{self.problem}. {self.remedy}."
+        return f"{self.args[0]}. {self.args[1]}."
 
 
 class Silence(ConnectionLost):
-    pass
+    """The server sent nothing within the timeout."""
 
 
 class CannotDump(MtsError):
@@ -169,7 +164,7 @@ class Connection:
         return str(self.query("SELECT CURRENT_USER() AS account")[0]["account"])
 
     def grant(self, privileges: str, on: str = "*.*") -> str | None:
-        """The statement that gives them to this account. None if its name is not safe to paste."""
+        """Write the statement that gives them to this account, unless its name is not safe to paste."""
         user, _, host = self._current_user.rpartition("@")
         try:
             return f"GRANT {privileges} ON {on} TO {statements.quoted(user)}@{statements.quoted(host)}"
@@ -186,7 +181,7 @@ class Connection:
             return list(cursor.fetchall())
 
     def variables(self, *names: str) -> dict[str, str]:
-        """Those that this version has."""
+        """A variable that this version lacks is left out."""
         rows = self.query(f"SHOW GLOBAL VARIABLES WHERE Variable_name IN ({', '.join(map(repr, names))})")
         return {row["Variable_name"]: row["Value"] for row in rows}
 
@@ -224,7 +219,7 @@ class Connection:
 
 
 def _lacks_tls(connection: socket.socket) -> bool:
-    """Whether the server's greeting, which stays there for PyMySQL to read, says that it has no TLS."""
+    """The server's greeting tells, and stays there for PyMySQL to read."""
     greeting = connection.recv(1 << 10, socket.MSG_PEEK)[_PACKET_HEADER:]
     after_version = greeting.partition(b"\0")[2]
     capabilities = after_version[_CAPABILITIES_AT : _CAPABILITIES_AT + 2]

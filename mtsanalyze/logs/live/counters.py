@@ -1,4 +1,4 @@
-"""The server's running totals of rows, reads, syncs and retries, and the work between two readings of them."""
+"""Two readings of the server's totals of rows, reads, syncs and retries give the work between them."""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -79,7 +79,7 @@ def _seconds_between(before: int, after: int) -> float | None:
 
 
 def _of_workers(probe: Probe) -> Counter[str]:
-    """Only where the table has an index: without one, reading it visits every session."""
+    """These are read only where the table has an index: without one, reading it visits every session."""
     totals: Counter[str] = Counter()
     threads = probe.performance(_WORKERS) if probe.is_mysql_8 and not probe.change_streams else None
     if threads:

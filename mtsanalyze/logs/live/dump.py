@@ -1,4 +1,4 @@
-"""A server's logs as streams with the bytes of its files. After a lost connection they go on at the very byte."""
+"""A dump gives the bytes of a server's logs as streams. After a lost connection they go on at the very byte."""
 
 import contextlib
 import secrets
@@ -52,7 +52,7 @@ class _Receiver:
         self._poll.register(connection, select.POLLIN)
 
     def readinto(self, buffer: memoryview, /) -> int:
-        """All that has arrived: over TLS, one call gives only one record."""
+        """Take all that has arrived: over TLS, one call gives only one record."""
         count = self._connection.recv_into(buffer)
         while 0 < count < len(buffer) and self._poll.poll(0):
             more = self._connection.recv_into(buffer[count:])
@@ -70,7 +70,7 @@ def _rotates_to(event: bytes) -> str:
 
 
 def _dump_variables(timeout: float) -> str:
-    """What a replica sets before it asks for a dump, under the old names and the new."""
+    """A replica sets these before it asks for a dump, under the old names and the new."""
     heartbeat_nanoseconds = int(min(1, timeout / 4) * 1e9)
     ours = uuid.uuid4()
     return (
@@ -87,16 +87,18 @@ def _would_pass_for_a_replica(connection: Connection) -> bool:
     return purges and int(variables.get(_PURGE_GUARD, 0)) > 0
 
 
-def beginning_of(account: Account, name: str) -> tuple[str, int]:
-    """Give a log's name and the time of its creation. An empty name asks for the oldest."""
+def first_event(account: Account, name: str) -> tuple[str, bytes]:
+    """Give a log's name and its format description, whose time is the log's creation. No name asks for the oldest."""
     dump = Dump(account, name)
     with contextlib.closing(dump.files()) as files:
         found = next(files, name)
-        return found, header.field(Source(dump).peek(header.HEADER_LENGTH), _FIRST_POSITION)
+        log = Source(dump)
+        log.read(_FIRST_POSITION)
+        return found, log.read(header.field(log.peek(header.HEADER_LENGTH), header.LENGTH_AT))
 
 
 class Dump:
-    """`for name in dump.files(): read(dump)`. An empty `file` is the oldest. With `follow` it waits for more.
+    """Read it once for each name of `files()`. An empty `file` is the oldest. With `follow` it waits for more.
 
     `on_idle` is called while nothing arrives, with the reason if the connection is lost. A dump that follows also
     outlasts a log that was reset, purged or cut short by a crash: that log ends, and the next that exists follows.
@@ -186,12 +188,12 @@ class Dump:
 
     def _successor(self, problem: CannotDump) -> str:
         """After a reset or a purge, even the oldest log is newer than this one. After a crash, the next one follows."""
-        oldest, created = beginning_of(self._account, "")
-        if created > int.from_bytes(self._created, "little"):
+        oldest, event = first_event(self._account, "")
+        if header.field(event, 0) > int.from_bytes(self._created, "little"):
             return oldest
         stem, _, digits = self._file.rpartition(".")
         try:
-            return beginning_of(self._account, f"{stem}.{int(digits) + 1:0{len(digits)}}")[0]
+            return first_event(self._account, f"{stem}.{int(digits) + 1:0{len(digits)}}")[0]
         except CannotDump:
             raise problem from None
 
@@ -284,7 +286,7 @@ class Dump:
         is_hopeless = self._failures > _RETRIES or isinstance(problem, Silence)
         if not self._begun or (is_hopeless and not self._follow):
             raise problem
-        self._on_idle(problem.problem)
+        self._on_idle(problem.args[0])
         self._rewind()
         time.sleep(_PAUSE * min(self._failures, 4))
 

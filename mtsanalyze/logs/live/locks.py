@@ -1,4 +1,4 @@
-"""The locks that the workers wait for, and who holds them."""
+"""This finds the locks that the workers wait for, and who holds them."""
 
 from collections.abc import Collection, Iterator
 from dataclasses import replace
@@ -48,12 +48,8 @@ _RECORD_METADATA_LOCKS = (
 _WHO_HOLDS = "who holds the metadata lock"
 
 
-def sees_row_locks(probe: Probe) -> bool:
-    return probe.has_process or (probe.is_mysql_8 and probe.has_performance_schema)
-
-
 def read(probe: Probe, workers: list[Worker]) -> tuple[list[LockWait], int]:
-    """The waits for others, and how many workers wait for a worker. Costly tables are read only if one may wait."""
+    """List the waits for others, and count those for a worker. Costly tables are read only if one may wait."""
     by_connection = {worker.connection: worker for worker in workers if worker.connection is not None}
     doing = {connection: worker.doing for connection, worker in by_connection.items()}
     applying = [connection for connection, meaning in doing.items() if meaning == thread_states.APPLYING]
@@ -95,7 +91,7 @@ def _row_waits(
 
 
 def _table_of(quoted: str) -> tuple[str, str] | None:
-    """Of `db`.`table`, which a partition's name may follow."""
+    """Split `db`.`table`, which a partition's name may follow."""
     database, separator, rest = quoted.partition("`.`")
     return (database[1:], rest.partition("` /*")[0].removesuffix("`")) if separator else None
 

@@ -1,4 +1,4 @@
-"""The client's option files, found and read as the `mysql` client does."""
+"""The client's option files are found and read as the `mysql` client does."""
 
 import glob
 import os
@@ -21,7 +21,7 @@ _LOGIN_KEY = slice(4, 24)
 
 
 def options(login: Login) -> list[Option]:
-    """In order: a later one overrides an earlier."""
+    """They come in order, and a later one overrides an earlier."""
     groups = [*_GROUPS, *filter(None, [login.login_path and login.login_path.lower()])]
     if suffix := os.environ.get("MYSQL_GROUP_SUFFIX"):
         groups += [group + suffix.lower() for group in groups]
@@ -96,7 +96,7 @@ def _unquoted(value: str) -> str:
 
 
 def _login_file() -> str:
-    """From mysql_config_editor: 4 unused bytes, a key of 20, and lines under AES-128-ECB, each with its length."""
+    """mysql_config_editor writes 4 unused bytes, a key of 20, and lines under AES-128-ECB, each with its length."""
     path = os.environ.get("MYSQL_TEST_LOGIN_FILE") or os.path.expanduser("~/.mylogin.cnf")
     if not _is_usable(path):
         return ""

@@ -1,4 +1,4 @@
-"""From the dump's packets back to the bytes of the log.
+"""This turns the dump's packets back into the bytes of the log.
 
 packet: length 3, sequence 1, payload. A payload is 00 and an event, ff and an error, or fe for the end.
 One of 0xffffff bytes continues in the next packet, which has no marker.
@@ -24,7 +24,7 @@ STATE_SIZE = 4
 
 @kernel
 def unpack(packets: Bytes, state: Ints, log: Bytes) -> tuple[int, int, bool]:
-    """Returns the bytes used, the bytes of log made, and whether a packet that is about the dump itself comes next."""
+    """Return the bytes used, the bytes of log made, and whether a packet that is about the dump itself comes next."""
     at = 0
     made = 0
     while made < len(log):

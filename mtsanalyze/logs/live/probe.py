@@ -1,4 +1,4 @@
-"""Queries that a server may refuse, with a record of what that hides and what would show it."""
+"""A probe runs queries that a server may refuse, and records what that hides and what would show it."""
 
 import re
 from collections.abc import Iterable
@@ -35,7 +35,7 @@ class Probe:
         self.has_process = self._check_process()
 
     def rows(self, statement: str) -> list[Row] | None:
-        """None if the server lacks the table, refuses it, or takes too long over it."""
+        """The result is None if the server lacks the table, refuses it, or takes too long over it."""
         table = next(iter(_TABLE.findall(statement)), statement)
         if table in self._too_slow:
             return None
@@ -91,5 +91,5 @@ class Probe:
 
 
 def listed(numbers: Iterable[int]) -> str:
-    """For IN (...)."""
+    """Join them for IN (...)."""
     return ", ".join(str(int(number)) for number in numbers) or "NULL"

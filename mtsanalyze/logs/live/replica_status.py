@@ -1,4 +1,4 @@
-"""A pasted SHOW REPLICA STATUS or SHOW SLAVE STATUS: with \\G, as a table, or tab-separated."""
+"""This reads a pasted SHOW REPLICA STATUS or SHOW SLAVE STATUS: with \\G, as a table, or tab-separated."""
 
 import contextlib
 import re
@@ -24,14 +24,14 @@ _PLACES = (
 
 
 def positions(text: str) -> list[Position]:
-    """Where each channel's applier stands: in the source's logs first, then in its relay logs."""
+    """Say where each channel's applier stands: in the source's logs first, then in its relay logs."""
     rows = _rows(text)
     found = []
     for file, offset, writer in _PLACES:
         for row in rows:
             if row.get(file) and row.get(offset, "").isdecimal():
                 name = re.split(r"[/\\]", row[file])[-1]
-                server_id = _number(row.get(writer, "")) if writer else None
+                server_id = int(row[writer]) if writer and row.get(writer, "").isdecimal() else None
                 found.append(Position(name, int(row[offset]), server_id))
     if not found:
         raise MtsError(
@@ -53,10 +53,6 @@ def executed(text: str) -> GtidSet | None:
 def _rows(text: str) -> list[dict[str, str]]:
     whole = _BREAK_IN_GTID_SET.sub(",", text)
     return list(_vertical(whole) if re.search(r"_Log_Pos:", text, re.IGNORECASE) else _tabular(whole))
-
-
-def _number(text: str) -> int | None:
-    return int(text) if text.isdecimal() else None
 
 
 def _key(name: str) -> str:

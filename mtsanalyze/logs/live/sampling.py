@@ -59,7 +59,7 @@ def observe(url: str, input: Input) -> Observation:
             samples=samples,
             work=counters.work_between(before, after),
             receipts=_receipts(probe),
-            sees_row_locks=locks.sees_row_locks(probe),
+            sees_row_locks=probe.has_process or (probe.is_mysql_8 and probe.has_performance_schema),
             unseen=probe.unseen,
             change_streams=probe.change_streams,
         )

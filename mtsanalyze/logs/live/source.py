@@ -1,4 +1,4 @@
-"""What a source tells about itself, and which of its logs a range needs."""
+"""This asks a source about itself, and finds which of its logs a range needs."""
 
 import bisect
 import contextlib
@@ -7,9 +7,10 @@ import struct
 import uuid
 from dataclasses import dataclass
 
+from mtsanalyze.binlog.events import header
 from mtsanalyze.logs.live.account import Account
 from mtsanalyze.logs.live.connection import Connection, Denied, refusal
-from mtsanalyze.logs.live.dump import Dump, beginning_of
+from mtsanalyze.logs.live.dump import Dump, first_event
 from mtsanalyze.logs.live.replica_status import Position
 from mtsanalyze.logs.read.log_file import LogFile, Tracking
 from mtsanalyze.mysql.gtid_set import GtidSet, joined
@@ -35,7 +36,7 @@ _TABLES = f"""
 
 @dataclass(frozen=True)
 class Wanted:
-    """What of a range lets whole logs be passed over."""
+    """These parts of a range let whole logs be passed over."""
 
     first_file: str | None = None
     last_file: str | None = None
@@ -142,13 +143,14 @@ def first_file(account: Account, facts: SourceFacts, wanted: Wanted) -> str:
         with contextlib.suppress(MtsError), contextlib.closing(Dump(account).files(gtids)) as files:
             return next(files, "")
     if wanted.start_time is not None and facts.logs:
-        later = bisect.bisect_left(facts.logs, wanted.start_time - 1, key=lambda name: beginning_of(account, name)[1])
+        start = wanted.start_time - 1
+        later = bisect.bisect_left(facts.logs, start, key=lambda name: header.field(first_event(account, name)[1], 0))
         return facts.logs[max(0, later - 1)]
     return ""
 
 
 def missed_start(account: Account, facts: SourceFacts, wanted: Wanted, first: LogFile) -> list[str]:
-    """A warning if the range begins before the first log that was read, which is then the server's oldest."""
+    """Warn if the range begins before the first log that was read, which is then the server's oldest."""
     if wanted.start_time is not None and first.created > wanted.start_time + 1:
         created = iso_time(first.created * 1_000_000)[:19].replace("T", " ")
         return [
@@ -166,7 +168,7 @@ def _count_outside(gtids: GtidSet, other: GtidSet) -> int:
 
 
 def encoded(executed: GtidSet) -> bytes | None:
-    """As in PREVIOUS_GTIDS. Leaving tagged GTIDs out only makes the dump begin earlier."""
+    """Encode them as PREVIOUS_GTIDS does. Leaving tagged GTIDs out only makes the dump begin earlier."""
     entries = []
     for source, intervals in executed.intervals.items():
         with contextlib.suppress(ValueError):

@@ -1,4 +1,4 @@
-"""The most recent part of a server's logs, within a limit of bytes and of time."""
+"""This fetches the most recent part of a server's logs, within a limit of bytes and of time."""
 
 import contextlib
 import time
@@ -9,7 +9,7 @@ from mtsanalyze.binlog.events import header
 from mtsanalyze.logs.live import source
 from mtsanalyze.logs.live.account import Account
 from mtsanalyze.logs.live.connection import Connection
-from mtsanalyze.logs.live.dump import Dump
+from mtsanalyze.logs.live.dump import Dump, first_event
 from mtsanalyze.logs.read import log_file
 from mtsanalyze.logs.read.host import Throttle
 from mtsanalyze.logs.read.log_file import LogFile, Part
@@ -57,7 +57,7 @@ def tail_of(account: Account, reading: Reading, deadline: float) -> Iterator[Tai
 
 
 def _last_logs(sizes: dict[str, int]) -> tuple[list[str], int]:
-    """Those that hold the last bytes, and how many of those bytes the first of them has to give."""
+    """Name the logs that hold the last bytes, and say how many of those bytes the first of them has to give."""
     names = list(sizes)[-_MOST_LOGS:]
     left = MOST_BYTES
     for first in range(len(names) - 1, 0, -1):
@@ -68,7 +68,7 @@ def _last_logs(sizes: dict[str, int]) -> tuple[list[str], int]:
 
 
 def _offset_near_the_end(account: Account, names: list[str], share: float, deadline: float) -> int:
-    """Of a transaction with about that share of the first log after it; or the beginning, if none is found in time.
+    """Find a transaction with about that share of the first log after it, or else give the beginning.
 
     Only the server knows where an event begins. Asked for all but some GTIDs, it passes over those by itself.
     """
@@ -119,7 +119,7 @@ def _gtids_before(connection: Connection, name: str) -> GtidSet:
 def _fetched(
     account: Account, names: list[str], start: int, reading: Reading, spool: Spool, deadline: float
 ) -> Iterator[LogFile]:
-    description = _description(account, names[0]) if start > _BEGINNING else b""
+    description = first_event(account, names[0])[1] if start > _BEGINNING else b""
     throttle = Throttle(reading.max_read_rate, None)
     dump = Dump(account, names[0])
     with contextlib.closing(dump.files(start=start)) as files:
@@ -133,16 +133,6 @@ def _fetched(
             yield spool.add(log, contents, reading)
             if name == names[-1] or time.monotonic() > deadline:
                 return
-
-
-def _description(account: Account, name: str) -> bytes:
-    """The log's first event."""
-    dump = Dump(account, name)
-    with contextlib.closing(dump.files()) as files:
-        next(files, None)
-        log = Source(dump)
-        log.read(_BEGINNING)
-        return log.read(header.field(log.peek(header.HEADER_LENGTH), header.LENGTH_AT))
 
 
 def _chunks(log: Source, description: bytes, deadline: float) -> Iterator[bytes]:

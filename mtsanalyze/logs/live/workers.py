@@ -1,4 +1,4 @@
-"""What each thread that applies transactions is doing."""
+"""This reads what each thread that applies transactions is doing."""
 
 import re
 from collections import defaultdict
@@ -8,13 +8,12 @@ from mtsanalyze.mysql import thread_states
 from mtsanalyze.mysql.schema import ddl
 from mtsanalyze.records.samples import SERIAL_MODE, Channel, Table, Worker
 
-_TIMES = """,
+_TIMES_AND_RETRIES = """,
     applying_transaction AS gtid,
     IF(applying_transaction = '', NULL,
        TIMESTAMPDIFF(MICROSECOND, applying_transaction_start_apply_timestamp, NOW(6))) AS applying,
     IF(applying_transaction = '', NULL,
-       TIMESTAMPDIFF(MICROSECOND, applying_transaction_immediate_commit_timestamp, NOW(6))) AS behind"""
-_RETRIES = """,
+       TIMESTAMPDIFF(MICROSECOND, applying_transaction_immediate_commit_timestamp, NOW(6))) AS behind,
     applying_transaction_retries_count AS retries,
     applying_transaction_last_transient_error_number AS retried_error"""
 _WORKERS = """
@@ -66,9 +65,7 @@ def _is_locked(state: str) -> bool:
 def _from_performance_schema(probe: Probe) -> list[Row]:
     if probe.is_mariadb:
         return []
-    more = ", last_seen_transaction AS gtid"
-    if probe.is_mysql_8:
-        more = _TIMES + _RETRIES
+    more = _TIMES_AND_RETRIES if probe.is_mysql_8 else ", last_seen_transaction AS gtid"
     rows = probe.performance(_WORKERS.format(more=more)) or []
     return [row for row in rows if row["id"] is not None and row["channel"] not in probe.change_streams]
 

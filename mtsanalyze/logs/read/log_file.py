@@ -1,4 +1,4 @@
-"""What a log's name and first events say about it."""
+"""A log's name and its first events say these things about it."""
 
 import contextlib
 import hashlib
@@ -26,7 +26,7 @@ _NUMBERED = re.compile(r"(.*)\.(\d{6,10})(?!\d)(\D.*)?", re.DOTALL)
 
 @dataclass(frozen=True)
 class Spooled:
-    """A log that could be read only once, and was: its columns wait in a temporary file."""
+    """This log could be read only once, and was: its columns wait in a temporary file."""
 
     path: str
     notes: Notes
@@ -43,7 +43,7 @@ class Part:
 
 @dataclass(frozen=True)
 class Tracking:
-    """The source's settings, where a live server told them."""
+    """These are the source's settings, where a live server told them."""
 
     policy: str | None = None
     history_size: int | None = None
@@ -95,11 +95,11 @@ class LogFile:
 
     @property
     def is_certified(self) -> bool:
-        """Whether a group's certifier wrote it. Only the channel's name, which the server puts in the file's, tells."""
+        """Only the channel's name, which the server puts in the file's, tells that a group's certifier wrote it."""
         return self.base.endswith("group_replication_applier")
 
     def continues(self, previous: "LogFile") -> bool:
-        """Whether this is the next relay log, into which numbering and transactions may run on."""
+        """Say whether this is the next relay log, into which numbering and transactions may run on."""
         consecutive = self.number is None or previous.number is None or self.number == previous.number + 1
         return self.relay and previous.relay and consecutive and self.server_id == previous.server_id
 
@@ -117,7 +117,7 @@ def _one_begins_the_other(one: bytes, other: bytes) -> bool:
 
 
 def split_name(name: str) -> tuple[str, int | None]:
-    """`binlog` and 42, of `binlog.000042` or `binlog.000042.bak`."""
+    """Give `binlog` and 42 for `binlog.000042` or `binlog.000042.bak`."""
     found = _PADDED.fullmatch(name) or _NUMBERED.fullmatch(name)
     return (found[1], int(found[2])) if found else (os.path.splitext(name)[0], None)
 
@@ -173,7 +173,7 @@ def _source_version(events: bytes) -> str:
 
 
 def printable(path: str) -> str:
-    """A path as valid Unicode, whatever bytes the file system holds."""
+    """Give a path as valid Unicode, whatever bytes the file system holds."""
     return os.fsencode(path).decode("utf-8", "backslashreplace")
 
 

@@ -75,18 +75,12 @@ def count_workers(piece: Piece) -> int | None:
     if not len(rows):
         return None
     statements_before = np.cumsum(piece.ints("statements", 0) > 0)[rows]
-    firsts, lasts = lifetimes(statements_before << 32 | thread[rows])
+    threads = statements_before << 32 | thread[rows]
+    firsts = np.unique(threads, return_index=True)[1]
+    lasts = len(threads) - 1 - np.unique(threads[::-1], return_index=True)[1]
     begun = np.arange(1, len(firsts) + 1)
     ended = np.searchsorted(np.sort(lasts), np.sort(firsts))
     return int((begun - ended).max())
-
-
-def lifetimes(threads: Ints) -> tuple[Ints, Ints]:
-    """Give the first and the last place of each distinct thread."""
-    order = np.argsort(threads, kind="stable")
-    begins = np.flatnonzero(np.diff(threads[order], prepend=NOTHING - 1))
-    ends = np.append(begins[1:], len(order)) - 1
-    return order[begins], order[ends]
 
 
 def channels(piece: Piece) -> list[Flags]:

@@ -49,3 +49,5 @@ MOSTLY = 2 / 3  # of the slow work, for one table to be named
 MOST_TABLES = 20  # of one reason in one stretch; the others are too small to be listed
 MOST_RESTARTS = 50  # in a piece; more are new thread ids from statements
 MOST_POINTS = 600  # of the chart
+DRAWN_BEFORE = 8  # transactions of a timeline, before the one to blame
+DRAWN_AFTER = 56  # and from it on: together, so many bars fit across a page

@@ -1,7 +1,6 @@
 """These are the plain figures of the transactions in the range: their counts, their peak, and the lag over time."""
 
 import math
-from collections.abc import Callable
 
 import numpy as np
 
@@ -18,7 +17,7 @@ class Extremes:
     """This keeps the highest value of each period, or the lowest. Periods are joined as the span grows."""
 
     def __init__(self, extreme: np.ufunc) -> None:
-        self._reduce: Callable[[Ints, Ints], Ints] = extreme.reduceat
+        self._extreme = extreme
         self.width = WIDTHS[0]
         self.starts: Ints = np.empty(0, np.int64)
         self.values: Ints = np.empty(0, np.int64)
@@ -33,7 +32,7 @@ class Extremes:
         starts = times[order] // self.width * self.width
         firsts = np.flatnonzero(np.diff(starts, prepend=-1))
         self.starts = starts[firsts]
-        self.values = self._reduce(values[order], firsts)
+        self.values = self._extreme.reduceat(values[order], firsts)
 
 
 class LagFigures:

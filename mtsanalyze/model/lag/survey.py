@@ -36,7 +36,7 @@ class Setup:
     schema: Schema | None = None
     begun: int | None = None  # when the first log was created, to the second
     floors: Mapping[int, Sequence[Floor]] = field(default_factory=dict)  # by origin
-    upstream: Callable[[Piece, Ints], Upstream | None] = lambda piece, rows: None
+    sources: Sequence[Callable[[Piece, Ints], Upstream | None]] = ()  # each looks some rows up in one source's log
 
 
 @dataclass(eq=False)
@@ -117,7 +117,8 @@ class Survey:
             self._end_stretch(channel)
 
         # 3. Learn from the source's log when they could arrive, and from the calm time what work usually costs.
-        upstream = self.setup.upstream(piece, firsts[shown] if len(shown) else firsts) if len(firsts) else None
+        needed = firsts[shown] if len(shown) else firsts
+        upstream = next((found for find in self.setup.sources if len(needed) and (found := find(piece, needed))), None)
         self.lacks_upstream |= upstream is None and bool(len(shown))
         if upstream:
             self.source_version = upstream.server_version

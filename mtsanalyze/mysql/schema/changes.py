@@ -1,4 +1,4 @@
-"""What DDL does to a schema. A change holds names only, so it can be saved where the statement could not."""
+"""DDL changes a schema. A change holds names only, so it can be saved where the statement could not."""
 
 import hashlib
 from collections.abc import Iterable, Iterator
@@ -43,14 +43,14 @@ CAUGHT_UP = Change("caught-up", ("", ""))  # the DDL from here on came after it 
 
 @dataclass
 class Effect:
-    """Of one change."""
+    """One change has this effect."""
 
     touched: set[TableName] = field(default_factory=set)  # folded; redefined, or became or ceased to be a parent
     problems: list[str] = field(default_factory=list)  # why a server with this schema would have refused it
 
 
 class _Groups:
-    """Tables under keys, in the order that they came."""
+    """This holds tables under keys, in the order that they came."""
 
     def __init__(self) -> None:
         self._members: dict[tuple[str, ...], dict[TableName, None]] = {}
@@ -97,7 +97,7 @@ class Schema:
         return copy
 
     def as_changes(self) -> tuple[Change, ...]:
-        """Those that make this schema from nothing, without its history."""
+        """Give the changes that make this schema from nothing, without its history."""
         if self.unaltered is None:
             tables = [Change("create", name, table) for name, table in self.tables.items()]
             databases = [Change("create-database", (db, ""), name=name) for db, name in self._collations.items()]
@@ -108,7 +108,7 @@ class Schema:
         return (*self.unaltered.as_changes(), suppose([*dropped, *altered]))
 
     def resolve(self, name: TableName) -> TableName:
-        """The name in `tables`. Under lower_case_table_names, DDL, dumps and row events differ in case."""
+        """Give the name in `tables`. Under lower_case_table_names, DDL, dumps and row events differ in case."""
         for spelling in name, ("", name[1]):
             if spelling in self.tables:
                 return spelling
@@ -120,7 +120,7 @@ class Schema:
         return self.tables.get(self.resolve(name))
 
     def find_joined(self, joined: str) -> tuple[TableName, Table] | None:
-        """By `database.table`. Either name may hold dots, so None also stands for more than one match."""
+        """Find `database.table`. Either name may hold dots, so None also stands for more than one match."""
         found = []
         for at, letter in enumerate(joined):
             name = (joined[:at], joined[at + 1 :])
@@ -129,7 +129,7 @@ class Schema:
         return found[0] if len(found) == 1 else None
 
     def children_of(self, name: TableName) -> list[tuple[TableName, ForeignKey]]:
-        """The foreign keys that refer to a table, each with the table that has it."""
+        """List the foreign keys that refer to a table, each with the table that has it."""
         return sorted(self._references_to(name), key=lambda reference: reference[0])
 
     def is_parent(self, name: TableName) -> bool:
@@ -144,7 +144,7 @@ class Schema:
         return found | self.unaltered.depends_on(name) if self.unaltered else found
 
     def fingerprint(self, name: TableName) -> str:
-        """Of all that decides how a table's rows are hashed, now and after DDL on it or on its children."""
+        """It covers all that decides how a table's rows are hashed, now and after DDL on it or on its children."""
         table = self.find(name)
         children = [(child, key.name) for child, key in self.children_of(name)]
         facts: list[object] = [self.resolve(name), table, children, self._collations.get(name[0].lower(), "")]
@@ -271,7 +271,7 @@ class Schema:
         self._put(child, replace(table, foreign_keys=keys))
 
     def _put(self, name: TableName, table: Table | None) -> None:
-        """The one place that changes `tables`, so that the groups stay true."""
+        """This is the one place that changes `tables`, so that the groups stay true."""
         old = self.tables.get(name)
         parents = {key.parent for each in (old, table) if each for key in each.foreign_keys}
         were_parents = {parent for parent in parents if self.is_parent(parent)}
@@ -301,7 +301,7 @@ class Schema:
 
 
 def suppose(changes: Iterable[Change]) -> Change:
-    """As if these had been run, while the log's rows keep the columns that they had."""
+    """Act as if these had been run, while the log's rows keep the columns that they had."""
     return Change("suppose", ("", ""), supposed=tuple(changes))
 
 
