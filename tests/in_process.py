@@ -1,26 +1,31 @@
 """Runs a job's tasks in the tests' own process, which saves a JVM and a second or so for each analysis.
 
-The tasks are the real ones. Only Spark is left out: the SQL that adds up their rows is written out here in plain
-Python. tests/spark/test_job.py holds that both ways give the same bytes.
+The tasks are the real ones. Only Spark is left out: its queries are written out here in plain Python.
+tests/spark/test_job.py holds that both ways give the same bytes.
 """
 
 import contextlib
 import pickle
-from collections import defaultdict
+from collections import Counter, defaultdict
+from decimal import Decimal
 from types import SimpleNamespace
 
+import pyarrow as pa
 import pytest
 
-from mtsanalyze.model.totals.periods import WIDTHS
-from mtsanalyze.model.totals.tally import MOST_PERIODS
+from mtsanalyze.model.totals.figures import Total
+from mtsanalyze.model.totals.tally import Tally
+from mtsanalyze.spark.job import tables
 from mtsanalyze.spark.job.runner import Runner
 
-_ON_SPARK = [(Runner, "collect", Runner.collect)]
+_SEAMS = (Runner, "rows"), (tables, "units_done"), (tables, "_queried")
+_ON_SPARK = [getattr(owner, name) for owner, name in _SEAMS]
+_COUNTS = ("transactions", "serialization_points", "barriers")
 
 
 def without_spark():
     """Returns a context in which no analysis starts a JVM."""
-    return _patched([(Runner, "collect", _collect)])
+    return _patched([_rows, _units_done, _queried])
 
 
 def with_spark():
@@ -29,42 +34,59 @@ def with_spark():
 
 
 @contextlib.contextmanager
-def _patched(methods):
+def _patched(functions):
     with pytest.MonkeyPatch.context() as patch:
-        for owner, name, method in methods:
-            patch.setattr(owner, name, method)
+        for (owner, name), function in zip(_SEAMS, functions, strict=True):
+            patch.setattr(owner, name, function)
         yield
 
 
-def _collect(self, tasks, schema, query=None, most_at_once=None):
-    rows = []
-    for task in tasks:
-        run = task.run if task.needs_driver_disk else pickle.loads(pickle.dumps(task.run))
-        rows += [SimpleNamespace(**row) for batch in run(lambda _: None) for row in batch.to_pylist()]
-    if query is None:
-        return rows
-    streams = defaultdict(list)
-    for row in sorted(rows, key=lambda row: row.place):
-        streams[row.stream].append(row)
-    return [SimpleNamespace(stream=stream, entries=_added_up(rows)) for stream, rows in streams.items()]
+def _as_rows(batches):
+    return [SimpleNamespace(**row) for batch in batches for row in batch.to_pylist()]
+
+
+@contextlib.contextmanager
+def _rows(self, tasks, schema, most_at_once=None):
+    runs = [pickle.loads(pickle.dumps(task.run)) for task in tasks]
+    rows = _as_rows(pa.RecordBatch.from_pylist(some, schema) for run in runs for some in run(lambda _: None))
+    yield SimpleNamespace(collect=lambda: rows)
+
+
+def _units_done(rows, with_tallies):
+    news = [vars(row) for row in rows.collect() if row.record or row.lost]
+    return [SimpleNamespace(**row if with_tallies else row | {"tally": None}) for row in news]
+
+
+def _queried(rows, units, cores):
+    groups = defaultdict(list)
+    for row in rows.collect():
+        groups[row.stream].append(row)
+        groups[-1].append(row)
+    of_units = sorted((row for row in groups[-1] if row.table == "units"), key=lambda row: (row.stream, row.unit))
+    merged = _as_rows(tables._merged(units, [pa.RecordBatch.from_pylist(list(map(vars, of_units)), tables.SCHEMA)]))
+    curve, percentiles, counts = [], [], []
+    for stream, own in groups.items():
+        total = Total.without_spark(_added_up(own))
+        for scenario, by_workers in total.tally.seconds.items():
+            for workers, seconds in by_workers.items():
+                point = {"workers": workers, "seconds": seconds, "speedup": total.speedups[scenario][workers]}
+                curve.append(SimpleNamespace(stream=stream, scenario=scenario, **point))
+        if total.percentiles:
+            named = dict(zip(("p50", "p90", "p99", "max"), total.percentiles, strict=True))
+            percentiles.append(SimpleNamespace(stream=stream, histogram=total.tally.histogram, **named))
+        counts.append(SimpleNamespace(stream=stream, **total.tally.counts))
+    return merged, curve, percentiles, counts
 
 
 def _added_up(rows):
-    times = [row.number for row in rows if row.figure in ("first_time", "last_time")]
-    span = max(times, default=0) - min(times, default=0)
-    width = next(width for width in WIDTHS if span < width * (MOST_PERIODS - 1))
-    groups = defaultdict(list)
+    seconds = defaultdict(Counter)
+    tally = Tally(counts=Counter(), histogram=Counter())
     for row in rows:
-        number = row.number - row.number % width if row.figure == "timeline" else row.number
-        groups[row.figure, row.key, number, row.record, row.rank, row.keep].append(row)
-    standings = defaultdict(int)
-    entries = []
-    for (figure, key, number, record, rank, keep), alike in sorted(groups.items(), key=lambda group: group[0][4]):
-        places = range(max(len(row.amounts) for row in alike))
-        amounts = [float(sum(row.amounts[at] for row in alike if at < len(row.amounts))) for at in places]
-        if figure == "gtids" and not amounts[0]:
-            continue
-        standings[figure, key] += 1
-        if keep is None or standings[figure, key] <= keep:
-            entries.append((alike[0].place, figure, key, number, amounts, record, rank))
-    return entries
+        if row.table == "times":
+            seconds[row.scenario][row.workers] += round(Decimal(repr(row.seconds)).scaleb(15))
+        elif row.table == "parallelism":
+            tally.histogram[row.max_parallelism] += row.transactions
+        elif row.table == "counts":
+            tally.counts.update({name: getattr(row, name) for name in _COUNTS})
+    tally.seconds = {name: {workers: total / 10**15 for workers, total in by.items()} for name, by in seconds.items()}
+    return tally

@@ -5,10 +5,13 @@ import tempfile
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from mtsanalyze.api.result import Analysis, absolute, log_paths_of
+from mtsanalyze.api.live_replica import with_live_replica
+from mtsanalyze.api.result import Analysis
+from mtsanalyze.api.run import Request, run
 from mtsanalyze.records.settings import DEFAULT_MAX_LAG, POLICIES, WRITESET, Cluster, Input, Range, Replica, Source
 from mtsanalyze.records.summary import Summary
 from mtsanalyze.saved import documents
+from mtsanalyze.spark.session import Spark
 from mtsanalyze.support import files
 from mtsanalyze.support.errors import MtsError
 from mtsanalyze.support.files import PathLike, Paths, as_list
@@ -43,8 +46,6 @@ def analyze(
     Without `out`, `keep_transactions` keeps the rows in a temporary folder for as long as the result lives.
     A folder that keeps history goes on keeping it, until `keep_history` is False.
     """
-    from mtsanalyze.spark.session import Spark
-
     for path in filter(None, (html, save_calibration)):
         files.check_writable(path)
     if save_calibration and not (replica.has_costs or live_replica):
@@ -52,28 +53,16 @@ def analyze(
     temp_dir = _temp_dir(input)
     session = Spark(cluster, spark, temp_dir)
     folder = None if out is None else os.fspath(out)
-    from mtsanalyze.api.live_replica import with_live_replica
-    from mtsanalyze.spark.job import analysis
-
     temporary = None
     if folder is None and keep_transactions and session.is_local:
         temporary = tempfile.TemporaryDirectory(prefix="mtsanalyze-", dir=temp_dir)
         folder = os.path.join(temporary.name, "analysis")
-    request = analysis.Request(
+    request = Request(
         as_list(paths), folder, range, input, replica, source, keep_history, max_lag=max_lag, cores=cluster.cores
     )
     if live_replica:
         request = with_live_replica(request, live_replica, progress)
-    outcome = analysis.run(request, session, progress)
-    result = Analysis(
-        outcome.summary,
-        folder=absolute(folder) if folder else None,
-        log_paths=log_paths_of(outcome.state),
-        logs_read=outcome.logs_read,
-        history_let_go=outcome.history_let_go,
-        _parts=outcome.state.parts,
-        _temporary=temporary,
-    )
+    result = replace(run(request, session, progress), _temporary=temporary)
     if save_calibration and result.summary.calibration:
         files.write_whole(save_calibration, documents.to_json(result.summary.calibration))
     if html:
@@ -96,18 +85,12 @@ def whatif(
     progress: Progress = silent,
 ) -> Summary:
     """A summary whose `scenarios` has the curve under each policy, with larger histories, and with each fix."""
-    from mtsanalyze.spark.session import Spark
-
     session = Spark(cluster, spark, _temp_dir(input))
-    from mtsanalyze.spark.job import analysis
-
     variants = {policy: replace(source, as_if=policy) for policy in POLICIES}
     for size in _LARGER_HISTORIES:
         variants[f"{WRITESET}, history {size:,}"] = replace(source, as_if=WRITESET, history_size=size)
-    request = analysis.Request(
-        as_list(paths), None, range, input, replica, source, variants=variants, cores=cluster.cores
-    )
-    return analysis.run(request, session, progress).summary
+    request = Request(as_list(paths), None, range, input, replica, source, variants=variants, cores=cluster.cores)
+    return run(request, session, progress).summary
 
 
 def _temp_dir(input: Input) -> str | None:

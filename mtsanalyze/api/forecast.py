@@ -5,8 +5,8 @@ import tempfile
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
+from mtsanalyze.api import run as analysis
 from mtsanalyze.api.live_replica import for_forecast
-from mtsanalyze.logs.find.catalogue import listing
 from mtsanalyze.records.settings import (
     DEFAULT_MAX_LAG,
     MOST_WORKERS,
@@ -19,13 +19,11 @@ from mtsanalyze.records.settings import (
     check_positive,
 )
 from mtsanalyze.records.summary import Calibration, Forecast, Settings
-from mtsanalyze.saved import documents
-from mtsanalyze.saved.state import load_state
-from mtsanalyze.scan import learning, replay
+from mtsanalyze.saved import documents, migration
+from mtsanalyze.saved.state import State
+from mtsanalyze.scan import replay
 from mtsanalyze.scan.ranges import Bounds
 from mtsanalyze.scan.replay import Forecaster, SavedStream
-from mtsanalyze.spark.job import analysis
-from mtsanalyze.spark.job.history import History
 from mtsanalyze.spark.session import Spark
 from mtsanalyze.support import files
 from mtsanalyze.support.errors import MtsError
@@ -90,7 +88,6 @@ def forecast(
         inherited, differences = analysis.saved_calibration(saved, request)
         warnings += differences
         replica.check_fits([each.server_version for each in saved.streams], saved.settings.source)
-        analysis.check_has_flags(saved.model_version, replica)
         calibration = calibration or inherited
     if not (calibration or replica.was_timed):
         raise MtsError(
@@ -99,21 +96,19 @@ def forecast(
         )
     temp_dir = (input.temp_dir and files.writable_folder(input.temp_dir)) or None
     with tempfile.TemporaryDirectory(prefix="mtsanalyze-", dir=temp_dir) as temporary:
-        if is_saved:
-            stream = _only_stream(given[0], range)
-        else:
-            folder = os.path.join(temporary, "analysis")
+        folder = given[0] if is_saved else os.path.join(temporary, "analysis")
+        if not is_saved:
             session = Spark(cluster, spark, temp_dir)
             if source.is_hypothetical and replica.was_timed:
                 calibration = analysis.calibrated_as_logged(request, session, progress)
-            unmodelled = replace(request, out=folder, replica=_least_of(replica))
-            saved = analysis.run(unmodelled, session, progress).summary
-            stream = _only_stream(folder, Range())
-        progress("Calibrating")
-        if replica.log and not calibration:
-            calibration, unread = learning.learned(stream, replica, input)
+            saved = analysis.run(replace(request, out=folder, replica=_least_of(replica)), session, progress).summary
+        state = documents.load_state(folder)
+        migration.check_can_model(state, replica)
+        stream = _only_stream(state, folder, range if is_saved else Range())
+        if calibration is None:
+            progress("Calibrating")
+            calibration, unread = analysis.fitted(stream, replica, input)
             warnings += unread
-        calibration = calibration or replay.calibrate(stream, replica)
         progress("Forecasting")
         made = Forecaster(replica, calibration.costs, max_lag, backlog).forecast(stream, workers)
     if made is None:
@@ -124,7 +119,7 @@ def forecast(
     if save_calibration:
         files.write_whole(save_calibration, documents.to_json(calibration))
     warnings += replay.doubts(calibration)
-    warnings += saved.warnings
+    warnings += dict.fromkeys(migration.warnings(state) + saved.warnings)
     return StatedForecast(
         **vars(made), settings=saved.settings.for_replica(replica), calibration=calibration, warnings=warnings
     )
@@ -137,11 +132,7 @@ def _least_of(replica: Replica) -> Replica:
     )
 
 
-def _only_stream(folder: str, range: Range) -> SavedStream:
-    plans = History(load_state(folder), folder).plans(Bounds(range))
-    if len(plans) > 1:
-        raise MtsError(
-            f"a replica applies one stream, and these logs have {len(plans)}. Give --stream one of: "
-            f"{listing([each.name for each in plans])}."
-        )
-    return replace(plans[0].as_saved(), selection=plans[0].selection)
+def _only_stream(state: State, folder: str, range: Range) -> SavedStream:
+    plans = analysis.saved_plans(state, folder, Bounds(range))
+    analysis.check_one_stream(plans, "a replica applies")
+    return SavedStream.of(plans[0].name, plans[0].series, plans[0].selection)

@@ -4,7 +4,6 @@ import os
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from mtsanalyze.api.analyze import analyze
 from mtsanalyze.api.report import Given, summary_of
 from mtsanalyze.api.result import Analysis
 from mtsanalyze.gate import verdict as judging
@@ -12,6 +11,7 @@ from mtsanalyze.records import appliers
 from mtsanalyze.records.results import NO_VERDICT, PASSED, Verdict
 from mtsanalyze.records.settings import Cluster, Input, Range, Replica, Source, Thresholds
 from mtsanalyze.records.summary import Summary
+from mtsanalyze.records.versions import MODEL_VERSION
 from mtsanalyze.saved import documents
 from mtsanalyze.support import files
 from mtsanalyze.support.errors import MtsError
@@ -51,10 +51,10 @@ def gate(
             if thresholds.max_lag is not None and not replica.has_costs:
                 raise judging.uncalibrated()
             judged_at = thresholds.workers or (before.recommended_workers if before else 1)
-            if before and 1 <= before.model_version < replica.model_version and not replica.log:
-                replica = replace(replica, model_version=before.model_version)  # to compare like with like
-            if before and (mode := _parallel_mode(before)):
-                replica = replace(replica, usual_parallel_mode=mode)
+            if before and before.model_version == MODEL_VERSION and (mode := _parallel_mode(before)):
+                replica = replace(replica, usual_parallel_mode=mode)  # to compare like with like
+            from mtsanalyze.api.analyze import analyze  # a saved candidate needs none of the model
+
             after = analyze(
                 candidate,
                 range=range,

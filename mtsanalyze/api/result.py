@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from mtsanalyze.records.settings import Cluster
 from mtsanalyze.records.summary import Summary
 from mtsanalyze.saved import EMPTY_PART, STATE, TRANSACTIONS, documents
-from mtsanalyze.saved.state import State, load_state
+from mtsanalyze.saved.state import State
 from mtsanalyze.support import object_store
 from mtsanalyze.support.errors import MtsError
 from mtsanalyze.support.files import PathLike
@@ -30,6 +30,13 @@ class Analysis:
     history_let_go: int = 0  # purged logs that an earlier run had kept
     _parts: list[str] = field(default_factory=list, repr=False)  # the folder may hold other files too
     _temporary: object = field(default=None, repr=False)
+
+    @classmethod
+    def of(cls, summary: Summary, state: State, folder: str | None, logs_read: int = 0, let_go: int = 0) -> "Analysis":
+        if folder and not object_store.is_url(folder):
+            folder = os.path.abspath(folder)
+        log_paths = {(stream, file.name): file.path for stream, file in state.files()}
+        return cls(summary, folder, log_paths, logs_read, let_go, state.parts)
 
     def to_json(self) -> str:
         return documents.to_json(self.summary)
@@ -70,13 +77,4 @@ def load(path: PathLike) -> Analysis:
     summary = documents.load_summary(path)
     if not documents.exists(os.path.join(path, STATE)):
         return Analysis(summary)
-    state = load_state(path)
-    return Analysis(summary, absolute(path), log_paths_of(state), _parts=state.parts)
-
-
-def absolute(path: str) -> str:
-    return path if object_store.is_url(path) else os.path.abspath(path)
-
-
-def log_paths_of(state: State) -> dict[tuple[str, str], str]:
-    return {(stream, file.name): file.path for stream, file in state.files()}
+    return Analysis.of(summary, documents.load_state(path), path)

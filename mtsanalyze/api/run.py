@@ -1,5 +1,361 @@
-"""One run of the analysis."""
+"""The steps of one analysis: plan, calibrate, scan and model, summarize, forecast, advise, save."""
 
-from mtsanalyze.spark.job.analysis import Request
+import contextlib
+import os
+import tempfile
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 
-__all__ = ["Request"]
+from mtsanalyze.advice import steps
+from mtsanalyze.api.result import Analysis
+from mtsanalyze.api.summarize import summarize
+from mtsanalyze.logs.find.catalogue import catalogue, check_stream, listing
+from mtsanalyze.logs.find.known import KnownLogs
+from mtsanalyze.logs.read import host
+from mtsanalyze.model.totals import caveats
+from mtsanalyze.model.totals.figures import Total
+from mtsanalyze.model.totals.measure import Model
+from mtsanalyze.mysql.schema.changes import Schema
+from mtsanalyze.records.settings import DEFAULT_MAX_LAG, SELF_MANAGED, Input, Range, Replica, Source
+from mtsanalyze.records.summary import Calibration, Costs, Settings, Summary
+from mtsanalyze.records.versions import TALLY_VERSION
+from mtsanalyze.saved import STATE, documents, history, migration, plan
+from mtsanalyze.saved.destination import Destination
+from mtsanalyze.saved.history import History
+from mtsanalyze.saved.inherited import Inherited
+from mtsanalyze.saved.plan import PlannedSeries, StreamPlan
+from mtsanalyze.saved.schedule import Schedule
+from mtsanalyze.saved.state import RANGE, State, digest, packed, unpacked
+from mtsanalyze.scan import learning, ranges, replay
+from mtsanalyze.scan.ranges import Bounds
+from mtsanalyze.scan.replay import Forecaster, SavedStream
+from mtsanalyze.scan.rows import Scan
+from mtsanalyze.spark.job.job import Job
+from mtsanalyze.spark.job.runner import Runner
+from mtsanalyze.spark.job.task import Work
+from mtsanalyze.spark.session import Spark
+from mtsanalyze.support import object_store
+from mtsanalyze.support.errors import MtsError
+from mtsanalyze.support.progress import Progress, silent
+
+
+@dataclass(frozen=True)
+class Request:
+    paths: list[str]
+    out: str | None = None
+    range: Range = Range()
+    input: Input = Input()
+    replica: Replica = Replica()
+    source: Source = Source()
+    keep_history: bool | None = None  # None leaves it as the saved analysis has it
+    variants: Mapping[str, Source] = field(default_factory=dict)  # also asks for whole curves of every fix
+    max_lag: float = DEFAULT_MAX_LAG
+    cores: int | None = None
+    # Given the saved streams before they are modelled, it may add measurements.
+    measure: Callable[[list[SavedStream]], Replica] | None = None
+    finish: Callable[[Summary], Summary] = lambda summary: summary
+
+    @property
+    def calibrates(self) -> bool:
+        return bool(self.replica.was_timed or self.measure)
+
+    @property
+    def can_be_read_again(self) -> bool:
+        return not any(path == "-" or Path(path).is_fifo() for path in self.paths)
+
+
+def run(request: Request, spark: Spark, progress: Progress = silent) -> Analysis:
+    if request.keep_history and not request.out:
+        raise MtsError("--keep-history needs a saved analysis to keep it in. Add --out DIR.")
+    with host.pinned(request.cores), contextlib.ExitStack() as resources:
+        return _Run(request, spark, progress, resources).analysis()
+
+
+def is_saved(paths: Sequence[str]) -> bool:
+    saved = [path for path in paths if documents.is_saved_analysis(path)]
+    if saved and len(paths) > 1:
+        raise MtsError(f"{saved[0]} is a saved analysis, which cannot be mixed with other paths. Give it alone.")
+    if saved and not documents.exists(os.path.join(saved[0], STATE)):
+        raise MtsError(
+            f"{saved[0]} is only a summary, without the transactions. Give the whole saved analysis, or the logs."
+        )
+    return bool(saved)
+
+
+def calibrated_as_logged(request: Request, spark: Spark, progress: Progress) -> Calibration | None:
+    """A real replica applied the timestamps in the log, not those that --as-if computes. This reads the logs."""
+    if request.measure or not request.can_be_read_again:
+        raise _not_as_logged()
+    source = Source(request.source.cluster)
+    as_logged = Request(request.paths, range=request.range, input=request.input, replica=request.replica, source=source)
+    return run(as_logged, spark, progress).summary.calibration
+
+
+def saved_calibration(saved: Summary, request: Request) -> tuple[Calibration | None, list[str]]:
+    """Return that of a saved analysis and its warnings, unless the request has its own. Refuse what needs the logs."""
+    replica = request.replica
+    for source in request.source, *request.variants.values():
+        documents.check_needs_no_logs(saved, request.paths[0], bool(request.input.schema), source)
+    if replica.was_timed and saved.settings.source.is_hypothetical:
+        raise _not_as_logged()
+    if replica.has_costs or not saved.calibration:
+        return None, []
+    return saved.calibration, saved.settings.not_repeated(replica)
+
+
+def fitted(stream: SavedStream, replica: Replica, input: Input) -> tuple[Calibration, list[str]]:
+    """Fit the costs to what a real replica did with the stream, and return them with any warnings."""
+    if replica.log:
+        return learning.learned(stream, replica, input)
+    return replay.calibrate(stream, replica), []
+
+
+def saved_plans(state: State, folder: str, bounds: Bounds) -> list[StreamPlan]:
+    """Plan the streams of a saved analysis that the range selects."""
+    if bounds.stream is not None:
+        check_stream(bounds.stream, [stream.name for stream in state.streams])
+    saved = History(state, folder)
+    plans = [saved.plan(stream) for stream in state.streams if bounds.stream in (None, stream.name)]
+    selections = bounds.for_each([each.outline() for each in plans])
+    return [replace(each, selection=chosen) for each, chosen in zip(plans, selections, strict=True) if chosen]
+
+
+def check_one_stream(plans: Sequence[StreamPlan], why: str) -> None:
+    if len(plans) > 1:
+        names = listing([each.name for each in plans])
+        raise MtsError(f"{why} one stream, and these logs have {len(plans)}. Give --stream one of: {names}.")
+
+
+def _not_as_logged() -> MtsError:
+    return MtsError(
+        "a measurement is of the logs as they were written, not of --as-if or --alter. "
+        "Run without those and with --save-calibration, then give that --calibration."
+    )
+
+
+class _Run:
+    # Planning sets these, from the logs or from a saved analysis.
+    _plans: list[StreamPlan]
+    _state: State  # the new one, whose streams are filled in last
+    _settings: Settings  # those of the replica aside
+
+    def __init__(self, request: Request, spark: Spark, progress: Progress, resources: contextlib.ExitStack) -> None:
+        self._request = request
+        self._spark = spark
+        self._progress = progress
+        self._resources = resources
+        self._bounds = Bounds(request.range)
+        self._scan = Scan.of(request.input, request.source, request.variants)
+        self._destination = Destination(request.out) if request.out else None
+        self._replica = request.replica
+        self._calibration = documents.load_calibration(self._replica.calibration) if self._replica.calibration else None
+        self._saved: Summary | None = None  # of the analysis that is modelled again
+        self._warnings: list[str] = []
+        self._history_let_go = 0
+
+    def analysis(self) -> Analysis:
+        request = self._request
+        if is_saved(request.paths):
+            self._plan_saved()
+        else:
+            self._plan_logs()
+        versions = [series.record.server_version for each in self._plans for series in each.series]
+        self._replica.check_fits(versions, self._scan.source)
+        if self._scan.reading.keys:
+            self._spark.check_may_carry_keys()
+        state = self._state
+        out = self._destination.path if self._destination else None
+        schedules = [Schedule(each, state.scan_key, Inherited(Schema(state.schema or ())), out) for each in self._plans]
+        job = Job(Runner(self._spark, self._progress, self._scan.reading.temp_dir), schedules)
+        calibrates = bool(self._replica.was_timed or request.measure)
+        work = Work(self._scan, self._folder(is_needed=calibrates or self._calibration is not None))
+        if calibrates:
+            check_one_stream(self._plans, "a measurement is of")
+            job.run(work)
+            self._calibrate(_rows_of(schedules[0]))
+        model = self._model()
+        totals = self._totals(job, schedules, replace(work, model=model, model_key=_key_of(model, self._scan)))
+        state.streams = [schedule.record() for schedule in schedules]
+        summary = summarize(state, totals, model, self._settings.for_replica(model.replica), self._calibration)
+        if self._calibration:
+            summary = self._with_forecasts(summary, job, schedules, model)
+        summary = self._with_advice(request.finish(summary), schedules)
+        if self._destination:
+            self._destination.commit(summary, state)
+        return Analysis.of(summary, state, request.out, job.logs_read, self._history_let_go)
+
+    def _plan_logs(self) -> None:
+        request = self._request
+        reading = self._scan.reading
+        bounds = self._bounds
+        # Rows that are stored for a calibration lack the variants' timestamps, so those take a second read too.
+        if request.calibrates and (request.source.is_hypothetical or (request.variants and request.can_be_read_again)):
+            self._calibration = calibrated_as_logged(request, self._spark, self._progress)
+            self._replica = self._replica.without_costs()
+        earlier = self._earlier_state()
+        known = KnownLogs(earlier.known_logs if earlier else b"")
+        finding = catalogue(
+            request.paths,
+            reading,
+            bounds.stream,
+            bounds.wanted,
+            spool_pipes=True,
+            on_read=self._on_found(),
+            known=known,
+        )
+        found = self._resources.enter_context(finding)
+        self._plans = [
+            StreamPlan(stream.name, stream.logs[0].server_id, selection, list(map(PlannedSeries.of, series)))
+            for stream, selection, series in bounds.selected(found.streams, reading.follows_ddl)
+        ]
+        range = bounds.described_for([ranges.outline(stream) for stream in found.streams])
+        anchored = plan.anchored(range, found.streams)
+        self._state = state = State(
+            plan.scan_key(reading, request.source, anchored),
+            streams=[],
+            warnings=list(found.warnings),
+            keeps_history=bool(request.keep_history),
+            schema=list(reading.first_schema().as_changes()) if reading.schema else None,
+            live_schemas=found.live_schemas,
+            known_logs=known.packed() if self._destination else b"",
+        )
+        if earlier:
+            logs = (log for stream in found.streams for log in stream.logs)
+            migration.renew_digests(earlier, state.scan_key, request.source, anchored, logs)
+            self._go_on_from(earlier)
+        has_schema = request.input.schema is not None or bool(found.live_schemas)
+        self._settings = Settings.of(request.replica, request.source, has_schema, reading.verify_checksums, range)
+
+    def _go_on_from(self, earlier: State) -> None:
+        assert self._destination
+        state = self._state
+        if self._request.keep_history is None:
+            state.keeps_history = earlier.keeps_history
+        saved = History(earlier, self._destination.path)
+        saved.carry_over(self._plans, state.scan_key, state.keeps_history)
+        if earlier.keeps_history and not state.keeps_history:
+            self._history_let_go = saved.let_go(self._plans)
+        state.warnings += history.gaps(self._plans)
+        state.totals = earlier.totals
+        state.totals_key = earlier.totals_key
+
+    def _plan_saved(self) -> None:
+        request = self._request
+        path = request.paths[0]
+        folder = path.rstrip("/") if object_store.is_url(path) else os.path.realpath(path)
+        replaced = self._earlier_state()
+        if replaced and self._destination:
+            loses_history = replaced.keeps_history and request.keep_history is not False
+            if self._bounds.described if self._destination.path == folder else loses_history:
+                raise MtsError(f"that would lose figures that {request.out} keeps. Give another --out.")
+        self._saved = saved = documents.load_summary(folder)
+        self._state = state = documents.load_state(folder)
+        migration.check_can_model(state, request.replica)
+        if request.keep_history is not None:
+            state.keeps_history = request.keep_history
+        calibration, self._warnings = saved_calibration(saved, request)
+        self._calibration = self._calibration or calibration
+        source = saved.settings.source
+        if not source.recomputes and request.source != Source():
+            source = request.source
+        self._scan = replace(self._scan, source=source)
+        self._plans = saved_plans(state, folder, self._bounds)
+        range = self._bounds.described_for([each.outline() for each in self._plans])
+        if set(range) - {"stream"}:
+            state.scan_key[RANGE] = digest(state.scan_key.get(RANGE), range)
+        self._settings = replace(saved.settings, source=source, range=saved.settings.range | range)
+
+    def _earlier_state(self) -> State | None:
+        """Take --out for this run, and return what the last one left there."""
+        if self._destination is None:
+            return None
+        return self._resources.enter_context(self._destination.opened(self._request.keep_history is not False))
+
+    def _on_found(self) -> Callable[[int], None]:
+        read = 0
+
+        def on_read(count: int) -> None:
+            nonlocal read
+            read += count
+            self._progress("Finding logs", read)
+
+        return on_read
+
+    def _folder(self, is_needed: bool) -> str | None:
+        """Return where tasks write. Without --out, files are kept only if a later step of this run needs them."""
+        if self._destination:
+            return self._destination.staging
+        if not is_needed:
+            return None
+        temporary = tempfile.TemporaryDirectory(prefix="mtsanalyze-", dir=self._scan.reading.temp_dir)
+        scratch = Destination(os.path.join(self._resources.enter_context(temporary), "analysis"))
+        self._resources.enter_context(scratch.opened(must_keep=False))
+        return scratch.staging
+
+    def _calibrate(self, stream: SavedStream) -> None:
+        self._progress("Calibrating")
+        if self._request.measure:
+            self._replica = self._request.measure([stream])
+        if self._replica.was_timed:
+            self._calibration, warnings = fitted(stream, self._replica, self._request.input)
+            self._warnings += warnings
+
+    def _model(self) -> Model:
+        calibration = self._calibration
+        return Model(
+            self._replica.without_costs(),
+            costs=calibration.costs if calibration else Costs(),
+            calibrated=calibration is not None,
+            is_rough=calibration is not None and calibration.is_rough,
+            whole_curves=bool(self._request.variants),
+        )
+
+    def _totals(self, job: Job, schedules: Sequence[Schedule], work: Work) -> list[Total]:
+        """Spark starts only if some tally is not saved yet, or these are not the ones that it added up last time."""
+        state = self._state
+        units = [unit for schedule in schedules for unit in schedule.units]
+        for unit in units:
+            if not unit.record or unit.record.tally != unit.tally_name(work.model_key):
+                unit.tally = None
+        key = digest([unit.name for unit in units], work.model_key)
+        is_unchanged = key == state.totals_key and all(unit.tally for unit in units)
+        saved = unpacked(state.totals, list[Total]) if is_unchanged else None
+        totals = saved or job.run(work)
+        state.totals = packed(totals)
+        state.totals_key = key
+        return totals
+
+    def _with_forecasts(self, summary: Summary, job: Job, schedules: Sequence[Schedule], model: Model) -> Summary:
+        self._progress("Forecasting")
+        workers = [stream.recommended_workers for stream in summary.streams]
+        forecaster = Forecaster(model.replica, model.costs, self._request.max_lag)
+        made = job.forecasts(forecaster, list(zip(map(_rows_of, schedules), workers, strict=True)))
+        return replace(summary, streams=[replace(stream, forecast=made.get(stream.name)) for stream in summary.streams])
+
+    def _with_advice(self, summary: Summary, schedules: Sequence[Schedule]) -> Summary:
+        schemas = {name: Schema(tables) for name, tables in self._state.live_schemas.items()}
+        if self._state.schema:
+            schemas |= {schedule.plan.name: schedule.inherited.schema for schedule in schedules}
+        notes = summary.notes + caveats.on_change_stream_applier(_versions(summary))
+        summary = replace(summary, notes=notes, warnings=self._warnings + summary.warnings)
+        return steps.with_steps(summary, schemas, earlier=self._saved)
+
+
+def _key_of(model: Model, scan: Scan) -> str:
+    """Digest all that decides a tally, besides its unit's rows."""
+    replica = replace(model.replica, version=None, platform=SELF_MANAGED)  # these shape only the advice
+    return digest(TALLY_VERSION, replace(model, replica=replica), scan.source, scan.variants)
+
+
+def _rows_of(schedule: Schedule) -> SavedStream:
+    return SavedStream.of(schedule.plan.name, [each for unit in schedule.units for each in unit.series])
+
+
+def _versions(summary: Summary) -> list[str]:
+    """Return the replica's if it is known, and else those of the sources, which it is taken to be like."""
+    if summary.replica and summary.replica.settings:
+        return [summary.replica.settings.version]
+    if summary.settings.replica_version:
+        return [summary.settings.replica_version]
+    return [stream.server_version for stream in summary.streams]

@@ -9,7 +9,7 @@ from mtsanalyze.logs.find.catalogue import catalogue
 from mtsanalyze.model.totals import caveats
 from mtsanalyze.records.columns import COLUMNS, SCHEMA
 from mtsanalyze.records.settings import Input, Range, Source
-from mtsanalyze.scan import ranges, rows
+from mtsanalyze.scan import rows
 from mtsanalyze.scan.ranges import Bounds
 from mtsanalyze.scan.rows import Remarks, Scan
 from mtsanalyze.support.files import Paths
@@ -34,8 +34,7 @@ class Transactions:
         self.warnings.clear()
         with catalogue(self._paths, scan.reading, bounds.stream, bounds.wanted) as found:
             self.warnings += found.warnings
-            for stream, selection in bounds.selections(found.streams):
-                series = ranges.needed(stream.series(), selection, scan.reading.follows_ddl)
+            for stream, selection, series in bounds.selected(found.streams, scan.reading.follows_ddl):
                 for batch in selection.apply(rows.in_order(stream.name, series, scan, remarks, conflicts=False)):
                     if scan.source.recomputes:
                         for counted in batch["key_doubt"].drop_null().value_counts().to_pylist():

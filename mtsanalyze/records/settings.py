@@ -8,7 +8,6 @@ from datetime import datetime
 
 from mtsanalyze.mysql import server_versions
 from mtsanalyze.records import appliers
-from mtsanalyze.records.versions import MODEL_VERSION
 from mtsanalyze.support.errors import MtsError
 from mtsanalyze.support.files import PathLike, Paths, as_list
 
@@ -213,7 +212,6 @@ class Replica:
     platform: str = field(default=SELF_MANAGED, repr=False)
     log: Paths = ()  # its own binary logs, to learn its costs from
     log_workers: int | None = None  # that it ran with; as those logs show if None
-    model_version: int = MODEL_VERSION  # an earlier one gives the curve that its baselines have
     parallel_mode: str | None = None  # MariaDB's slave_parallel_mode; other logs refuse it
     usual_parallel_mode: str | None = None  # for MariaDB's logs, without `parallel_mode`; by `version`, or the log's
     parallel_max_queued: int = server_versions.DEFAULT_MAX_QUEUED
@@ -244,7 +242,6 @@ class Replica:
             raise MtsError("a replica refuses to preserve commit order under DATABASE. Drop --preserve-commit-order.")
         object.__setattr__(self, "log", tuple(as_list(self.log)) if self.log else ())
         check_between("--replica-workers", self.log_workers, 1, MOST_WORKERS)
-        check_between("model_version", self.model_version, 1, MODEL_VERSION)
         if self.log_workers and not self.log:
             raise MtsError("--replica-workers says how many workers wrote --replica-log. Add that, or use --workers.")
         costs = {"--measured": self.measured, "--replica-log": self.log, "--calibration": self.calibration}

@@ -2,16 +2,16 @@
 
 import contextlib
 import os
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Iterator
 
 import msgspec
 
 from mtsanalyze.records.columns import SCHEMA
 from mtsanalyze.records.summary import Summary
-from mtsanalyze.saved import EMPTY_PART, STATE, SUMMARY, TRANSACTIONS, documents, parts
+from mtsanalyze.saved import EMPTY_PART, STATE, SUMMARY, TALLIES, TRANSACTIONS, documents, parts
 from mtsanalyze.saved.bucket import Bucket
 from mtsanalyze.saved.folder import Folder
-from mtsanalyze.saved.state import State, load_state
+from mtsanalyze.saved.state import State
 from mtsanalyze.support.errors import MtsError, NewerFormatError
 from mtsanalyze.support.object_store import is_url
 
@@ -20,7 +20,7 @@ class Destination:
     def __init__(self, path: str) -> None:
         self._place = Bucket(path) if is_url(path) else Folder(path)
         self.path = self._place.path
-        self.new_parts = os.path.join(self._place.staging, TRANSACTIONS)
+        self.staging = self._place.staging  # where tasks write the new parts and tallies
 
     @contextlib.contextmanager
     def opened(self, must_keep: bool) -> Iterator[State | None]:
@@ -30,36 +30,23 @@ class Destination:
                 self._check_is_ours()
                 held.enter_context(self._place.locked())
                 self._place.stage(TRANSACTIONS)
+                self._place.stage(TALLIES)
                 has_analysis = bool(self._place.names())
             yield self._earlier_state(must_keep) if has_analysis else None
 
-    def staging(self, folder: str) -> str:
-        """Where tasks write the new files of one of the analysis's folders."""
-        with self._errors():
-            self._place.stage(folder)
-        return os.path.join(self._place.staging, folder)
-
-    def commit(
-        self,
-        summary: Summary,
-        state: State,
-        files: Mapping[str, bytes] | None = None,
-        folders: Mapping[str, Collection[str]] | None = None,
-    ) -> None:
-        """`folders` names all that each is to hold: a file that was staged, or else the one that is stored."""
+    def commit(self, summary: Summary, state: State) -> None:
+        """Each part and tally that the state names is the one that was staged, or else the one that is stored."""
         if not state.parts:  # readers of the folder still find its columns
-            with parts.PartWriter(os.path.join(self.new_parts, EMPTY_PART)) as writer:
+            with parts.PartWriter(os.path.join(self.staging, TRANSACTIONS, EMPTY_PART)) as writer:
                 writer.write(SCHEMA.empty_table())
-        all_folders = {TRANSACTIONS: state.parts or [EMPTY_PART], **(folders or {})}
-        all_files = dict(files or {})
-        all_files.setdefault(STATE, msgspec.json.encode(state))
-        all_files[SUMMARY] = documents.to_json(summary).encode()  # last, since it makes the folder an analysis
+        # The summary comes last, since it makes the folder an analysis.
+        files = {STATE: msgspec.json.encode(state), SUMMARY: documents.to_json(summary).encode()}
         with self._errors():
-            self._place.commit(all_files, all_folders)
+            self._place.commit(files, {TRANSACTIONS: state.parts or [EMPTY_PART], TALLIES: state.tallies})
 
     def _earlier_state(self, must_keep: bool) -> State | None:
         try:
-            return load_state(self.path)
+            return documents.load_state(self.path)
         except NewerFormatError:
             raise
         except MtsError as problem:

@@ -1,4 +1,4 @@
-"""Summaries and calibrations as JSON."""
+"""Summaries, calibrations and states as JSON."""
 
 import json
 import os
@@ -8,11 +8,11 @@ from typing import Any, TypeVar
 import msgspec
 
 from mtsanalyze.advice import steps
-from mtsanalyze.records import appliers
 from mtsanalyze.records.settings import Source
 from mtsanalyze.records.summary import Calibration, Figures, StreamFigures, Summary
 from mtsanalyze.records.versions import FORMAT_VERSION
-from mtsanalyze.saved import SUMMARY
+from mtsanalyze.saved import STATE, SUMMARY, migration
+from mtsanalyze.saved.state import State
 from mtsanalyze.support import files, object_store
 from mtsanalyze.support.errors import MtsError, NewerFormatError, reason
 from mtsanalyze.support.files import PathLike
@@ -49,14 +49,6 @@ def read_bytes(path: str, what: str, any_size: bool = False) -> bytes:
             return object_store.file_system(path).cat_file(path)
     except OSError as problem:
         raise MtsError(f"cannot read {what} {path}: {reason(problem)}. Check the URL and the credentials.") from None
-
-
-def read_or_empty(path: str) -> bytes:
-    """For what can be made again."""
-    try:
-        return read_bytes(path, "the file")
-    except MtsError:
-        return b""
 
 
 def sizes_in(folder: str) -> dict[str, int]:
@@ -107,20 +99,27 @@ def load_summary(path: PathLike) -> Summary:
     summary = _converted(_document(path, "the analysis"), Summary, path, "analysis")
     for figures in summary, *summary.streams:
         _check(figures, path)
-    return steps.of_saved(_with_appliers(summary))
+    return steps.of_saved(migration.of_summary(summary))
 
 
-def _with_appliers(summary: Summary) -> Summary:
-    """One that does not name its applier was made when MariaDB was modelled in conservative mode alone."""
-    if summary.applier or not summary.streams:
-        return summary
-    streams = []
-    for stream in summary.streams:
-        applier = summary.settings.scheduler
-        if stream.clock == "commit-groups" and applier != appliers.DATABASE:
-            applier = appliers.of_mariadb(appliers.CONSERVATIVE)
-        streams.append(replace(stream, applier=applier))
-    return replace(summary, streams=streams, applier=max(streams, key=lambda each: each.transactions).applier)
+def load_state(folder: str) -> State:
+    path = os.path.join(folder, STATE)
+    content = read_bytes(path, "the saved analysis's", any_size=True)
+    try:
+        versions = msgspec.json.decode(content, type=migration.Versions)
+        check_format(versions.format_version, path)
+        state = migration.of_state(content, versions)
+    except (msgspec.DecodeError, UnicodeDecodeError) as problem:
+        raise _damaged(path, str(problem)) from None
+    if any(os.path.basename(name) != name for name in state.parts + state.tallies):
+        raise _damaged(path, "it names a file outside the folder")
+    if not all(stream.units for stream in state.streams) or not all(unit.series for unit in state.units()):
+        raise _damaged(path, "a stream has no logs")
+    return state
+
+
+def _damaged(path: str, problem: str) -> MtsError:
+    return MtsError(f"{path} is damaged ({problem}). Analyze the logs again.")
 
 
 def check_needs_no_logs(saved: Summary, path: str, new_schema: bool, source: Source) -> None:
@@ -137,7 +136,7 @@ def load_calibration(path: PathLike) -> Calibration:
         raise MtsError(f"{path} was not calibrated. Make it again with --replica-log or --measured W=SECONDS.")
     calibration = _converted(document.get("calibration", document), Calibration, path, "calibration")
     calibration.costs.check(path)
-    return calibration
+    return migration.of_calibration(calibration)
 
 
 def as_baseline(summary: Summary) -> Summary:

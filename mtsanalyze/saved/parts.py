@@ -81,6 +81,13 @@ def write_file(path: str, content: bytes) -> int:
     return len(content)
 
 
+def read_file(path: str) -> bytes:
+    """Return nothing for a file that cannot be read, since it can be made again."""
+    with contextlib.suppress(OSError), _opened(path) as file:
+        return bytes(file.read())
+    return b""
+
+
 @contextlib.contextmanager
 def _new_file(path: str) -> Iterator[pa.NativeFile]:
     """It gets its name only once it is whole, so a task that is run twice does no harm."""

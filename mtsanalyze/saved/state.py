@@ -1,21 +1,32 @@
-"""`state.json`: which logs each Parquet part came from, so that a later run reads only what is new."""
+"""`state.json`: which logs each Parquet part came from, so that a later run reads only what is new.
+
+A series is one binary log, or a chain of relay logs. A unit is one large series or several small ones, and has one
+Parquet part and one tally.
+"""
 
 import hashlib
 import json
-import os
 from collections.abc import Iterator
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 import msgspec
 import zstandard
 
 from mtsanalyze.mysql.schema.changes import Change
 from mtsanalyze.mysql.schema.tables import TableName
-from mtsanalyze.records.versions import FORMAT_VERSION, MODEL_VERSION
-from mtsanalyze.saved import STATE, documents, format_1
-from mtsanalyze.support.errors import MtsError
+from mtsanalyze.records.versions import FORMAT_VERSION
+
+if TYPE_CHECKING:
+    from mtsanalyze.logs.read.log_file import LogFile
 
 T = TypeVar("T")
+
+# These are among the names in `scan_key`. Messages give them, and saved analyses hold them.
+AS_IF = "--as-if"
+AS_IF_VERSION = "--as-if-version"
+SCHEMA = "--schema"
+FOLLOWING_DDL = "following DDL"
+RANGE = "the range"
 
 _SORTED_JSON = json.JSONEncoder(sort_keys=True, check_circular=False)
 
@@ -37,16 +48,16 @@ class SeriesRecord(msgspec.Struct, omit_defaults=True, gc=False):
     files: list[FileRecord]
     policy: str | None = None  # these two as a live server told them
     history_size: int | None = None
+    rows_version: int = 2  # the ROWS_VERSION that read it; the release that had 2 did not save it
 
 
 class Handover(msgspec.Struct, omit_defaults=True):
-    """Where DDL is followed: what a unit assumed of the logs before it, and what it leaves to those after it."""
+    """Where DDL is followed, this is what a unit assumed of the logs before it, and what it leaves to later ones."""
 
     consulted: list[tuple[TableName, str]] = []  # each table, with its fingerprint as the unit began
     earlier_sessions: str = ""  # a digest of what it inherited about its own connections
     changes: list[Change] = []
     sessions: list[tuple[int, int]] = []
-    is_outdated: bool = False  # an earlier version followed the DDL, and may have got it wrong
 
 
 class UnitRecord(msgspec.Struct, omit_defaults=True):
@@ -62,7 +73,7 @@ class UnitRecord(msgspec.Struct, omit_defaults=True):
 
     @property
     def part(self) -> str | None:
-        """A file under `transactions/`."""
+        """Return the name of its file under `transactions/`, if it has one."""
         return f"{self.name}.parquet" if self.transactions else None
 
 
@@ -70,7 +81,6 @@ class StreamRecord(msgspec.Struct):
     name: str
     server_id: int | None
     units: list[UnitRecord]
-    total: bytes = b""  # its units' tallies added up, and packed: a run that finds nothing new needs no Spark
 
 
 class State(msgspec.Struct):
@@ -82,15 +92,20 @@ class State(msgspec.Struct):
     live_schemas: dict[str, tuple[Change, ...]] = {}  # by stream, as its server had them at the last run
     known_logs: bytes = b""  # see logs/find/known.py
     has_format_1_digests: bool = False  # in `scan_key` and in its files, until a run sees the logs again
-    model_version: int = MODEL_VERSION  # the latest whose columns all its rows have
+    totals: bytes = b""  # what Spark made of all the tallies, so that a run that finds nothing new needs no Spark
+    totals_key: str = ""  # of those tallies
     format_version: int = FORMAT_VERSION
 
     def units(self) -> Iterator[UnitRecord]:
         for stream in self.streams:
             yield from stream.units
 
+    def series(self) -> Iterator[SeriesRecord]:
+        for unit in self.units():
+            yield from unit.series
+
     def files(self) -> Iterator[tuple[str, FileRecord]]:
-        """Each with its stream's name."""
+        """Yield each file with its stream's name."""
         for stream in self.streams:
             for unit in stream.units:
                 yield from ((stream.name, file) for series in unit.series for file in series.files)
@@ -104,32 +119,12 @@ class State(msgspec.Struct):
         return [unit.tally for unit in self.units() if unit.tally]
 
 
-class _Versioned(msgspec.Struct):
-    format_version: int = 1
-
-
-def load_state(folder: str) -> State:
-    path = os.path.join(folder, STATE)
-    content = documents.read_bytes(path, "the saved analysis's", any_size=True)
-    try:
-        version = msgspec.json.decode(content, type=_Versioned).format_version
-        documents.check_format(version, path)
-        state = msgspec.json.decode(format_1.migrated(content) if version == 1 else content, type=State)
-    except (msgspec.DecodeError, UnicodeDecodeError) as problem:
-        raise _damaged(path, str(problem)) from None
-    if any(os.path.basename(name) != name for name in state.parts + state.tallies):
-        raise _damaged(path, "it names a file outside the folder")
-    if not all(stream.units for stream in state.streams) or not all(unit.series for unit in state.units()):
-        raise _damaged(path, "a stream has no logs")
-    return state
-
-
-def _damaged(path: str, problem: str) -> MtsError:
-    return MtsError(f"{path} is damaged ({problem}). Analyze the logs again.")
+def beginning_of(log: "LogFile") -> str:
+    return digest(log.name, log.server_id, log.created)
 
 
 def digest(*values: object) -> str:
-    """A short name for the values, which may be anything that JSON can hold, records included."""
+    """Return a short name for the values, which may be anything that JSON can hold, records included."""
     text = _SORTED_JSON.encode(msgspec.to_builtins(values))
     return hashlib.blake2b(text.encode(), digest_size=8).hexdigest()
 
@@ -139,7 +134,7 @@ def packed(value: object) -> bytes:
 
 
 def unpacked(content: bytes, kind: type[T]) -> T | None:
-    """None if it is damaged, or not of that kind."""
+    """Return None if it is damaged, or not of that kind."""
     try:
         return msgspec.msgpack.decode(zstandard.decompress(content), type=kind)
     except (zstandard.ZstdError, msgspec.DecodeError, MemoryError):

@@ -12,7 +12,7 @@ from mtsanalyze.logs.read.series import Series
 from mtsanalyze.model.appliers import columns_for
 from mtsanalyze.model.lag import applied
 from mtsanalyze.model.learning import learn, timing
-from mtsanalyze.model.learning.timing import Window
+from mtsanalyze.model.learning.timing import Excerpt
 from mtsanalyze.model.piece import NOTHING, Piece, pieces
 from mtsanalyze.model.replica.simulation import awaited_rows
 from mtsanalyze.records.settings import Input, Replica, Source
@@ -50,7 +50,7 @@ def learned(source: SavedStream, replica: Replica, given: Input) -> tuple[Calibr
     workers = replica.log_workers or max(applied.count_workers(piece) or 0 for piece in sample)
     if not workers:
         raise MtsError("a log of statements does not show how many workers the replica ran. Add --replica-workers N.")
-    windows, matched = _with_waits_of(source, [timing.window_of(piece) for piece in sample])
+    windows, matched = _with_waits_of(source, [timing.excerpt_of(piece) for piece in sample])
     schema = scan.reading.first_schema() if scan.reading.schema is not None else None
     return learn.learn(windows, workers, replica, schema, matched), remarks.warnings
 
@@ -120,7 +120,7 @@ class _EvenSample:
             self._step *= 2
 
 
-def _with_waits_of(source: SavedStream, windows: list[Window]) -> tuple[list[Window], float]:
+def _with_waits_of(source: SavedStream, windows: list[Excerpt]) -> tuple[list[Excerpt], float]:
     """The replica waited as the source's log says. The original commit time names a transaction in both logs."""
     times = np.concatenate([window.piece.ints("original_commit_time") for window in windows])
     commits = np.concatenate([window.piece.ints("commit_time") for window in windows])

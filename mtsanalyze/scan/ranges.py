@@ -108,6 +108,10 @@ class Bounds:
         found = self.for_each([outline(stream) for stream in streams])
         return [(stream, selection) for stream, selection in zip(streams, found, strict=True) if selection]
 
+    def selected(self, streams: Sequence[Stream], follows_ddl: bool) -> list[tuple[Stream, Selection, list[Series]]]:
+        """Return the same with the series that have to be read for it."""
+        return [(each, chosen, needed(each.series(), chosen, follows_ddl)) for each, chosen in self.selections(streams)]
+
     def for_each(self, streams: Sequence[Outline]) -> list[Selection | None]:
         """None for a stream that lacks a file that the range names."""
         starts = places_in(self._starts or [Position(None, 0)], streams)

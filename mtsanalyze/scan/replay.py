@@ -14,6 +14,7 @@ from mtsanalyze.model.selection import Selection
 from mtsanalyze.records.settings import Measurement, Replica
 from mtsanalyze.records.summary import Calibration, Costs, FittedPoint, Forecast, rounded
 from mtsanalyze.saved import parts
+from mtsanalyze.saved.plan import PlannedSeries
 from mtsanalyze.support.compiled import Ints
 from mtsanalyze.support.errors import MtsError
 
@@ -27,6 +28,11 @@ class SavedStream:
     parts: tuple[str, ...]
     transactions: int
     selection: Selection = Selection()
+
+    @classmethod
+    def of(cls, name: str, series: Iterable[PlannedSeries], selection: Selection | None = None) -> "SavedStream":
+        counts = {each.part: each.saved.transactions for each in series if each.saved and each.part}
+        return cls(name, tuple(counts), sum(counts.values()), selection or Selection())
 
     def pieces(self, replica: Replica, paths: Sequence[str] | None = None, more: Sequence[str] = ()) -> Iterator[Piece]:
         """With the columns that a simulation reads, and `more`."""
@@ -46,12 +52,12 @@ def calibrate(stream: SavedStream, replica: Replica) -> Calibration:
     sampled = sum(len(each.load.work) for each in sample)
     count = stream.transactions if stream.selection == Selection() else sum(map(len, stream.pieces(replica)))
     points = [(point.workers, point.seconds_for(count) * sampled / count) for point in measured]
-    fitted = calibration.fit(sample, points, Costs().as_of(replica.model_version))
+    fitted = calibration.fit(sample, points, Costs())
     simulated = [0.0] * len(measured)
     for piece in stream.pieces(replica):
         whole = simulation_of(piece, replica, fitted)
         simulated = [total + whole.seconds(point.workers) for total, point in zip(simulated, measured, strict=True)]
-    return replace(_scaled_to(fitted, measured, simulated, count), model_version=replica.model_version)
+    return _scaled_to(fitted, measured, simulated, count)
 
 
 def _sample(stream: SavedStream, replica: Replica) -> Iterator[Piece]:

@@ -10,13 +10,14 @@ from mtsanalyze.logs.read import log_file
 from mtsanalyze.logs.read.options import Reading
 from mtsanalyze.logs.read.series import OnRead, Reader, Series
 from mtsanalyze.model.causes.facts import KnownSource
-from mtsanalyze.model.clocks import as_if_cluster, sessions
+from mtsanalyze.model.clocks import as_if_cluster
 from mtsanalyze.model.clocks.annotate import Annotator, Tracking
 from mtsanalyze.mysql.schema.changes import Schema
 from mtsanalyze.mysql.server_versions import mysql_version, version_numbers
 from mtsanalyze.records.appliers import default_parallel_mode
 from mtsanalyze.records.settings import WRITESET_SESSION, Input, Source
-from mtsanalyze.saved.state import Handover, digest
+from mtsanalyze.saved.inherited import Inherited
+from mtsanalyze.saved.state import Handover
 
 
 @dataclass(frozen=True)
@@ -81,41 +82,6 @@ class Scan:
         return KnownSource(version, told.policy, history_size, policy_certain=not is_live)
 
 
-@dataclass(frozen=True)
-class Inherited:
-    """What a log takes over from those before it. It is never changed, so one may be shared."""
-
-    schema: Schema | None = None  # None for the one that was given
-    sessions: tuple[tuple[int, int], ...] = ()
-
-    @classmethod
-    def at_start(cls, scan: Scan) -> "Inherited":
-        return cls(scan.reading.first_schema())
-
-    def after(self, handover: Handover | None) -> "Inherited":
-        """For the next log. Begin with `at_start`."""
-        if handover is None:
-            return self
-        assert self.schema is not None
-        schema = self.schema.copy() if handover.changes else self.schema
-        for change in handover.changes:
-            schema.apply(change)
-        return Inherited(schema, tuple(sessions.followed_by(self.sessions, handover.sessions)))
-
-    def agrees_with(self, handover: Handover) -> bool:
-        """Whether reading that log with this would give the rows that it gave."""
-        assert self.schema is not None
-        if handover.is_outdated or handover.earlier_sessions != self.digest_of_sessions(handover.sessions):
-            return False
-        return all(self.schema.fingerprint(table) == assumed for table, assumed in handover.consulted)
-
-    def digest_of_sessions(self, seen: Sequence[tuple[int, int]]) -> str:
-        """Of those that a log with these connections could have looked up: the ones that it displaces."""
-        untouched = set(sessions.followed_by(self.sessions, [(connection, 0) for connection, _ in seen]))
-        touched = [session for session in self.sessions if session not in untouched]
-        return digest(touched) if touched else ""
-
-
 class Rows:
     """Of consecutive series. `reader` and `handover` are complete after the last batch."""
 
@@ -164,7 +130,7 @@ def in_order(
     stream: str, series: Sequence[Series], scan: Scan, remarks: Remarks, conflicts: bool = True
 ) -> Generator[pa.RecordBatch, None, None]:
     """All of a stream's rows, in one process."""
-    inherited = Inherited.at_start(scan)
+    inherited = Inherited(scan.reading.first_schema())
     read_together = [[each] for each in series] if scan.reading.follows_ddl else [series]
     for together in read_together:
         rows = Rows(stream, together, scan, inherited, conflicts=conflicts)

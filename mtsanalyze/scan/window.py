@@ -65,7 +65,8 @@ class Window:
             return Snapshot(None, None, 0, 0, 0, 0, workers, None, None, None, None, None, warning)
         piece = self._latest()
         tally = measure(piece, self._model, self._source)
-        found = figures.shared_figures(tally, self._model, Findings(tally, self._model, self._version))
+        findings = Findings(tally, self._model, self._version)
+        found = figures.shared_figures(figures.Total.without_spark(tally), self._model, findings)
         added, seconds = self._written_lately(piece, now)
         self._shown = self._total
         self._shown_at = now

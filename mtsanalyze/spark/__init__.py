@@ -10,12 +10,24 @@ if TYPE_CHECKING:
     from mtsanalyze.spark.curve import worker_curve
     from mtsanalyze.spark.formula import serialization_points, with_max_parallelism
     from mtsanalyze.spark.source import register
+    from mtsanalyze.spark.totals import parallelism_percentiles, speedup_curve, transaction_counts
 
-__all__ = ["register", "serialization_points", "with_max_parallelism", "worker_curve"]
+__all__ = [
+    "parallelism_percentiles",
+    "register",
+    "serialization_points",
+    "speedup_curve",
+    "transaction_counts",
+    "with_max_parallelism",
+    "worker_curve",
+]
 
 _MODULES = {
+    "parallelism_percentiles": "totals",
     "register": "source",
     "serialization_points": "formula",
+    "speedup_curve": "totals",
+    "transaction_counts": "totals",
     "with_max_parallelism": "formula",
     "worker_curve": "curve",
 }

@@ -20,6 +20,7 @@ from mtsanalyze.records.summary import Costs
 from mtsanalyze.saved import documents
 from mtsanalyze.spark import formula, frames
 from mtsanalyze.spark.shipping import shipped
+from mtsanalyze.spark.totals import speedup_curve
 from mtsanalyze.support.errors import MtsError
 
 if TYPE_CHECKING:
@@ -32,10 +33,6 @@ _AWAITED = f"""
     CASE WHEN certifier = '{GALERA}' THEN last_committed
          WHEN serialization_point AND NOT barrier THEN sequence_number - 1 ELSE waits_for END
 """
-# Decimals add up to the same sum in any order.
-_SUM = "CAST(sum(CAST({} AS DECIMAL(38, 18))) AS DOUBLE)"
-# To as many significant digits as a summary has.
-_ROUNDED = "CAST(format_number({value}, '{pattern}') AS DOUBLE)"
 
 
 def worker_curve(
@@ -48,15 +45,15 @@ def worker_curve(
 
     Rows that are not in a group take none of the replica's time, but the waits that pass through them still hold.
     """
-    by = [by] if isinstance(by, str) else list(dict.fromkeys(by or ()))
+    by = frames.listed(by)
     if workers is not None:
         replica = replace(replica, workers=[int(count) for count in workers])
     if taken := set(by) & set(_RESULTS):
         raise MtsError(f"the curve has a column {taken.pop()} of its own. Rename the one in `by`.")
     keys = [f"_key{at}" for at in range(len(by))]
     times = _simulated(_in_groups(transactions, dict(zip(keys, by, strict=True)), replica), keys, replica)
-    curve = transactions.sparkSession.sql(_curve_query(keys), times=times)
-    return curve.orderBy(*keys, "workers").toDF(*by, *_RESULTS)
+    curve = speedup_curve(times, keys).where(f"workers IN ({', '.join(map(str, replica.workers))})")
+    return curve.drop("seconds").orderBy(*keys, "workers").toDF(*by, *_RESULTS)
 
 
 def _in_groups(transactions: "DataFrame", keys: dict[str, str], replica: Replica) -> "DataFrame":
@@ -90,23 +87,10 @@ def _simulated(rows: "DataFrame", keys: Sequence[str], replica: Replica) -> "Dat
             "worker_curve does not calibrate. Run analyze with --save-calibration, "
             "and give that file as Replica(calibration=...)."
         )
-    costs = Costs().as_of(replica.model_version)
-    if replica.calibration:
-        costs = documents.load_calibration(replica.calibration).costs
+    costs = documents.load_calibration(replica.calibration).costs if replica.calibration else Costs()
     schema = StructType([rows.schema[key] for key in keys])
-    schema.add("workers", IntegerType()).add("alone", DoubleType()).add("seconds", DoubleType())
+    schema.add("workers", IntegerType()).add("seconds", DoubleType())
     return rows.mapInArrow(shipped(functools.partial(_simulate, keys, replica, costs)), schema)
-
-
-def _curve_query(keys: Sequence[str]) -> str:
-    grouping = ", ".join([*keys, "workers"])
-    ratio = f"coalesce({_SUM.format('alone')} / nullif({_SUM.format('seconds')}, 0), 1)"
-    speedup = _ROUNDED.format(value=ratio, pattern="0.00000E0")
-    utilization = _ROUNDED.format(value="speedup / workers", pattern="0.000E0")
-    return f"""
-        SELECT *, {utilization} AS utilization
-        FROM (SELECT {grouping}, {speedup} AS speedup FROM {{times}} GROUP BY {grouping})
-    """
 
 
 def _simulate(
@@ -121,12 +105,10 @@ def _simulate(
         for piece in pieces(part.select(schema.names).cast(schema) for part in itertools.chain([first], parts)):
             prepared = appliers.simulation_of(piece, replica, costs)
             seconds.update({workers: prepared.seconds(workers) for workers in {1, *replica.workers}})
-        count = len(replica.workers)
-        times = {key: first[key].take([0] * count) for key in keys}
-        times["workers"] = pa.array(replica.workers, pa.int32())
-        times["alone"] = pa.array([seconds[1]] * count, pa.float64())
-        times["seconds"] = pa.array([seconds[workers] for workers in replica.workers], pa.float64())
-        yield pa.RecordBatch.from_pydict(times)
+        times = {key: first[key].take([0] * len(seconds)) for key in keys}
+        yield pa.record_batch(
+            times | {"workers": pa.array(seconds.keys(), pa.int32()), "seconds": pa.array(seconds.values())}
+        )
 
 
 def _cut_at_groups(batches: Iterator[pa.RecordBatch]) -> Iterator[tuple[list[object], pa.RecordBatch]]:

@@ -43,6 +43,10 @@ def sql_type(name: str) -> str:
     return f"ARRAY<{_SQL_TYPES[kind.value_type]}>" if pa.types.is_list(kind) else _SQL_TYPES[kind]
 
 
+def listed(names: str | Iterable[str] | None) -> list[str]:
+    return [names] if isinstance(names, str) else list(dict.fromkeys(names or ()))
+
+
 def quoted(name: str) -> str:
     return "`" + name.replace("`", "``") + "`"
 

@@ -19,7 +19,7 @@ from mtsanalyze.records import options
 from mtsanalyze.records.columns import SCHEMA
 from mtsanalyze.records.settings import Input, Range, Source
 from mtsanalyze.saved import documents
-from mtsanalyze.scan import ranges, rows
+from mtsanalyze.scan import rows
 from mtsanalyze.scan.ranges import Bounds
 from mtsanalyze.scan.rows import Remarks, Scan
 from mtsanalyze.spark import frames
@@ -158,10 +158,8 @@ def _found(request: _Request) -> Iterator[list[_Logs]]:
     bounds = Bounds(request.range)
     scan = Scan.of(request.input, request.source)
     with catalogue(request.paths, scan.reading, bounds.stream, bounds.wanted) as found:
-        streams = [
-            _Logs(stream.name, ranges.needed(stream.series(), selection, scan.reading.follows_ddl), selection, scan)
-            for stream, selection in bounds.selections(found.streams)
-        ]
+        selected = bounds.selected(found.streams, scan.reading.follows_ddl)
+        streams = [_Logs(stream.name, series, selection, scan) for stream, selection, series in selected]
         yield [replace(streams[0], warnings=found.warnings), *streams[1:]]
 
 

@@ -72,7 +72,7 @@ CHANGES = {
 }
 NOT_TRIED = {
     Input: {"keyring", "max_read_rate", "page_cache", "temp_dir", "login"},  # they decide only how bytes are fetched
-    Replica: {"log", "log_workers", "model_version"},  # they act through the costs, as `measured` does
+    Replica: {"log", "log_workers"},  # they act through the costs, as `measured` does
 }
 # What a setting is tried beside, since it does little or nothing alone.
 BESIDE = {

@@ -18,9 +18,9 @@ from mtsanalyze.advice import steps
 from mtsanalyze.logs.read import storage
 from mtsanalyze.records.columns import COLUMNS
 from mtsanalyze.saved import folder as local_folder
+from mtsanalyze.saved import plan
 from mtsanalyze.saved.destination import Destination
-from mtsanalyze.saved.state import load_state
-from mtsanalyze.spark.job import plan
+from mtsanalyze.saved.documents import load_state
 from mtsanalyze.spark.job.runner import Runner
 from tests.binlogs import START, independent, log_of
 from tests.conftest import SAMPLES, cli, summary_of
@@ -283,7 +283,7 @@ def test_a_run_with_nothing_new_opens_no_log_and_needs_no_spark(tmp_path, monkey
         log = write_log(tmp_path / "logs", number)
     Path("logs/binlog.000002.gz").write_bytes(gzip.compress(log.read_bytes()))
     first = mtsanalyze.analyze("logs", out="out").summary
-    for holder, name in (storage, "open_file"), (Runner, "collect"):
+    for holder, name in (storage, "open_file"), (Runner, "rows"):
         monkeypatch.setattr(holder, name, None)
     assert mtsanalyze.analyze("logs", out="out").summary == first
     assert mtsanalyze.analyze("logs", out="out", replica=Replica(version="8.0.33")).summary.curve == first.curve

@@ -1,8 +1,10 @@
 """`mtsanalyze.spark` equals the commands. tests/services/test_cluster.py repeats some in other kinds of session."""
 
+import math
 import random
 import shutil
 import tarfile
+from collections import Counter
 from pathlib import Path
 
 import pyarrow as pa
@@ -132,6 +134,23 @@ def test_the_curve_is_that_of_analyze(loaded, fleet, options):
 def test_the_curve_of_a_saved_analysis(spark, saved):
     found = mts.worker_curve(spark.read.parquet(str(saved / "after/transactions")))
     assert list(map(tuple, found.collect())) == points(mtsanalyze.load(saved / "after").summary)
+
+
+def test_the_percentiles_and_counts_of_transactions_are_those_of_analyze(spark, saved):
+    transactions = spark.read.parquet(str(saved / "after/transactions"))
+    summary = mtsanalyze.load(saved / "after").summary
+    values = sorted(transactions.toArrow()["max_parallelism"].to_pylist())
+    naive = [values[math.ceil(len(values) * percent / 100) - 1] for percent in (50, 90, 99, 100)]
+    *found, histogram = mts.parallelism_percentiles(transactions).first()
+    assert found == naive == list(vars(summary.max_parallelism).values())[1:]
+    assert histogram == Counter(values)
+    counts = mts.transaction_counts(transactions.withColumnRenamed("stream", "{a} b"), by="{a} b").first()
+    assert tuple(counts) == ("binlog", summary.transactions, summary.serialization_points, summary.barriers)
+
+
+def test_the_curve_of_times(spark):
+    times = spark.createDataFrame(pa.table({"workers": [1, 1, 4, 4], "seconds": [6.0, 4.0, 2.0, 1.0]}))
+    assert sorted(map(tuple, mts.speedup_curve(times).collect())) == [(1, 10, 1, 1), (4, 3, 3.33333, 0.8333)]
 
 
 def test_waits_hold_through_rows_that_are_left_out(spark):

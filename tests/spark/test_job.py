@@ -3,26 +3,21 @@
 import errno
 import functools
 import os
-import pickle
 import shutil
-from collections import defaultdict
-from fractions import Fraction
 from pathlib import Path
-from random import Random
 
-import msgspec
+import pyarrow as pa
 import pytest
 
 import mtsanalyze
 from mtsanalyze import Cluster, Input, Measurement, MtsError, Replica, Source
-from mtsanalyze.logs.find.catalogue import catalogue
+from mtsanalyze.api import run
 from mtsanalyze.logs.read import storage
 from mtsanalyze.logs.read.log_file import Tracking
 from mtsanalyze.model.totals.measure import Model
-from mtsanalyze.model.totals.tally import Tally
-from mtsanalyze.saved.state import SeriesRecord, load_state, unpacked
+from mtsanalyze.saved import plan, schedule
 from mtsanalyze.scan.rows import Scan, Server
-from mtsanalyze.spark.job import keys, plan, runner, schedule, sums, task
+from mtsanalyze.spark.job import runner
 from mtsanalyze.spark.session import Spark
 from mtsanalyze.support.errors import ArchivedObjectError
 from tests import in_process
@@ -42,65 +37,32 @@ def write_stream(count, ddl=None):
         log.write(Path(f"logs/binlog.{number:06}"))
 
 
-def leaves(value, path=()):
-    if isinstance(value, dict | list | tuple):
-        for step, inner in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from leaves(inner, (*path, step))
-    elif isinstance(value, int | float):
-        yield path, value
-    else:
-        yield (*path, value), 0
+def files_in(folder):
+    return {path.relative_to(folder): path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}
 
 
-def test_spark_adds_up_as_python_does(monkeypatch):
+def test_every_way_of_running_gives_the_same_bytes(monkeypatch, corpus):
     monkeypatch.setattr(plan, "_UNIT_BYTES", 1)
-    mtsanalyze.analyze(SAMPLES / "after", out="out")
-    (stream,) = load_state("out").streams
-    assert len(stream.units) > 1
-    in_python = Tally()
-    for unit in stream.units:
-        in_python.add(unpacked(Path("out/tallies", unit.tally).read_bytes(), Tally))
-
-    def flat(tally):
-        periods = {"timeline": tally.timeline.by_start(), "days": tally.days.by_start()}
-        return dict(leaves(msgspec.to_builtins(tally) | periods))
-
-    assert flat(unpacked(stream.total, schedule.Total).tally) == pytest.approx(flat(in_python), rel=1e-9, abs=1e-12)
-
-
-def test_the_figures_do_not_depend_on_the_partitions(monkeypatch):
-    monkeypatch.setattr(plan, "_UNIT_BYTES", 1)
-    in_one = summary_of(SAMPLES)
+    write_stream(12)
+    logs = [SAMPLES, corpus / "formats/mariadb-10.11", "logs"]
+    mtsanalyze.analyze(logs, out="one task")
     monkeypatch.setattr(runner, "_LEAST_PER_PARTITION", 1)
-    assert summary_of(SAMPLES) == in_one
+    monkeypatch.setattr(schedule, "_CHAINS_PER_CORE", 100)
+    mtsanalyze.analyze(logs, out="many tasks")
+    assert files_in("many tasks") == files_in("one task")
+    with in_process.without_spark():
+        mtsanalyze.analyze(logs, out="no Spark")
+    # The state has the sums to their last digit, where Java and Python round a half differently.
+    but_for_the_state = {Path("state.json"): b""}
+    assert files_in("no Spark") | but_for_the_state == files_in("one task") | but_for_the_state
 
 
-def test_the_sums_are_the_same_to_the_last_bit_when_a_task_adds_up_its_units(monkeypatch):
-    monkeypatch.setattr(plan, "_UNIT_BYTES", 1)
-    write_stream(12)  # far apart in time, so that every group of them has periods of another width
-    monkeypatch.setattr(Spark, "cores_to_plan_for", 1)
-    totals = []
-    for chains_per_core in 12, 2, 1:
-        monkeypatch.setattr(schedule, "_CHAINS_PER_CORE", chains_per_core)
-        for logs in "logs", SAMPLES / "after":
-            out = f"out{len(totals)}"
-            mtsanalyze.analyze(logs, out=out)
-            totals.append(load_state(out).streams[0].total)
-    assert totals[:2] == totals[2:4] == totals[4:]
-
-
-def test_entries_that_share_a_row_are_added_exactly():
-    random = Random(17)
-    amounts = [[random.uniform(-1, 1) * 10 ** random.randrange(-9, 19) for _ in range(n % 4)] for n in range(200)]
-    entries = [sums.Entry("f", str(n % 3), amounts=each) for n, each in enumerate(amounts)]
-    expected = defaultdict(lambda: [Fraction()] * 3)
-    for entry in entries:
-        for place, amount in enumerate(sums.as_batch(0, {0: [entry]})["amounts"][0].as_py()):
-            assert float(amount) == pytest.approx(entry.amounts[place], rel=1e-15, abs=1e-15)
-            expected[entry.key][place] += Fraction(amount)
-    rows = sums.as_batch(0, {5: entries[:2], 6: entries[2:]}).to_pylist()
-    assert {row["key"]: list(map(Fraction, row["amounts"])) for row in rows} == expected
-    assert [divmod(row["place"], 1 << 32) for row in rows] == [(5, 0), (5, 1), (6, 0)]
+def test_each_task_runs_once_and_gets_only_its_own_plan(tmp_path):
+    tasks = [runner.Task(functools.partial(runner._given, [[{"number": n}]]), 1 << 30) for n in range(3)]
+    with runner.Runner(Spark(Cluster())).rows(tasks, pa.schema({"number": pa.int32()})) as rows:
+        found = rows.selectExpr("number", "spark_partition_id() AS partition").collect()
+        assert sorted(row.number for row in found) == sorted(row.partition for row in found) == [0, 1, 2]
+        assert "InMemoryTableScan" in rows.groupBy("number").count()._jdf.queryExecution().executedPlan().toString()
 
 
 def test_partitions_are_even_and_the_largest_comes_first():
@@ -110,13 +72,9 @@ def test_partitions_are_even_and_the_largest_comes_first():
     assert max(map(len, partitions[1:])) - min(map(len, partitions[1:])) <= 1
 
 
-@pytest.mark.parametrize("folder", ["plain", os.fsdecode(b"caf\xe9")])
-@pytest.mark.parametrize("logs", ["formats/8.4-relay", "text/8.0-commit-order-grep"])
-def test_a_units_logs_reach_its_task_unchanged(corpus, logs, folder):
-    with catalogue(shutil.copytree(corpus / logs, folder), Scan.of(Input(), Source()).reading) as found:
-        series = found.streams[0].series()
-    origins = task.Origins(task.Origin(SeriesRecord(1, 2, "8.4.2", []), each, None) for each in series)
-    assert repr(pickle.loads(pickle.dumps(origins))) == repr(origins)
+def test_a_path_that_is_not_utf_8_reaches_its_task(corpus):
+    logs = shutil.copytree(corpus / "formats/8.4-relay", os.fsdecode(b"caf\xe9"))
+    assert summary_of(logs).transactions == len(rows_of(logs))
 
 
 def test_the_library_keeps_to_its_cores_for_as_long_as_it_runs():
@@ -177,8 +135,7 @@ def test_only_logs_of_the_same_wave_that_used_the_table_are_read_again(monkeypat
     in_one_chain = summary_of("logs", **options)
     monkeypatch.setattr(schedule, "_CHAIN_WEIGHT", 1)
     monkeypatch.setattr(Spark, "cores_to_plan_for", 3)
-    monkeypatch.setattr(Spark, "is_local", policy == "writeset")  # a cluster without --out has no folder for tallies
-    in_waves = mtsanalyze.analyze("logs", keep_transactions=False, **options)
+    in_waves = mtsanalyze.analyze("logs", keep_transactions=policy == "writeset", **options)  # with a folder, or none
     assert in_waves.logs_read == 4 + read_again
     assert in_waves.summary == in_one_chain
 
@@ -227,6 +184,6 @@ def test_a_live_servers_settings_are_not_certain_for_its_logs():
 
 def test_a_tally_is_kept_across_what_shapes_only_the_advice():
     def key(**replica):
-        return keys.model_key(Model(Replica(**replica)), Scan.of(Input(), Source()))
+        return run._key_of(Model(Replica(**replica)), Scan.of(Input(), Source()))
 
     assert key() == key(platform="rds", version="8.0.33") != key(checkpoint_group=64)

@@ -2,9 +2,10 @@
 
 import operator
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
+import msgspec
 import numpy as np
 
 from mtsanalyze.model.replica.simulation import worker_counts
@@ -38,26 +39,43 @@ _COUNTS = ("files", "bytes", "transactions", "serialization_points", "barriers",
 _BUSY_TRANSACTIONS = 200  # fewer say little about a period's speedup
 
 
-@dataclass(frozen=True)
-class StreamFacts:
-    name: str
-    server_id: int | None
-    server_version: str
-    history_size: int | None
+class Total(msgspec.Struct):
+    """A total is the tally of a stream or of a fleet, with what the transforms of `spark/totals.py` make of it."""
+
+    tally: Tally
+    speedups: dict[str, dict[int, float | None]] = {}  # by scenario and workers
+    percentiles: tuple[int, int, int, int] | None = None  # of max_parallelism: p50, p90, p99 and the largest
+
+    @classmethod
+    def without_spark(cls, tally: Tally) -> "Total":
+        """This is for the one piece that `watch` has at a time, where there is nothing to add up."""
+        total = cls(tally)
+        for scenario, seconds in tally.seconds.items():
+            total.speedups[scenario] = {n: _ratio(seconds[1], seconds[n]) if 1 in seconds else None for n in seconds}
+        if values := sorted(tally.histogram):
+            reached = np.cumsum([tally.histogram[value] for value in values])
+            p50, p90, p99 = (values[np.searchsorted(reached * 100, reached[-1] * percent)] for percent in (50, 90, 99))
+            total.percentiles = p50, p90, p99, values[-1]
+        return total
+
+    def speedup(self, scenario: str, workers: int) -> float:
+        """Without transactions, it is 1."""
+        return self.speedups.get(scenario, {}).get(workers) or 1.0
 
 
-def shared_figures(tally: Tally, model: Model, findings: Findings) -> dict[str, Any]:
-    """The fields of `Figures`."""
+def shared_figures(total: Total, model: Model, findings: Findings) -> dict[str, Any]:
+    """Return the fields of `Figures`."""
+    tally = total.tally
     counts = {*worker_counts(model.replica.max_workers), *model.curve_workers}
     seconds = tally.seconds.get(MAIN) or dict.fromkeys(counts, 0.0)
-    speedups = {workers: _ratio(seconds[1], seconds[workers]) for workers in sorted(seconds)}
+    speedups = {workers: total.speedup(MAIN, workers) for workers in sorted(seconds)}
     best = max(speedup for count, speedup in speedups.items() if count <= model.replica.max_workers)
     recommended = next(count for count in speedups if speedups[count] >= ENOUGH * best)
     slower = [count for count in speedups if count > recommended and speedups[count] < ENOUGH * speedups[recommended]]
     return {
         **{name: tally.count(name) for name in _COUNTS},
-        "max_parallelism": _distribution(tally),
-        "curve": _curve(tally, model, seconds),
+        "max_parallelism": _distribution(total),
+        "curve": _curve(total, model, seconds),
         "recommended_workers": recommended,
         "recommended_speedup": speedups[recommended],
         "ceiling": max(_ratio(seconds[1], tally.seconds.get(CEILING, {0: 0})[0]), *speedups.values()),
@@ -77,20 +95,23 @@ def shared_figures(tally: Tally, model: Model, findings: Findings) -> dict[str, 
     }
 
 
-def stream_figures(facts: StreamFacts, tally: Tally, model: Model) -> StreamFigures:
-    findings = Findings(tally, model, facts.server_version)
+def stream_figures(
+    name: str, server_id: int | None, version: str, history_size: int | None, total: Total, model: Model
+) -> StreamFigures:
+    tally = total.tally
+    findings = Findings(tally, model, version)
     span = (tally.last_time or 0) - (tally.first_time or 0)
     applying = tally.seconds.get(MAIN, {}).get(model.replica.max_workers, 0)
     # A period needs enough transactions to keep the workers busy, or its speedup means nothing.
     most = min(tallies.MOST_PERIODS, max(2, tally.count("transactions") // _BUSY_TRANSACTIONS + 2))
     drawn = min(_TIMELINE_PERIODS, max(10, tally.count("transactions") // 25))
     return StreamFigures(
-        **shared_figures(tally, model, findings),
-        name=facts.name,
-        server_id=facts.server_id,
-        server_version=facts.server_version,
+        **shared_figures(total, model, findings),
+        name=name,
+        server_id=server_id,
+        server_version=version,
         clock=commonest(tally.census.clocks) or LOGICAL_CLOCK,
-        tracking=findings.tracking(facts.history_size),
+        tracking=findings.tracking(history_size),
         member_of=min(tally.census.member_of, default=None),
         need=rounded(applying * 1e6 / span, 4) if span else None,
         worst_period=_worst(_periods(_coarsened(tally.timeline, span, most), model)),
@@ -131,13 +152,14 @@ def _ratio(one_worker: float, more: float) -> float:
     return rounded(one_worker / more) if more > 0 else 1.0
 
 
-def _curve(tally: Tally, model: Model, seconds: dict[int, float]) -> list[CurvePoint]:
-    unseen = [times for name, times in tally.seconds.items() if name.startswith(UNSEEN)]
+def _curve(total: Total, model: Model, seconds: dict[int, float]) -> list[CurvePoint]:
+    tally = total.tally
+    unseen = [name for name in tally.seconds if name.startswith(UNSEEN)]
     has_order = OTHER_ORDER in tally.seconds and COMMIT_GROUPS not in tally.census.clocks
     points = []
     for workers in model.replica.workers:
-        speedup = _ratio(seconds[1], seconds[workers])
-        possible = [speedup, *(_ratio(times[1], times[workers]) for times in unseen)]
+        speedup = total.speedup(MAIN, workers)
+        possible = [speedup, *(total.speedup(name, workers) for name in unseen)]
         points.append(
             CurvePoint(
                 workers,
@@ -167,13 +189,12 @@ def _noise(blocks: list[list[float]], column: int) -> float:
     return round(rounded(np.sqrt(variance * len(table)) / together.sum(), 3), 6)
 
 
-def _distribution(tally: Tally) -> Distribution:
-    if not tally.histogram:
+def _distribution(total: Total) -> Distribution:
+    """The mean is not the histogram's, whose large values keep only three digits."""
+    if total.percentiles is None:
         return Distribution(None, None, None, None, None)
-    values = sorted(tally.histogram)
-    reached = np.cumsum([tally.histogram[value] for value in values])
-    p50, p90, p99 = (values[np.searchsorted(reached * 100, reached[-1] * percent)] for percent in (50, 90, 99))
-    return Distribution(rounded(tally.counts["parallelism"] / reached[-1], 10), p50, p90, p99, values[-1])
+    mean = total.tally.counts["parallelism"] / sum(total.tally.histogram.values())
+    return Distribution(rounded(mean, 10), *total.percentiles)
 
 
 def _coarse(histogram: dict[int, int]) -> dict[int, int]:

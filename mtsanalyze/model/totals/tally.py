@@ -1,5 +1,6 @@
 """What is kept of a piece: sums and short lists that merge, so that nothing grows with the number of transactions."""
 
+from collections.abc import Iterable
 from typing import Any, TypeVar
 
 import msgspec
@@ -23,11 +24,12 @@ MOST_FILES = 200
 MOST_PERIODS = 720
 MOST_GTID_RUNS = 10_000
 _MOST_BLOCKS = 400
+_BLOCKS_PER_STREAM = 2000
 _MAX_WORKERS = Sums._fields.index("max_workers")
 
 
 class Tally(msgspec.Struct):
-    """To add a figure, add a field here and fill it. `add` and Spark SQL then merge it by its shape.
+    """To add a figure, add a field here and fill it. `add` then merges it by its shape.
 
     Numbers and lists of numbers are summed, through any depth of dicts and structs. Of the rest, the earliest stays.
     """
@@ -43,7 +45,7 @@ class Tally(msgspec.Struct):
     would_save: Savings = msgspec.field(default_factory=Savings)
     evidence: Evidence = msgspec.field(default_factory=Evidence)
 
-    # These would grow with the log, so each has a rule of its own. They are listed in BOUNDED.
+    # These would grow with the log, so each has a rule of its own.
     first_time: int | None = None
     last_time: int | None = None
     timeline: Periods = msgspec.field(default_factory=Periods)
@@ -60,7 +62,7 @@ class Tally(msgspec.Struct):
 
     def add(self, later: "Tally") -> None:
         """The same order of merging gives the same figures to the last bit."""
-        for name in (*SUMMED, "files"):
+        for name in _SUMMED:
             setattr(self, name, _added(getattr(self, name), getattr(later, name)))
         self._add_times(later)
         self._add_gtids(later)
@@ -88,23 +90,23 @@ class Tally(msgspec.Struct):
                 runs[source] = joined([*runs.get(source, ()), *more])[:MOST_GTID_RUNS]
 
 
-BOUNDED = (
-    "first_time",
-    "last_time",
-    "timeline",
-    "days",
-    "blocks",
-    "files",
-    "gtids",
-    "stretches",
-    "lanes",
-    "lanes_idle",
-)
-SUMMED = tuple(name for name in Tally.__struct_fields__ if name not in BOUNDED)
+# `add` has a rule for each of these, and merges all others by their shape.
+_BOUNDED = ("first_time", "last_time", "timeline", "days", "blocks", "gtids", "stretches", "lanes", "lanes_idle")
+_SUMMED = tuple(name for name in Tally.__struct_fields__ if name not in _BOUNDED)
 
 
-def is_numbers(value: object) -> bool:
-    return isinstance(value, list) and all(isinstance(item, int | float) for item in value)
+def of_stream(tallies: Iterable[Tally], units: int) -> Tally:
+    """Merge the tallies of a stream's units, of which there are so many, in the order of the logs."""
+    total = Tally()
+    blocks = []
+    share = max(1, _BLOCKS_PER_STREAM // units)
+    for tally in tallies:
+        # Blocks are joined only at the end, since joining them again and again would leave them uneven.
+        blocks += regrouped(tally.blocks, share) if len(tally.blocks) > share else tally.blocks
+        total.add(msgspec.structs.replace(tally, blocks=[]))
+        total.files = slowest_files(total.files)  # no file is in two units, so none that goes can come back
+    total.add(Tally(blocks=blocks))
+    return total
 
 
 def _added(ours: Any, theirs: Any) -> Any:
@@ -119,19 +121,19 @@ def _added(ours: Any, theirs: Any) -> Any:
     if isinstance(theirs, msgspec.Struct):
         fields = {name: _added(getattr(ours, name, None), getattr(theirs, name)) for name in theirs.__struct_fields__}
         return type(theirs)(**fields)
-    if ours and theirs and is_numbers(theirs):
+    if ours and isinstance(theirs, list) and all(isinstance(item, int | float) for item in theirs):
         return [one + other for one, other in zip(ours, theirs, strict=True)]
     return ours or theirs
 
 
 def slowest_files(files: SumsBy[str]) -> SumsBy[str]:
-    """In the order of the logs."""
+    """Return those that take longest to apply, in the order of the logs."""
     slowest = sorted(files, key=lambda name: (-files[name][_MAX_WORKERS], name))[:MOST_FILES]
     return {name: files[name] for name in sorted(slowest)}
 
 
 def regrouped(blocks: list[list[float]], count: int) -> list[list[float]]:
-    """Neighbours joined into at most `count` blocks of about equally many transactions."""
+    """Join neighbours into at most `count` blocks of about equally many transactions."""
     table = np.array(blocks)
     transactions = table[:, 0]
     middles = transactions.cumsum() - transactions / 2

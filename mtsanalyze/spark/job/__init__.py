@@ -1,10 +1,7 @@
-"""The job behind `analyze`: from logs to a saved analysis.
+"""The Spark job behind `analyze`. `saved/` says what is left to do, and this package does it.
 
-analysis.py    the steps of a run, from the request to the summary
-plan.py        which series each stream has; history.py adds what an earlier run stored of them
-job.py         runs the plans, wave by wave; schedule.py and unit.py know what is left to do, by the digests of keys.py
-task.py        on an executor: scans a unit, writes its part and its tally, and returns rows
-sums.py        those rows, and the SQL that adds them up; tally_rows.py turns a tally into them and back
-runner.py      one Spark action; meter.py shows how far it has got
-summarize.py   from each stream's total to the summary; forecasts.py adds the lag
+job.py     sends the units to Spark, wave by wave
+task.py    scans and models a chain of units on an executor
+tables.py  has the flat tables that tasks return, and the queries that make each stream's total of them
+runner.py  runs tasks as one DataFrame; meter.py shows how far they have got
 """

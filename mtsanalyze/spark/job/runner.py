@@ -1,11 +1,12 @@
-"""One Spark action: tasks that return typed rows, and a query over those rows. No log's bytes pass through the JVM."""
+"""Running tasks on Spark, as one DataFrame of the rows that they return. No log's bytes pass through the JVM."""
 
+import contextlib
 import functools
 import heapq
 import pickle
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 import zstandard
@@ -18,7 +19,9 @@ from mtsanalyze.support.errors import MtsError
 from mtsanalyze.support.progress import Progress, silent
 
 if TYPE_CHECKING:
-    from pyspark.sql import DataFrame, Row
+    from pyspark.sql import DataFrame
+
+Rows = list[dict[str, Any]]
 
 _LEAST_PER_CORE = 8 << 20  # less weight is not worth a second core
 _LEAST_PER_PARTITION = 64 << 20
@@ -32,7 +35,7 @@ _UNLESS_REFUSED = "CASE WHEN refusal IS NULL THEN true ELSE raise_error(refusal)
 
 @dataclass(frozen=True, slots=True)
 class Task:
-    run: Callable[[OnRead], Iterable[pa.RecordBatch]]
+    run: Callable[[OnRead], Iterable[Rows]]
     weight: int  # about the bytes of log that would take as long
     bytes_to_read: int = 0
     needs_driver_disk: bool = False
@@ -44,18 +47,13 @@ class Runner:
         self._progress = progress
         self._temp_dir = temp_dir
 
-    def collect(
-        self,
-        tasks: Sequence[Task],
-        schema: pa.Schema,
-        query: Callable[["DataFrame"], "DataFrame"] | None = None,
-        most_at_once: int | None = None,
-    ) -> list["Row"]:
-        """What the query makes of all the tasks' rows."""
+    @contextlib.contextmanager
+    def rows(self, tasks: Sequence[Task], schema: pa.Schema, most_at_once: int | None = None) -> Iterator["DataFrame"]:
+        """Give the rows of all the tasks. The first query runs them, and later ones in the block reuse their rows."""
         if not self.spark.is_local:
             tasks = [_done_on_driver(task) if task.needs_driver_disk else task for task in tasks]
         self._progress("Starting Spark")
-        partitions = [
+        plans = [
             zstandard.compress(pickle.dumps([tasks[place].run for place in places]))
             for places in partitioned([task.weight for task in tasks], self.spark.cores_to_plan_for, most_at_once)
         ]
@@ -69,20 +67,24 @@ class Runner:
             meter.watching(self.spark, self._progress, total, self._temp_dir) as meters,
             self.spark.reporting_failures(),
         ):
-            run = shipping.shipped(functools.partial(_run_partitions, partitions, schema, meters))
-            numbers = session.range(0, len(partitions), numPartitions=len(partitions))
-            rows = numbers.mapInArrow(run, from_arrow_schema(schema)).where(_UNLESS_REFUSED)
-            result = query(rows) if query else rows
+            # A range keeps the partitions in their order, and the join gives each of them its own plan and no other.
+            by_number = session.createDataFrame(pa.table({"id": range(len(plans)), "plan": plans})).hint("broadcast")
+            partitions = session.range(0, len(plans), numPartitions=len(plans)).join(by_number, "id", how="left")
+            run = shipping.shipped(functools.partial(_run_plans, schema, meters))
+            rows = partitions.mapInArrow(run, from_arrow_schema(schema)).where(_UNLESS_REFUSED).persist()
             try:
-                return list(result.collect())
+                yield rows
             except PySparkException as problem:
                 if problem.getCondition() != "USER_RAISED_EXCEPTION":
                     raise
                 raise MtsError((problem.getMessageParameters() or {})["errorMessage"]) from None
+            finally:
+                with contextlib.suppress(Exception):  # Spark may be what has failed
+                    rows.unpersist()
 
 
 def partitioned(weights: Sequence[int], cores: int, most: int | None = None) -> list[list[int]]:
-    """The tasks' places, in partitions of about equal weight. The heaviest come first, so none finishes last alone."""
+    """Divide the tasks' places into even partitions. The heaviest come first, so that none finishes last alone."""
     total = sum(weights)
     to_use_the_cores = min(cores, total // _LEAST_PER_CORE)
     to_even_out = min(_PARTITIONS_PER_CORE * cores, total // _LEAST_PER_PARTITION)
@@ -98,24 +100,21 @@ def partitioned(weights: Sequence[int], cores: int, most: int | None = None) -> 
 
 def _done_on_driver(task: Task) -> Task:
     """Its rows then travel to an executor, and are added up with the others."""
-    batches = list(task.run(lambda _: None))
-    return Task(functools.partial(_given, batches), weight=1)
+    return Task(functools.partial(_given, list(task.run(lambda _: None))), weight=1)
 
 
-def _given(batches: list[pa.RecordBatch], _: OnRead) -> list[pa.RecordBatch]:
-    return batches
+def _given(made: list[Rows], _: OnRead) -> list[Rows]:
+    return made
 
 
-def _run_partitions(
-    partitions: list[bytes], schema: pa.Schema, meters: str | None, numbers: Iterable[pa.RecordBatch]
-) -> Iterator[pa.RecordBatch]:
-    """On an executor. `numbers` says which partitions are this task's."""
+def _run_plans(schema: pa.Schema, meters: str | None, plans: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    """This runs on an executor. A plan is a packed list of tasks."""
     with meter.counting(meters) as on_read:
         try:
-            for number in pa.Table.from_batches(numbers)[0].to_pylist():
-                for run in pickle.loads(zstandard.decompress(partitions[number])):
-                    for batch in run(on_read):
-                        yield batch.append_column(_REFUSAL, pa.nulls(len(batch), _REFUSAL.type))
+            for plan in [plan for batch in plans for plan in batch["plan"].to_pylist()]:
+                for run in pickle.loads(zstandard.decompress(plan)):
+                    for rows in run(on_read):
+                        yield pa.RecordBatch.from_pylist(rows, schema)
         except MtsError as problem:
             refusal = str(problem).encode("utf-8", "backslashreplace").decode()
             yield pa.RecordBatch.from_pylist([{_REFUSAL.name: refusal}], schema)

@@ -7,38 +7,40 @@ from dataclasses import replace
 
 import msgspec
 
-from mtsanalyze.logs.find.catalogue import check_stream
 from mtsanalyze.logs.find.streams import missing_between, natural
 from mtsanalyze.logs.read.log_file import split_name
 from mtsanalyze.model.selection import Selection
+from mtsanalyze.records.versions import ROWS_VERSION
 from mtsanalyze.saved import TALLIES, TRANSACTIONS, documents
-from mtsanalyze.saved.state import FileRecord, SeriesRecord, State, StreamRecord, UnitRecord
-from mtsanalyze.scan.ranges import Bounds
-from mtsanalyze.spark.job.plan import PlannedSeries, Stored, StreamPlan
+from mtsanalyze.saved.migration import FIRST_ROWS
+from mtsanalyze.saved.plan import PlannedSeries, StreamPlan
+from mtsanalyze.saved.state import SeriesRecord, State, StreamRecord, UnitRecord
 from mtsanalyze.support.errors import MtsError
 
 
 class History:
-    """A saved analysis. Its folders are listed once, and a file that is missing or has another size is not used."""
+    """A saved analysis's folders are listed once, and a file that is missing or has another size is not used."""
 
-    def __init__(self, state: State, folder: str, is_in_place: bool = True) -> None:
+    def __init__(self, state: State, folder: str) -> None:
         self.state = state
         self._folder = folder
-        self._is_in_place = is_in_place
         self._sizes = {name: documents.sizes_in(os.path.join(folder, name)) for name in (TRANSACTIONS, TALLIES)}
 
-    def plans(self, bounds: Bounds) -> list[StreamPlan]:
-        """For modelling it again, without the logs."""
-        streams = self.state.streams
-        if bounds.stream is not None:
-            check_stream(bounds.stream, [stream.name for stream in streams])
-            streams = [stream for stream in streams if stream.name == bounds.stream]
-        plans = [self._whole_plan(stream) for stream in streams]
-        selections = bounds.for_each([plan.outline() for plan in plans])
-        return [replace(plan, selection=chosen) for plan, chosen in zip(plans, selections, strict=True) if chosen]
+    def plan(self, stream: StreamRecord) -> StreamPlan:
+        """Plan to model one of its streams again, without the logs."""
+        series = []
+        for unit in stream.units:
+            saved = self._usable(unit)
+            if saved is None:
+                raise MtsError(
+                    f"cannot read {os.path.join(self._folder, TRANSACTIONS, unit.part or '')}: it is missing or cut "
+                    "short. Analyze the logs again with the same --out, which mends it."
+                )
+            series += [PlannedSeries(record, None, saved, self._folder) for record in unit.series]
+        return StreamPlan(stream.name, stream.server_id, Selection(), series)
 
     def carry_over(self, plans: list[StreamPlan], scan_key: dict[str, str], keeps_purged: bool) -> None:
-        """Gives today's plans what is stored of their series, and the purged series if those are to be kept."""
+        """Give today's plans what is saved of their series, and the purged series if those are to be kept."""
         saved_key = self.state.scan_key
         changed = sorted(option for option in scan_key | saved_key if scan_key.get(option) != saved_key.get(option))
         holders = {file.beginning: plan for plan in plans for file in plan.files()}
@@ -47,42 +49,24 @@ class History:
             series = self._merged(stream, plan, changed, keeps_purged)
             if plan:
                 plan.series = series
-                plan.total = stream.total
             elif series:
-                plans.append(StreamPlan(_free_name(stream, plans), stream.server_id, Selection(), series, stream.total))
+                plans.append(StreamPlan(_free_name(stream, plans), stream.server_id, Selection(), series))
         plans.sort(key=lambda plan: natural(plan.name))
 
     def let_go(self, plans: Sequence[StreamPlan]) -> int:
-        """How many purged logs it kept that these plans do not."""
-        if not self.state.keeps_history:
-            return 0
+        """Return how many purged logs it kept that these plans do not."""
         kept = {file.beginning for plan in plans for file in plan.files()}
         return sum(file.beginning not in kept for _, file in self.state.files())
 
-    def _stored(self, unit: UnitRecord) -> Stored | None:
-        part = self._intact(TRANSACTIONS, unit.part, unit.part_size)
-        if unit.part and not part:
+    def _usable(self, unit: UnitRecord) -> UnitRecord | None:
+        """Return the unit as `PlannedSeries` has it, or None if its part is lost."""
+        if unit.part and not self._is_intact(TRANSACTIONS, unit.part, unit.part_size):
             return None
-        return Stored(unit, part, self._intact(TALLIES, unit.tally, unit.tally_size), self._is_in_place)
+        has_tally = unit.tally and self._is_intact(TALLIES, unit.tally, unit.tally_size)
+        return msgspec.structs.replace(unit, series=[], tally=unit.tally if has_tally else None)
 
-    def _intact(self, folder: str, name: str | None, size: int | None) -> str | None:
-        """The file's path. Format 1 kept no sizes."""
-        sizes = self._sizes[folder]
-        if name is None or name not in sizes or size not in (None, sizes[name]):
-            return None
-        return os.path.join(self._folder, folder, name)
-
-    def _whole_plan(self, stream: StreamRecord) -> StreamPlan:
-        series = []
-        for unit in stream.units:
-            stored = self._stored(unit)
-            if stored is None:
-                raise MtsError(
-                    f"cannot read {os.path.join(self._folder, TRANSACTIONS, unit.part or '')}: it is missing or cut "
-                    "short. Analyze the logs again with the same --out, which mends it."
-                )
-            series += [PlannedSeries(record, stored=stored) for record in unit.series]
-        return StreamPlan(stream.name, stream.server_id, Selection(), series, stream.total)
+    def _is_intact(self, folder: str, name: str, size: int | None) -> bool:
+        return name in self._sizes[folder] and size in (None, self._sizes[folder][name])
 
     def _merged(
         self, stream: StreamRecord, plan: StreamPlan | None, changed: list[str], keeps_purged: bool
@@ -91,23 +75,24 @@ class History:
         present = {file.name for file in plan.files()} if plan else set()
         _note_if_cut_off(stream, present)
         for unit in stream.units:
-            stored = None if changed else self._stored(unit)
-            for saved in unit.series:
-                today = by_number.get(saved.number)
-                if today and stored and _identities(today.record) == _identities(saved):
-                    by_number[saved.number] = PlannedSeries(_relocated(saved, today.record), today.logs, stored)
-                    continue
-                purged = [file for file in saved.files if file.name not in present]
+            saved = None if changed else self._usable(unit)
+            for record in unit.series:
+                today = by_number.get(record.number)
+                is_unchanged = today and _identities(today.record) == _identities(record)
+                if today and saved and is_unchanged and record.rows_version == ROWS_VERSION:
+                    relocated = _relocated(record, today.record)
+                    by_number[record.number] = PlannedSeries(relocated, today.logs, saved, self._folder)
+                purged = [file for file in record.files if file.name not in present]
                 if not (purged and keeps_purged):
                     continue
-                # A chain of relay logs can be parted only where it has lost its oldest.
-                if today or not stored or purged != saved.files[: len(purged)]:
+                # A chain of relay logs can be kept only where it has lost its oldest.
+                if today or not saved or purged != record.files[: len(purged)]:
                     raise self._at_stake(purged[0].name, changed)
-                kept = PlannedSeries(msgspec.structs.replace(saved, files=purged), stored=stored)
+                kept = PlannedSeries(msgspec.structs.replace(record, files=purged), None, saved, self._folder)
                 rest = by_number.get((split_name(purged[-1].name)[1] or 0) + 1)
-                if rest and rest.logs and rest.logs.logs[0].relay:
-                    kept = _rejoined(saved, purged, stored, by_number.pop(rest.record.number))
-                by_number[saved.number] = kept
+                if rest and rest.logs and rest.logs.logs[0].relay and record.rows_version != FIRST_ROWS:
+                    kept = _rejoined(record, kept, by_number.pop(rest.record.number))
+                by_number[record.number] = kept
         return [by_number[number] for number in sorted(by_number)]
 
     def _at_stake(self, log: str, changed: list[str]) -> MtsError:
@@ -121,21 +106,22 @@ class History:
 
 
 def gaps(plans: Sequence[StreamPlan]) -> Iterator[str]:
-    """Warnings about logs that were written and purged between two runs."""
+    """Yield warnings about logs that were written and purged between two runs."""
     for plan in plans:
         for before, after in itertools.pairwise(plan.series):
             if before.logs is None:
                 yield from missing_between(before.record.files[-1].name, after.record.files[0].name, plan.name)
 
 
-def _rejoined(saved: SeriesRecord, purged: list[FileRecord], stored: Stored, rest: PlannedSeries) -> PlannedSeries:
-    """Join a saved chain of relay logs with those of its logs that are left, and with any new ones."""
+def _rejoined(saved: SeriesRecord, purged: PlannedSeries, rest: PlannedSeries) -> PlannedSeries:
+    """Join the purged beginning of a saved chain of relay logs with those that are left, and with any new ones."""
     assert rest.logs
-    if _identities(saved)[len(purged) :] == _identities(rest.record):
-        return PlannedSeries(saved, stored=stored)
-    size = rest.record.size + sum(file.bytes for file in purged)
-    record = msgspec.structs.replace(saved, size=size, files=purged + rest.record.files)
-    return PlannedSeries(record, replace(rest.logs, number=saved.number), begun_in=stored)
+    files = purged.record.files
+    if _identities(saved)[len(files) :] == _identities(rest.record):
+        return msgspec.structs.replace(purged, record=saved)
+    size = rest.record.size + sum(file.bytes for file in files)
+    record = msgspec.structs.replace(saved, size=size, files=files + rest.record.files)
+    return msgspec.structs.replace(purged, record=record, logs=replace(rest.logs, number=saved.number))
 
 
 def _note_if_cut_off(stream: StreamRecord, present: set[str]) -> None:
