@@ -10,7 +10,7 @@ import pytest
 
 import mtsanalyze
 from mtsanalyze.cli.command import OPTIONS
-from mtsanalyze.model.causes.blames import CAUSES
+from mtsanalyze.records.causes import CAUSES
 from mtsanalyze.records.columns import SAVED_COLUMNS
 from mtsanalyze.support.errors import ExitCode
 from tests import manual
