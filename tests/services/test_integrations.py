@@ -192,9 +192,7 @@ def test_a_baseline_from_the_github_workflow_fails_a_hot_row_on_gitlab(project, 
 def test_compiled_code_survives_a_cache_that_keeps_no_file_times(analyzer, runner_temp):
     folder = runner_temp / "mtsanalyze"
     assert bash(f"sh {analyzer}/integrations/install.sh {folder}", {}).returncode == 0
-    small_kernel = (
-        "from mtsanalyze.binlog.buffers.transposing import _transpose as k; k.compile('(i8[:, :], i8[:, :])')"
-    )
+    small_kernel = "from mtsanalyze.binlog.columns import _find_most as k; k.compile('(i8[:], i8[:], i8[:], i8[:])')"
     libraries = os.pathsep.join([str(*folder.glob("lib/*/site-packages")), sysconfig.get_path("purelib")])
     run = {
         "args": [folder / "bin/python", "-c", small_kernel],
@@ -205,7 +203,7 @@ def test_compiled_code_survives_a_cache_that_keeps_no_file_times(analyzer, runne
         return {(path.name, path.stat().st_ino) for path in folder.rglob("*.nbc")}
 
     subprocess.run(**run, check=True)
-    assert any("transpose" in name for name, _ in compiled())
+    assert any("find_most" in name for name, _ in compiled())
     shutil.move(folder, "archive")
     shutil.copytree("archive", folder, symlinks=True, copy_function=shutil.copy)
     restored = compiled()
