@@ -52,7 +52,7 @@ def test_a_scan_is_a_guess_until_the_schema_shows_no_index(corpus):
     known = mtsanalyze.lag(folder / "replica", max_lag=1, input=mtsanalyze.Input(schema=folder / "schema.sql")).worst
     assert (guessed.certain, known.certain, known.could_be) == (False, True, [])
     assert not any(step.sql for step in guessed.steps)
-    assert any("ALTER TABLE `app_store`.`stock` ADD INDEX" in (step.sql or "") for step in known.steps)
+    assert any(re.match(r"Index .* of app_store\.stock", step.text) for step in known.steps)
 
 
 def test_the_manual_shows_what_is_printed(corpus):

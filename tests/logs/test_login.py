@@ -2,6 +2,7 @@
 
 import socket
 import struct
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -23,14 +24,14 @@ def no_other_files(monkeypatch, tmp_path):
     monkeypatch.delenv("LIBMYSQL_ENABLE_CLEARTEXT_PLUGIN", raising=False)
 
 
-def ask_for_cleartext(listener):
+def ask_for_cleartext(listener, plugin=b"mysql_clear_password"):
     """A server without TLS that asks as PAM does, and then refuses. Gives all that it was sent."""
     low, high = PROTOCOL_41_WITH_PLUGINS & 0xFFFF, PROTOCOL_41_WITH_PLUGINS >> 16
     greeting = b"\x0a8.4.2\0" + struct.pack("<I8sxHBHHB10x", 1, b"a" * 8, low, 45, 2, high, 21)
     greeting += b"b" * 12 + b"\0mysql_native_password\0"
     received = b""
     with listener.accept()[0] as client:
-        for at, packet in enumerate((greeting, b"\xfemysql_clear_password\0", b"\xff\x15\x04#28000no")):
+        for at, packet in enumerate((greeting, b"\xfe" + plugin + b"\0", b"\xff\x15\x04#28000no")):
             client.sendall(len(packet).to_bytes(3, "little") + bytes([2 * at]) + packet)
             if not (reply := client.recv(4096)):
                 break
@@ -91,3 +92,16 @@ def test_a_login_path_that_is_missing_or_damaged():
     Path(".mylogin.cnf").write_bytes(bytes(range(50)))
     with pytest.raises(MtsError, match="damaged"):
         account_of("mysql://127.0.0.1", Login())
+
+
+@pytest.mark.parametrize(("plugin", "remedy"), [(b"parsec", "Use an account with"), (b"client_ed25519", "[live]")])
+def test_a_login_that_cannot_be_spoken_is_not_a_lost_connection(plugin, remedy, monkeypatch):
+    monkeypatch.setitem(sys.modules, "nacl", None)
+    with socket.create_server(("127.0.0.1", 0)) as listener, ThreadPoolExecutor(1) as pool:
+        pool.submit(ask_for_cleartext, listener, plugin)
+        cli("inspect", f"mysql://dba@127.0.0.1:{listener.getsockname()[1]}").refused(remedy)
+
+
+def test_mariadbs_own_group_is_read():
+    Path("my.cnf").write_text("[mariadb-client]\nuser = maria\n")
+    assert account_of("mysql://127.0.0.1", Login(defaults_file="my.cnf")).user == "maria"

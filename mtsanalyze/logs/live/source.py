@@ -143,8 +143,8 @@ def first_file(account: Account, facts: SourceFacts, wanted: Wanted) -> str:
         with contextlib.suppress(MtsError), contextlib.closing(Dump(account).files(gtids)) as files:
             return next(files, "")
     if wanted.start_time is not None and facts.logs:
-        start = wanted.start_time - 1
-        later = bisect.bisect_left(facts.logs, start, key=lambda name: header.field(first_event(account, name)[1], 0))
+        time = wanted.start_time - 1
+        later = bisect.bisect_left(facts.logs, time, key=lambda name: header.field(first_event(account, name)[1], 0))
         return facts.logs[max(0, later - 1)]
     return ""
 

@@ -40,11 +40,9 @@ class Upstream:
 
 
 def as_the_source_logged(upstream: Upstream) -> CoordinatorWaits:
-    if upstream.piece.certifier:
-        found = applier_for(upstream.piece, Replica()).attribute(upstream.known)
-    else:
-        found = attribution.attribute(upstream.piece, awaited_rows(upstream.piece), upstream.known)
-    found = _with_conflicts_first(found)
+    piece = upstream.piece
+    certified = applier_for(piece, Replica()).attribute(upstream.known) if piece.certifier else None
+    found = _with_conflicts_first(certified or attribution.attribute(piece, awaited_rows(piece), upstream.known))
     rows = upstream.rows
     awaits = np.searchsorted(np.maximum.accumulate(rows), found.awaits[rows], "right") - 1
     return CoordinatorWaits(found, rows, np.minimum(awaits, np.arange(len(rows)) - 1), are_the_sources=True)

@@ -11,8 +11,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import mtsanalyze
+from mtsanalyze.api import lag as api
+from mtsanalyze.logs.live import sampling
 from mtsanalyze.model import piece
 from mtsanalyze.model.lag import constants
+from mtsanalyze.records.samples import Channel, Observation, StatusSample
 from mtsanalyze.records.summary import microseconds_of
 from tests.binlogs import START
 from tests.model.lag.replicas import REPLICA, Change, applied, as_source, microseconds, steady, write
@@ -102,7 +105,7 @@ def test_slow_apply_names_the_table_that_became_dear():
 def test_the_advised_workers_cure_too_few_workers():
     load = CALM + TROUBLES["too-few-workers", None]
     pasted = " ".join(step.sql or "" for step in lag_of(applied(load)).worst.steps)
-    (count,) = set(re.findall(r"parallel_workers[ ,=<]+(\d+)", pasted))
+    (count,) = re.findall(r"SET PERSIST replica_parallel_workers = .*?([1-9]\d*)", pasted)
     assert lag_of(applied(load, workers=int(count))).incidents == []
     assert not re.search("STOP|START", pasted)
 
@@ -295,3 +298,31 @@ def test_every_late_transaction_is_in_an_incident_with_a_reason(changes):
     rises = [incident for incident in found.incidents if "delayed" not in incident.could_be]
     assert sum(incident.transactions for incident in rises) == len(late)
     assert all(incident.reason and incident.remedy and incident.start <= incident.end for incident in found.incidents)
+
+
+def as_if_live(monkeypatch, done, channels, workers=4, **more):
+    """The log is read as that of a live replica with these channels."""
+    variables = {"replica_parallel_workers": str(workers)}
+    samples = [StatusSample(seconds=at, channels=channels) for at in range(3)]
+    seen = Observation(version="8.4.2", variables=variables, began=0, samples=samples, **more)
+    monkeypatch.setattr(sampling, "observe", lambda *_: seen)
+    monkeypatch.setattr(api, "is_server", lambda _: True)
+    return lag_of(done, range=mtsanalyze.Range(start_position=4))
+
+
+def test_only_a_live_replicas_one_channel_is_ever_restarted(monkeypatch):
+    done = applied(CALM + TROUBLES["too-few-workers", None])
+    idle = Channel(name="a", seconds_behind=0, coordinator_state="Replica has read all relay log")
+
+    def pasted(channels, **more):
+        return "; ".join(step.sql for step in as_if_live(monkeypatch, done, channels, **more).worst.steps if step.sql)
+
+    assert "START REPLICA SQL_THREAD FOR CHANNEL 'a'" in pasted([idle])
+    assert pasted([idle], workers=64) == pasted([idle], change_streams={"a": 4}) == ""
+    for channels in [replace(idle, has_until=True)], [replace(idle, applying=False)], [idle, replace(idle, name="b")]:
+        assert not re.search("STOP|START", pasted(channels))
+
+
+def test_a_live_replicas_delay_explains_a_steady_lag(monkeypatch):
+    found = as_if_live(monkeypatch, applied(CALM, delay=300), [Channel(delay=300)])
+    assert (found.incidents, round(found.explained_lag_seconds)) == ([], 300)
