@@ -161,7 +161,7 @@ def print_speedups(points: list[Point]) -> None:
 def print_learned(group: str) -> None:
     points = []
     remedied = []
-    print("\n| Error of the seconds | 1 | 2 | 4 | 8 | 16 | 32 | Dearest table |\n" + "|---" * 8 + "|")
+    print("\n| Error of the seconds | 1 | 2 | 4 | 8 | 16 | 32 | Most expensive table |\n" + "|---" * 8 + "|")
     for folder in folders(group, with_replica_log=True):
         summary = learned(folder)
         assert summary.calibration

@@ -103,7 +103,3 @@ def reason_for(found: Attribution, row: int) -> Reason | None:
         if cause == FOREIGN_KEY and table and reason.index:
             reason = replace(reason, foreign_keys={table: [reason.index]})
     return reason
-
-
-def reason_of(piece: Piece, row: int, found: Attribution, server_version: str) -> Reason | None:
-    return reason_for(found, row)

@@ -121,7 +121,3 @@ def observed(excerpt: Excerpt, timing: CommitTimes, turn: float, fsync: float) -
 
 def _least_lag(timing: CommitTimes) -> float:
     return float(np.quantile(timing.commit - timing.original, _QUICKEST / 2))
-
-
-Window = Excerpt
-window_of = excerpt_of

@@ -148,9 +148,3 @@ def worker_counts(most: int) -> list[int]:
     """Return the counts among which a recommendation is sought: each up to 32, then steps of about 9%."""
     larger = (round(MEASURED_WORKERS * 2 ** (step / 8)) for step in range(1, 41))
     return sorted({workers for workers in (*range(1, MEASURED_WORKERS + 1), *larger) if workers < most} | {most})
-
-
-def __getattr__(name: str) -> object:
-    if name not in ("simulation_of", "columns_for"):
-        raise AttributeError(name)
-    return getattr(__import__("mtsanalyze.model.appliers", fromlist=[name]), name)

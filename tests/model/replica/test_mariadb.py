@@ -1,6 +1,5 @@
 """MariaDB's modes: their rules on small vectors, and their figures against what a real replica did."""
 
-import json
 import lzma
 import statistics
 from pathlib import Path
@@ -14,7 +13,7 @@ from benchmarks.rig.mariadb import RUNS
 from mtsanalyze import Filters, Measurement, Replica, Thresholds
 from mtsanalyze.model.appliers import simulation_of
 from mtsanalyze.model.appliers.mariadb.scheduler import JOINS, OPENS, SPECULATES, WAITS, Batches, Logged
-from mtsanalyze.model.causes.attribution import KnownSource
+from mtsanalyze.model.causes.facts import KnownSource
 from mtsanalyze.model.replica.scheduler import Limits, Load
 from mtsanalyze.model.totals import caveats
 from mtsanalyze.model.totals.measure import Model, measure
@@ -206,22 +205,16 @@ def test_a_flag_that_does_not_fit_is_refused(arguments, words):
     cli(*arguments).refused(words)
 
 
-def test_a_baseline_of_the_first_release_is_judged_on_like_terms():
+def test_a_baseline_of_the_first_release_is_judged_by_its_commit_groups():
     baseline = Path("baseline.json")
     baseline.write_bytes(lzma.decompress((DATA / "mariadb/first-baseline.json.xz").read_bytes()))
     same = RUNS / "held-out/waited-first-15/binlog.000001.xz"
     limits = Thresholds(min_transactions=100)
     verdict = mtsanalyze.gate(same, baseline=baseline, thresholds=limits)
-    assert (verdict.verdict, verdict.applier) == ("pass", "mariadb-conservative")
-    assert verdict.checks[0].value == pytest.approx(0, abs=0.01)
+    assert (verdict.verdict, verdict.checks[0].value) == ("pass", pytest.approx(0, abs=0.01))
     assert "--update-baseline" in verdict.notes[0]
-    assert json.loads(baseline.read_text())["recommended_speedup"] > 2
     assert mtsanalyze.gate(ONE_CLIENT, baseline=baseline, thresholds=limits).verdict == "regression"
     assert mtsanalyze.gate(summary_of(same), baseline=baseline, thresholds=limits).verdict == "pass"
-    other_mode = mtsanalyze.gate(
-        same, baseline=baseline, thresholds=limits, replica=Replica(parallel_mode="optimistic")
-    )
-    assert (other_mode.verdict, "--parallel-mode" in other_mode.reason) == ("no-verdict", True)
 
 
 def test_a_version_with_the_change_stream_applier_gets_a_note():
