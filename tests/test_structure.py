@@ -20,13 +20,14 @@ MAY_IMPORT = {
     "binlog": BASE,
     "logs": BASE | {"binlog"},
     "advice": BASE,
-    "model": BASE | {"advice"},
+    "model": BASE,
     "saved": BASE | {"advice", "logs", "model"},
     "scan": BASE | {"binlog", "logs", "model", "advice", "saved"},
     "spark": BASE | {"binlog", "logs", "model", "advice", "saved", "scan"},
+    "diagnosis": BASE | {"advice", "model"},
     "gate": BASE,
     "report": BASE | {"advice"},
-    "api": BASE | {"binlog", "logs", "model", "advice", "saved", "scan", "spark", "gate", "report"},
+    "api": BASE | {"binlog", "logs", "model", "advice", "saved", "scan", "spark", "diagnosis", "gate", "report"},
     "cli": BASE | {"api", "report", "saved"},
 }
 MOST_FILES_IN_A_FOLDER = 18

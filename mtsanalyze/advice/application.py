@@ -57,9 +57,10 @@ def move_ddl(cause: Cause, _: Situation) -> Advice:
     on_tables = f" on {tables_of(cause)}" if cause.table else ""
     return only_by_hand(
         APPLICATION,
-        f"Move the DDL{on_tables} out of the busy hours, or reuse tables in place of creating or truncating them.",
-        "Each such statement waits for all before it, and all after it wait for it. Under row format, temporary "
-        "tables are not logged at all.",
+        f"Move the DDL{on_tables} out of the busy hours, and keep it from copying a large table in one go.",
+        "Reuse tables in place of creating or truncating them; under row format, temporary tables are not logged.",
+        "Use ALGORITHM=INSTANT where the change allows it. Otherwise use gh-ost or pt-online-schema-change, which "
+        "copy in small transactions and pause when a replica lags. ALGORITHM=INPLACE does not help a replica.",
     )
 
 

@@ -7,7 +7,6 @@ one. On the replica, it needs super_read_only turned off for as long as the inde
 from mtsanalyze.advice import platforms
 from mtsanalyze.advice.definitions import needs_schema
 from mtsanalyze.advice.situation import REPLICA, SOURCE, Advice, Situation, by_hand, listed, table_names, tables_of
-from mtsanalyze.mysql.schema.tables import Table
 from mtsanalyze.records.summary import Cause, Definition, Step
 
 _ON_THE_REPLICA = (
@@ -24,10 +23,6 @@ _ON_THE_SOURCE = (
     "Build the index here, with LOCK=NONE and a short lock_wait_timeout. It reaches the replica only after the backlog "
     "that it has now. A replica that requires primary keys stops at that ALTER; give the table a primary key instead."
 )
-
-
-def has_index(table: Table) -> bool:
-    return table.has_index
 
 
 def add_index(cause: Cause, situation: Situation) -> Advice:

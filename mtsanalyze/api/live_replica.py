@@ -8,19 +8,19 @@ from typing import Any
 
 import numpy as np
 
-from mtsanalyze.api import now as live
+from mtsanalyze.advice.lag import BLOCKING
 from mtsanalyze.api.run import Request
 from mtsanalyze.api.transactions import transactions
+from mtsanalyze.diagnosis import now
 from mtsanalyze.logs.find.catalogue import catalogue, listing
-from mtsanalyze.logs.live import channels
+from mtsanalyze.logs.live import channels, sampling
 from mtsanalyze.logs.live.account import account_of, is_server
 from mtsanalyze.logs.live.connection import Connection
 from mtsanalyze.logs.read.log_file import split_name
 from mtsanalyze.logs.read.options import Reading
-from mtsanalyze.model.now import diagnosis
 from mtsanalyze.model.replica.forecast import catch_up_seconds
 from mtsanalyze.records.appliers import PARALLEL_MODES
-from mtsanalyze.records.now import APPLIER_STOPPED, BLOCKING, RECEIVER
+from mtsanalyze.records.lag import APPLIER_STOPPED, RECEIVER
 from mtsanalyze.records.samples import Channel, Observation, Place
 from mtsanalyze.records.settings import DATABASE, Input, Measurement, Range, Replica
 from mtsanalyze.records.summary import LiveReplica, Summary, rounded
@@ -87,13 +87,13 @@ class _Seen:
                 "Give one of them."
             )
         progress("Looking at the replica")
-        observation = live.observe(url, request.input)
+        observation = sampling.observe(url, request.input)
         name = _channel_of(observation, request)
         history = observation.history(name)
         self.first = history[0]
         self.last = history[-1]
         self.seconds = observation.seconds
-        self.now = diagnosis.of_channel(observation, name, request.max_lag, request.replica.platform)
+        self.now = now.of_channel(observation, name, request.max_lag, request.replica.platform)
         self.settings = replace(channels.settings_of(observation, name), is_current=True)
         self.replica = self._own_settings(request.replica)
 

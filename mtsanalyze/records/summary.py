@@ -1,6 +1,6 @@
 """`summary.json`, as types. docs/reference.md explains each key. Times are ISO 8601 in UTC; shares are fractions."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 
 from mtsanalyze.mysql.server_versions import DEFAULT_MAX_QUEUED
@@ -61,10 +61,6 @@ class Costs:
     duration: float = 1.0  # the factor on a long statement's time on the source
     cached: float = 0.4  # the factor on a row that is inserted, or was changed a moment ago
     tables: dict[str, TableCosts] = field(default_factory=dict)  # learned from a replica's log
-
-    def as_of(self, model_version: int) -> "Costs":
-        """The first model took all rows for alike."""
-        return replace(self, cached=1.0) if model_version == 1 else self
 
     def check(self, where: str) -> None:
         """Refuses what a file may hold and no replica can have."""
@@ -130,9 +126,6 @@ class Calibration:
     model_version: int = MODEL_VERSION
     tables: list[TablePrice] = field(default_factory=list)  # the most expensive first
     replica_log: ReplicaLog | None = None
-
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "costs", self.costs.as_of(self.model_version))
 
     @property
     def is_rough(self) -> bool:

@@ -32,7 +32,7 @@ def _evidence(verdict: Verdict) -> Iterator[str]:
     if verdict.first:
         yield f"First position: {wording.position(verdict.first)}; `mtsanalyze explain LOGS --position` shows it."
     if verdict.applier:
-        yield f"Modelled: {appliers.title(verdict.applier)}."
+        yield f"Modelled: {appliers.named(verdict.applier).title}."
     yield from verdict.notes
 
 

@@ -24,6 +24,8 @@ from mtsanalyze.records.summary import (
     Stretch,
     Summary,
 )
+from mtsanalyze.support.amounts import counted as counted
+from mtsanalyze.support.amounts import duration as duration
 
 FIGURES = {
     "transactions": "Transactions",
@@ -68,17 +70,6 @@ def size(count: float) -> str:
     power = min((digits - 1) // 3, len(_UNITS) - 1)
     decimals = 1 if power else 0
     return f"{count / 1000**power:.{decimals}f} {_UNITS[power]}"
-
-
-def duration(seconds: float) -> str:
-    for unit, length in ("days", 86400), ("h", 3600), ("min", 60):
-        if seconds >= 2 * length:
-            return f"{seconds / length:,.1f} {unit}".replace(".0 ", " ")
-    return f"{seconds:.3g} s" if seconds >= 1 or not seconds else f"{seconds * 1000:.3g} ms"
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def moment(time: str | None) -> str:

@@ -13,7 +13,7 @@ from benchmarks.clusters.group import group, wait_until_online
 from benchmarks.servers import MARIADB, Server, versions
 from mtsanalyze import Input, Replica, Source
 from mtsanalyze.advice import steps as advice
-from mtsanalyze.api import now
+from mtsanalyze.logs.live import sampling
 from mtsanalyze.records.causes import CAUSES, LIMIT_TITLES
 from mtsanalyze.records.summary import Cause, ReplicaLimit
 from tests.conftest import summary_of
@@ -99,7 +99,7 @@ def two_channels(request):
 
 @pytest.fixture
 def servers(two_channels, monkeypatch):
-    monkeypatch.setattr(now, "SAMPLE_SECONDS", 0.1)
+    monkeypatch.setattr(sampling, "SAMPLE_SECONDS", 0.1)
     restart(two_channels[1], parallel_workers=2)
     return two_channels
 

@@ -14,7 +14,7 @@ from benchmarks import tools
 from benchmarks.servers import MARIADB, Server, versions
 from mtsanalyze import Input, Range, Replica, Source
 from mtsanalyze.advice import steps as advice
-from mtsanalyze.api import now
+from mtsanalyze.logs.live import sampling
 from mtsanalyze.logs.read.options import Reading
 from mtsanalyze.mysql import server_versions
 from mtsanalyze.records.summary import Cause, ReplicaLimit
@@ -120,7 +120,7 @@ def servers(request):
 
 @pytest.fixture
 def pair(servers, monkeypatch):
-    monkeypatch.setattr(now, "SAMPLE_SECONDS", 0.1)
+    monkeypatch.setattr(sampling, "SAMPLE_SECONDS", 0.1)
     return begin(servers)
 
 

@@ -38,7 +38,7 @@ def render(found: Explanation) -> Iterator[object]:
         yield from ("", heading("On a real replica"), indented(found.replica_difference))
     if lines := list(_why(found)):
         yield from ("", heading("Why"), *map(indented, lines))
-    yield text(f"Modelled: {appliers.title(found.applier)}.", "dim")
+    yield text(f"Modelled: {appliers.named(found.applier).title}.", "dim")
     yield from (text(f"Note: {note}", "yellow") for note in found.notes)
 
 
