@@ -110,4 +110,5 @@ def test_the_steps_for_too_few_workers_shorten_the_lag(servers):
     before = burst()
     assert (before.worst.reason, before.workers) == ("too-few-workers", 4)
     replica.run(*(step.sql for step in before.worst.steps if step.sql))
+    replica.run("STOP REPLICA SQL_THREAD", "START REPLICA SQL_THREAD")  # steps from a log leave that to a person
     assert burst().peak_lag_seconds < before.peak_lag_seconds / 2
