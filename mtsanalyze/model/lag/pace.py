@@ -10,7 +10,7 @@ from mtsanalyze.model.clocks import write_sets
 from mtsanalyze.model.lag import constants
 from mtsanalyze.model.lag.constants import SECOND, TINY
 from mtsanalyze.model.lag.timing import ApplierTiming
-from mtsanalyze.model.piece import NOTHING
+from mtsanalyze.model.piece import NOTHING, look_up
 from mtsanalyze.records.settings import Replica
 from mtsanalyze.records.summary import Costs
 from mtsanalyze.support.compiled import Flags, Floats, Ints
@@ -108,13 +108,13 @@ def slices_of(
 
 
 def _workers_used(timing: ApplierTiming, ordinary: Flags, slice_of: Ints) -> Floats:
-    """With n workers busy, each gets every nth transaction."""
-    previous = timing.applied.previous
+    """With n workers busy, each gets every nth transaction. Two turns are measured, as their order may shuffle."""
+    previous = look_up(timing.applied.previous, timing.applied.previous, NOTHING)
     seen = ordinary & (previous != NOTHING)
     # A worker that has applied a statement goes on under the client's thread id, which others may have too.
     seen &= not np.isin(timing.piece.kinds, (write_sets.STATEMENT, write_sets.MIXED)).any()
     judged = np.bincount(slice_of, seen)
-    rounds = np.bincount(slice_of, seen / (np.arange(len(timing)) - previous))
+    rounds = np.bincount(slice_of, 2 * seen / (np.arange(len(timing)) - previous))
     return np.where(judged >= constants.LEAST_TO_JUDGE, judged / np.maximum(rounds, TINY), np.nan)
 
 

@@ -1,5 +1,6 @@
 """Lag and its reasons, on the logs of a naive replica whose troubles are known."""
 
+import itertools
 import math
 import re
 from dataclasses import replace
@@ -326,3 +327,11 @@ def test_only_a_live_replicas_one_channel_is_ever_restarted(monkeypatch):
 def test_a_live_replicas_delay_explains_a_steady_lag(monkeypatch):
     found = as_if_live(monkeypatch, applied(CALM, delay=300), [Channel(delay=300)])
     assert (found.incidents, round(found.explained_lag_seconds)) == ([], 300)
+
+
+def test_busy_workers_that_take_turns_in_any_order_are_not_idle():
+    """A real replica frees a whole commit group at once, and hands the next four out as their threads wake."""
+    done = applied(steady(0, 0.1, 1000, cost=0.25))
+    turns = itertools.cycle([10, 11, 12, 13, 13, 12, 11, 10])
+    found = lag_of([replace(each, thread=next(turns)) for each in done], max_lag=3)
+    assert reasons(found) == [("too-few-workers", None)]
