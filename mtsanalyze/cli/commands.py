@@ -128,7 +128,7 @@ def forecast(paths: list[str], format: str = "table", **options: Any) -> None:
       mtsanalyze forecast analysis --workers 16 --calibration replica.json --max-lag 30
     """
     from mtsanalyze.api.forecast import forecast
-    from mtsanalyze.report.terminal import lag
+    from mtsanalyze.report.terminal.lag import render
 
     with output.progress(hidden=options["cluster"].verbose) as progress:
         made = forecast(paths, **options, progress=progress)
@@ -136,7 +136,7 @@ def forecast(paths: list[str], format: str = "table", **options: Any) -> None:
     if format == "json":
         output.show_json(made)
     else:
-        output.show(lag.render(made, made.settings))
+        output.show(render(made, made.settings))
 
 
 @command(

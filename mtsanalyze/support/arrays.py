@@ -1,8 +1,4 @@
-"""Between NumPy and Arrow.
-
-pyarrow's own `array`, `scalar` and `to_numpy` import pandas, which adds a quarter of a second to a quick command.
-So flat arrays are made from their buffers here, and nowhere else.
-"""
+"""Columns as NumPy arrays, in which a chosen value stands for null, and the way back to Arrow."""
 
 import functools
 from collections.abc import Sequence
@@ -16,41 +12,29 @@ from numpy.typing import NDArray
 Flags = NDArray[np.bool_]
 Ints = NDArray[np.int64]
 
-_NAN_BITS = int(np.float64(np.nan).view(np.int64))
-
-
-def _bits(flags: Flags) -> pa.Buffer:
-    return pa.py_buffer(np.packbits(flags, bitorder="little"))
-
-
-def _validity(known: Flags | None) -> pa.Buffer | None:
-    return None if known is None or known.all() else _bits(known)
-
 
 def to_arrow(values: NDArray[Any], known: Flags | None = None, arrow_type: pa.DataType | None = None) -> pa.Array:
-    """An array that is null where `known` is false."""
-    data = _bits(values) if values.dtype == np.bool_ else pa.py_buffer(np.ascontiguousarray(values))
-    arrow_type = arrow_type or pa.from_numpy_dtype(values.dtype)
-    return pa.Array.from_buffers(arrow_type, len(values), [_validity(known), data])
+    """Return an array that is null where `known` is false."""
+    return pa.array(values, arrow_type, mask=None if known is None or known.all() else ~known)
 
 
 def binary(text: NDArray[np.uint8] | bytes, ends: Ints | list[int], known: Flags | None = None) -> pa.Array:
-    buffers = [_validity(known), pa.py_buffer(np.array(ends, np.int32)), pa.py_buffer(text)]
+    """Return the values that lie between these offsets of the text, without a copy."""
+    validity = None if known is None else pa.array(known).buffers()[1]
+    buffers = [validity, pa.py_buffer(np.array(ends, np.int32)), pa.py_buffer(text)]
     return pa.Array.from_buffers(pa.binary(), len(ends) - 1, buffers)
 
 
 def strings(texts: Sequence[str]) -> pa.Array:
-    encoded = [text.encode("utf-8", "backslashreplace") for text in texts]
-    return binary(b"".join(encoded), np.cumsum([0, *map(len, encoded)])).view(pa.string())
+    return pa.array([text.encode("utf-8", "backslashreplace") for text in texts], pa.string())
 
 
 def decoded(texts: pa.Array) -> pa.Array:
-    """Binary as text. Bytes that are not UTF-8 stay visible, as escapes."""
+    """Return binary as text. Bytes that are not UTF-8 stay visible, as escapes."""
     try:
         return texts.cast(pa.string())
     except pa.ArrowInvalid:
-        escaped = strings([(text or b"").decode("utf-8", "backslashreplace") for text in texts.to_pylist()])
-        return escaped.take(to_arrow(np.arange(len(texts)), known_of(texts)))
+        return pa.array([text and text.decode("utf-8", "backslashreplace") for text in texts.to_pylist()], pa.string())
 
 
 def labels(codes: NDArray[Any], names: Sequence[str] | pa.Array, known: Flags | None = None) -> pa.Array:
@@ -72,21 +56,14 @@ def nulls(count: int, arrow_type: pa.DataType) -> pa.Array:
 _shared_nulls = functools.lru_cache(12)(pa.nulls)
 
 
-def _unpack(buffer: pa.Buffer, array: pa.Array) -> Flags:
-    bits = np.unpackbits(np.frombuffer(buffer, np.uint8), count=array.offset + len(array), bitorder="little")
-    return bits[array.offset :].view(np.bool_)
-
-
 def known_of(array: pa.Array) -> Flags:
-    return _unpack(array.buffers()[0], array) if array.null_count else np.ones(len(array), np.bool_)
+    return flags_of(array.is_valid()) if array.null_count else np.ones(len(array), np.bool_)
 
 
 def flags_of(array: pa.Array) -> Flags:
-    """False where it is null."""
-    if not len(array):
-        return np.zeros(0, np.bool_)
-    flags = _unpack(array.buffers()[1], array)
-    return flags & known_of(array) if array.null_count else flags
+    """A null counts as false."""
+    flags: Flags = (array.fill_null(False) if array.null_count else array).to_numpy(zero_copy_only=False, writable=True)
+    return flags
 
 
 def stored_of(array: pa.Array) -> NDArray[Any]:
@@ -96,21 +73,14 @@ def stored_of(array: pa.Array) -> NDArray[Any]:
 
 def ints_of(array: pa.Array, null: int = 0, copy: bool = True) -> Ints:
     """The integers or timestamps of a column. Without `copy` the result is not to be changed."""
-    if array.null_count == len(array):
-        return np.full(len(array), null)
-    stored = stored_of(array)
-    if array.null_count:
-        values = stored - np.int64(null)
-        values *= known_of(array)  # quicker than `where`, whose branch is mispredicted
-        values += null
-        return values
+    stored = stored_of(array.fill_null(pa.scalar(null, array.type)) if array.null_count else array)
     # A read-only array would make each kernel compile a second time.
     return stored.astype(np.int64, copy=copy or not stored.flags.writeable)
 
 
 def floats_of(array: pa.Array) -> NDArray[np.float64]:
-    """NaN where it is null."""
-    return ints_of(array, _NAN_BITS).view(np.float64)
+    """A null becomes NaN."""
+    return np.array(array)
 
 
 def bytes_of(texts: pa.Array) -> tuple[NDArray[np.uint8], Ints]:
