@@ -15,7 +15,8 @@ import mtsanalyze.spark as mts
 from mtsanalyze import Cluster, Filters, Input, Login, Measurement, MtsError, Range, Replica, Source
 from mtsanalyze.cli.command import OPTIONS
 from mtsanalyze.records.columns import COLUMNS
-from mtsanalyze.spark import curve, frames, source_tasks
+from mtsanalyze.saved import plan
+from mtsanalyze.spark import curve, frames, source
 from mtsanalyze.spark.session import Spark
 from tests import manual, reference
 from tests.binlogs import INCIDENT, SOURCE, Log, independent, log_of
@@ -203,13 +204,13 @@ def test_the_manual_s_notebook(spark):
 
 def read(path, **options):
     """What Spark does with the source, without Spark."""
-    tasks = source_tasks.plan({"path": str(path), **options}, str(Path.cwd()))
+    tasks = source._plan({"path": str(path), **options}, str(Path.cwd()))
     schema = {name: frames.sql_type(name) for name in COLUMNS}
-    return pa.Table.from_batches([batch for task in tasks for batch in source_tasks.read(task, schema)])
+    return pa.Table.from_batches([batch for task in tasks for batch in source._read(task, schema)])
 
 
 def test_options_mean_what_they_do_in_the_commands(corpus, monkeypatch):
-    monkeypatch.setattr(source_tasks, "_TASK_BYTES", 1)
+    monkeypatch.setattr(plan, "_UNIT_BYTES", 1)
     manual.copy_samples()
     with tarfile.open("logs.tar", "w") as archive:
         archive.add("sample_logs/after")
@@ -235,7 +236,7 @@ def test_options_mean_what_they_do_in_the_commands(corpus, monkeypatch):
 
 
 def test_ddl_in_one_log_holds_in_the_next(monkeypatch):
-    monkeypatch.setattr(source_tasks, "_TASK_BYTES", 1)
+    monkeypatch.setattr(plan, "_UNIT_BYTES", 1)
     Path("schema.sql").write_text("USE shop; CREATE TABLE t (id INT PRIMARY KEY);")
     Log().gtid(0, 1).query("CREATE TABLE c (id INT, FOREIGN KEY (id) REFERENCES t (id))").write(
         Path("logs/binlog.000001")
@@ -248,9 +249,9 @@ def test_ddl_in_one_log_holds_in_the_next(monkeypatch):
 
 def test_the_source_takes_every_option_that_says_what_a_command_reads():
     of_the_command = {option.key for option in OPTIONS["transactions"]} - {"format", "verbose", "password"}
-    assert of_the_command <= source_tasks.OPTIONS.keys()
+    assert of_the_command <= source.OPTIONS.keys()
     given = {"login_path": "db1", "enable-cleartext-plugin": "true", "no_verify_checksums": "true", "server_id": "1,2"}
-    request = source_tasks._parsed(given)
+    request = source._parsed(given)
     assert request.input == Input(verify_checksums=False, login=Login(login_path="db1", enable_cleartext_plugin=True))
     assert request.range == Range(server_ids=[1, 2])
 

@@ -3,18 +3,23 @@
 import contextlib
 import functools
 import heapq
+import os
 import pickle
+import tempfile
+import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 import zstandard
 
+from mtsanalyze.binlog.assembler import assemble
 from mtsanalyze.logs.read.series import OnRead
 from mtsanalyze.spark import shipping
-from mtsanalyze.spark.job import meter
 from mtsanalyze.spark.session import Spark
+from mtsanalyze.support import compiled
 from mtsanalyze.support.errors import MtsError
 from mtsanalyze.support.progress import Progress, silent
 
@@ -27,6 +32,7 @@ _LEAST_PER_CORE = 8 << 20  # less weight is not worth a second core
 _LEAST_PER_PARTITION = 64 << 20
 _PARTITIONS_PER_CORE = 8
 _MOST_PARTITIONS = 20_000
+_SECONDS_BETWEEN_REPORTS = 0.2
 
 _REFUSAL = pa.field("refusal", pa.string())
 # A refusal ends the job at once: nobody should wait for the rest of an archive to hear that its first log is damaged.
@@ -64,7 +70,7 @@ class Runner:
         schema = schema.append(_REFUSAL)
         total = sum(task.bytes_to_read for task in tasks)
         with (
-            meter.watching(self.spark, self._progress, total, self._temp_dir) as meters,
+            _watching(self.spark, self._progress, total, self._temp_dir) as meters,
             self.spark.reporting_failures(),
         ):
             # A range keeps the partitions in their order, and the join gives each of them its own plan and no other.
@@ -109,7 +115,7 @@ def _given(made: list[Rows], _: OnRead) -> list[Rows]:
 
 def _run_plans(schema: pa.Schema, meters: str | None, plans: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
     """This runs on an executor. A plan is a packed list of tasks."""
-    with meter.counting(meters) as on_read:
+    with _counting(meters) as on_read:
         try:
             for plan in [plan for batch in plans for plan in batch["plan"].to_pylist()]:
                 for run in pickle.loads(zstandard.decompress(plan)):
@@ -118,3 +124,53 @@ def _run_plans(schema: pa.Schema, meters: str | None, plans: Iterable[pa.RecordB
         except MtsError as problem:
             refusal = str(problem).encode("utf-8", "backslashreplace").decode()
             yield pa.RecordBatch.from_pylist([{_REFUSAL.name: refusal}], schema)
+
+
+@contextlib.contextmanager
+def _watching(spark: Spark, progress: Progress, total: int, temp_dir: str | None) -> Iterator[str | None]:
+    """Show how far a job has got. Local tasks count their bytes in files, in the folder that this gives."""
+    if progress is silent:
+        yield None
+        return
+    with tempfile.TemporaryDirectory(prefix="mtsanalyze-", dir=temp_dir) as folder:
+        finished = threading.Event()
+
+        def report() -> None:
+            while not finished.wait(_SECONDS_BETWEEN_REPORTS):
+                if not total:
+                    progress("Simulating")
+                elif spark.is_local and not compiled.is_cached(assemble):
+                    progress(compiled.FIRST_RUN)
+                else:
+                    done = _counted(folder) or round(total * spark.share_done())
+                    progress("Reading", min(done, total), total)
+
+        reporter = threading.Thread(target=report, daemon=True)
+        reporter.start()
+        try:
+            yield os.path.abspath(folder) if spark.is_local else None
+        finally:
+            finished.set()
+            reporter.join()
+
+
+@contextlib.contextmanager
+def _counting(folder: str | None) -> Iterator[OnRead]:
+    """Give a task the function that counts what it reads."""
+    if folder is None:
+        yield lambda _: None
+        return
+    with tempfile.NamedTemporaryFile(dir=folder, delete=False) as counter:
+        read = 0
+
+        def on_read(count: int) -> None:
+            nonlocal read
+            read += count
+            with contextlib.suppress(OSError):  # a full disk is no reason to stop for a progress bar
+                os.pwrite(counter.fileno(), read.to_bytes(8), 0)
+
+        yield on_read
+
+
+def _counted(folder: str) -> int:
+    return sum(int.from_bytes(counter.read_bytes()) for counter in Path(folder).iterdir())
