@@ -6,8 +6,9 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from mtsanalyze.api.live_replica import with_live_replica
+from mtsanalyze.api.report import report
 from mtsanalyze.api.result import Analysis
-from mtsanalyze.api.run import Request, run
+from mtsanalyze.api.run import Request, Run
 from mtsanalyze.records.settings import DEFAULT_MAX_LAG, POLICIES, WRITESET, Cluster, Input, Range, Replica, Source
 from mtsanalyze.records.summary import Summary
 from mtsanalyze.saved import documents
@@ -50,24 +51,19 @@ def analyze(
         files.check_writable(path)
     if save_calibration and not (replica.has_costs or live_replica):
         raise MtsError("--save-calibration has nothing to save. Add --replica-log, or --measured W=SECONDS.")
-    temp_dir = _temp_dir(input)
-    session = Spark(cluster, spark, temp_dir)
     folder = None if out is None else os.fspath(out)
     temporary = None
-    if folder is None and keep_transactions and session.is_local:
+    if folder is None and keep_transactions and Spark(cluster, spark).is_local:
+        temp_dir = files.writable_folder(input.temp_dir) if input.temp_dir else None
         temporary = tempfile.TemporaryDirectory(prefix="mtsanalyze-", dir=temp_dir)
         folder = os.path.join(temporary.name, "analysis")
-    request = Request(
-        as_list(paths), folder, range, input, replica, source, keep_history, max_lag=max_lag, cores=cluster.cores
-    )
-    if live_replica:
-        request = with_live_replica(request, live_replica, progress)
-    result = replace(run(request, session, progress), _temporary=temporary)
+    request = Request(as_list(paths), folder, range, input, replica, source, keep_history, max_lag=max_lag)
+    request = replace(request, cluster=cluster, spark=spark, progress=progress)
+    with Run(with_live_replica(request, live_replica, progress) if live_replica else request) as run:
+        result = replace(run.analysis(), _temporary=temporary)
     if save_calibration and result.summary.calibration:
         files.write_whole(save_calibration, documents.to_json(result.summary.calibration))
     if html:
-        from mtsanalyze.api.report import report
-
         progress("Drawing the report")
         report(result, html=html)
     return result
@@ -85,13 +81,9 @@ def whatif(
     progress: Progress = silent,
 ) -> Summary:
     """A summary whose `scenarios` has the curve under each policy, with larger histories, and with each fix."""
-    session = Spark(cluster, spark, _temp_dir(input))
     variants = {policy: replace(source, as_if=policy) for policy in POLICIES}
     for size in _LARGER_HISTORIES:
         variants[f"{WRITESET}, history {size:,}"] = replace(source, as_if=WRITESET, history_size=size)
-    request = Request(as_list(paths), None, range, input, replica, source, variants=variants, cores=cluster.cores)
-    return run(request, session, progress).summary
-
-
-def _temp_dir(input: Input) -> str | None:
-    return files.writable_folder(input.temp_dir) if input.temp_dir else None
+    request = Request(as_list(paths), None, range, input, replica, source, variants=variants)
+    with Run(replace(request, cluster=cluster, spark=spark, progress=progress)) as run:
+        return run.analysis().summary

@@ -6,10 +6,11 @@ import tempfile
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from mtsanalyze.advice import steps
 from mtsanalyze.api.result import Analysis
-from mtsanalyze.api.summarize import summarize
+from mtsanalyze.api.summarize import summarize, warnings_of
 from mtsanalyze.logs.find.catalogue import catalogue, check_stream, listing
 from mtsanalyze.logs.find.known import KnownLogs
 from mtsanalyze.logs.read import host
@@ -17,8 +18,8 @@ from mtsanalyze.model.totals import caveats
 from mtsanalyze.model.totals.figures import Total
 from mtsanalyze.model.totals.measure import Model
 from mtsanalyze.mysql.schema.changes import Schema
-from mtsanalyze.records.settings import DEFAULT_MAX_LAG, SELF_MANAGED, Input, Range, Replica, Source
-from mtsanalyze.records.summary import Calibration, Costs, Settings, Summary
+from mtsanalyze.records.settings import DEFAULT_MAX_LAG, SELF_MANAGED, Cluster, Input, Range, Replica, Source
+from mtsanalyze.records.summary import Calibration, Costs, Forecast, Settings, Summary
 from mtsanalyze.records.versions import TALLY_VERSION
 from mtsanalyze.saved import STATE, documents, history, migration, plan
 from mtsanalyze.saved.destination import Destination
@@ -39,6 +40,9 @@ from mtsanalyze.support import object_store
 from mtsanalyze.support.errors import MtsError
 from mtsanalyze.support.progress import Progress, silent
 
+if TYPE_CHECKING:
+    from pyspark.sql import SparkSession
+
 
 @dataclass(frozen=True)
 class Request:
@@ -51,25 +55,21 @@ class Request:
     keep_history: bool | None = None  # None leaves it as the saved analysis has it
     variants: Mapping[str, Source] = field(default_factory=dict)  # also asks for whole curves of every fix
     max_lag: float = DEFAULT_MAX_LAG
-    cores: int | None = None
+    cluster: Cluster = Cluster()
+    spark: "SparkSession | None" = None
+    progress: Progress = silent
     # Given the saved streams before they are modelled, it may add measurements.
     measure: Callable[[list[SavedStream]], Replica] | None = None
     finish: Callable[[Summary], Summary] = lambda summary: summary
 
-    @property
-    def calibrates(self) -> bool:
-        return bool(self.replica.was_timed or self.measure)
 
-    @property
-    def can_be_read_again(self) -> bool:
-        return not any(path == "-" or Path(path).is_fifo() for path in self.paths)
+@dataclass(frozen=True, kw_only=True)
+class StatedForecast(Forecast):
+    """This is a forecast with what it rests on."""
 
-
-def run(request: Request, spark: Spark, progress: Progress = silent) -> Analysis:
-    if request.keep_history and not request.out:
-        raise MtsError("--keep-history needs a saved analysis to keep it in. Add --out DIR.")
-    with host.pinned(request.cores), contextlib.ExitStack() as resources:
-        return _Run(request, spark, progress, resources).analysis()
+    settings: Settings
+    calibration: Calibration
+    warnings: list[str]
 
 
 def is_saved(paths: Sequence[str]) -> bool:
@@ -83,50 +83,6 @@ def is_saved(paths: Sequence[str]) -> bool:
     return bool(saved)
 
 
-def calibrated_as_logged(request: Request, spark: Spark, progress: Progress) -> Calibration | None:
-    """A real replica applied the timestamps in the log, not those that --as-if computes. This reads the logs."""
-    if request.measure or not request.can_be_read_again:
-        raise _not_as_logged()
-    source = Source(request.source.cluster)
-    as_logged = Request(request.paths, range=request.range, input=request.input, replica=request.replica, source=source)
-    return run(as_logged, spark, progress).summary.calibration
-
-
-def saved_calibration(saved: Summary, request: Request) -> tuple[Calibration | None, list[str]]:
-    """Return that of a saved analysis and its warnings, unless the request has its own. Refuse what needs the logs."""
-    replica = request.replica
-    for source in request.source, *request.variants.values():
-        documents.check_needs_no_logs(saved, request.paths[0], bool(request.input.schema), source)
-    if replica.was_timed and saved.settings.source.is_hypothetical:
-        raise _not_as_logged()
-    if replica.has_costs or not saved.calibration:
-        return None, []
-    return saved.calibration, saved.settings.not_repeated(replica)
-
-
-def fitted(stream: SavedStream, replica: Replica, input: Input) -> tuple[Calibration, list[str]]:
-    """Fit the costs to what a real replica did with the stream, and return them with any warnings."""
-    if replica.log:
-        return learning.learned(stream, replica, input)
-    return replay.calibrate(stream, replica), []
-
-
-def saved_plans(state: State, folder: str, bounds: Bounds) -> list[StreamPlan]:
-    """Plan the streams of a saved analysis that the range selects."""
-    if bounds.stream is not None:
-        check_stream(bounds.stream, [stream.name for stream in state.streams])
-    saved = History(state, folder)
-    plans = [saved.plan(stream) for stream in state.streams if bounds.stream in (None, stream.name)]
-    selections = bounds.for_each([each.outline() for each in plans])
-    return [replace(each, selection=chosen) for each, chosen in zip(plans, selections, strict=True) if chosen]
-
-
-def check_one_stream(plans: Sequence[StreamPlan], why: str) -> None:
-    if len(plans) > 1:
-        names = listing([each.name for each in plans])
-        raise MtsError(f"{why} one stream, and these logs have {len(plans)}. Give --stream one of: {names}.")
-
-
 def _not_as_logged() -> MtsError:
     return MtsError(
         "a measurement is of the logs as they were written, not of --as-if or --alter. "
@@ -134,19 +90,25 @@ def _not_as_logged() -> MtsError:
     )
 
 
-class _Run:
+class Run(contextlib.ExitStack):
+    """A run holds --out, spooled logs and temporary files until its block ends."""
+
     # Planning sets these, from the logs or from a saved analysis.
     _plans: list[StreamPlan]
     _state: State  # the new one, whose streams are filled in last
     _settings: Settings  # those of the replica aside
+    _schedules: list[Schedule]
+    _job: Job
 
-    def __init__(self, request: Request, spark: Spark, progress: Progress, resources: contextlib.ExitStack) -> None:
+    def __init__(self, request: Request) -> None:
+        super().__init__()
+        if request.keep_history and not request.out:
+            raise MtsError("--keep-history needs a saved analysis to keep it in. Add --out DIR.")
         self._request = request
-        self._spark = spark
-        self._progress = progress
-        self._resources = resources
+        self._progress = request.progress
         self._bounds = Bounds(request.range)
         self._scan = Scan.of(request.input, request.source, request.variants)
+        self._spark = Spark(request.cluster, request.spark, self._scan.reading.temp_dir)
         self._destination = Destination(request.out) if request.out else None
         self._replica = request.replica
         self._calibration = documents.load_calibration(self._replica.calibration) if self._replica.calibration else None
@@ -155,8 +117,50 @@ class _Run:
         self._history_let_go = 0
 
     def analysis(self) -> Analysis:
-        request = self._request
-        if is_saved(request.paths):
+        self._plan()
+        work = self._work()
+        if self._calibrates:
+            self._calibrate_on_stored_rows(work)
+        model = self._model()
+        totals = self._totals(work, model)
+        summary = summarize(self._state, totals, model, self._settings.for_replica(model.replica), self._calibration)
+        if self._calibration:
+            summary = self._with_forecasts(summary, model)
+        summary = self._with_advice(self._request.finish(summary))
+        if self._destination:
+            self._destination.commit(summary, self._state)
+        return Analysis.of(summary, self._state, self._request.out, self._job.logs_read, self._history_let_go)
+
+    def forecast(self, workers: int, backlog: float | None) -> StatedForecast:
+        """The rows of a saved analysis are read where they lie, so that needs no Spark."""
+        self._plan()
+        self._check_one_stream("a replica applies")
+        only = self._plans[0]
+        if self._saved:
+            stream = SavedStream.of(only.name, only.series, only.selection)
+            warnings = migration.warnings(self._state) + self._saved.warnings
+        else:
+            totals = self._totals(self._work(), Model(Replica(workers=[1], max_workers=1)))  # for the warnings alone
+            stream = _rows_of(self._schedules[0])
+            warnings = warnings_of(self._state, totals[-1].tally, calibration=None)
+        if self._calibrates:
+            self._calibrate(stream)
+        assert self._calibration
+        self._progress("Forecasting")
+        forecaster = Forecaster(self._replica, self._calibration.costs, self._request.max_lag, backlog)
+        made = forecaster.forecast(stream, workers)
+        if made is None:
+            raise MtsError(
+                f"stream {stream.name} has no transactions with commit times to forecast from. Give its binary logs, "
+                "and check the range."
+            )
+        warnings = list(dict.fromkeys([*self._warnings, *replay.doubts(self._calibration), *warnings]))
+        settings = self._settings.for_replica(self._replica)
+        return StatedForecast(**vars(made), settings=settings, calibration=self._calibration, warnings=warnings)
+
+    def _plan(self) -> None:
+        self.enter_context(host.pinned(self._request.cluster.cores))
+        if is_saved(self._request.paths):
             self._plan_saved()
         else:
             self._plan_logs()
@@ -164,35 +168,21 @@ class _Run:
         self._replica.check_fits(versions, self._scan.source)
         if self._scan.reading.keys:
             self._spark.check_may_carry_keys()
-        state = self._state
+        first = Inherited(Schema(self._state.schema or ()))
         out = self._destination.path if self._destination else None
-        schedules = [Schedule(each, state.scan_key, Inherited(Schema(state.schema or ())), out) for each in self._plans]
-        job = Job(Runner(self._spark, self._progress, self._scan.reading.temp_dir), schedules)
-        calibrates = bool(self._replica.was_timed or request.measure)
-        work = Work(self._scan, self._folder(is_needed=calibrates or self._calibration is not None))
-        if calibrates:
-            check_one_stream(self._plans, "a measurement is of")
-            job.run(work)
-            self._calibrate(_rows_of(schedules[0]))
-        model = self._model()
-        totals = self._totals(job, schedules, replace(work, model=model, model_key=_key_of(model, self._scan)))
-        state.streams = [schedule.record() for schedule in schedules]
-        summary = summarize(state, totals, model, self._settings.for_replica(model.replica), self._calibration)
-        if self._calibration:
-            summary = self._with_forecasts(summary, job, schedules, model)
-        summary = self._with_advice(request.finish(summary), schedules)
-        if self._destination:
-            self._destination.commit(summary, state)
-        return Analysis.of(summary, state, request.out, job.logs_read, self._history_let_go)
+        self._schedules = [Schedule(each, self._state.scan_key, first, out) for each in self._plans]
+        self._job = Job(Runner(self._spark, self._progress, self._scan.reading.temp_dir), self._schedules)
 
     def _plan_logs(self) -> None:
         request = self._request
         reading = self._scan.reading
         bounds = self._bounds
         # Rows that are stored for a calibration lack the variants' timestamps, so those take a second read too.
-        if request.calibrates and (request.source.is_hypothetical or (request.variants and request.can_be_read_again)):
-            self._calibration = calibrated_as_logged(request, self._spark, self._progress)
-            self._replica = self._replica.without_costs()
+        is_piped = any(path == "-" or Path(path).is_fifo() for path in request.paths)
+        if self._calibrates and (request.source.is_hypothetical or (request.variants and not is_piped)):
+            if request.measure or is_piped:
+                raise _not_as_logged()
+            self._calibrate_as_logged()
         earlier = self._earlier_state()
         known = KnownLogs(earlier.known_logs if earlier else b"")
         finding = catalogue(
@@ -204,7 +194,7 @@ class _Run:
             on_read=self._on_found(),
             known=known,
         )
-        found = self._resources.enter_context(finding)
+        found = self.enter_context(finding)
         self._plans = [
             StreamPlan(stream.name, stream.logs[0].server_id, selection, list(map(PlannedSeries.of, series)))
             for stream, selection, series in bounds.selected(found.streams, reading.follows_ddl)
@@ -254,13 +244,25 @@ class _Run:
         migration.check_can_model(state, request.replica)
         if request.keep_history is not None:
             state.keeps_history = request.keep_history
-        calibration, self._warnings = saved_calibration(saved, request)
-        self._calibration = self._calibration or calibration
+        for source in request.source, *request.variants.values():
+            documents.check_needs_no_logs(saved, path, bool(request.input.schema), source)
+        if request.replica.was_timed and saved.settings.source.is_hypothetical:
+            raise _not_as_logged()
+        if saved.calibration and not request.replica.has_costs:
+            self._calibration = saved.calibration
+            self._warnings += saved.settings.not_repeated(request.replica)
         source = saved.settings.source
         if not source.recomputes and request.source != Source():
             source = request.source
         self._scan = replace(self._scan, source=source)
-        self._plans = saved_plans(state, folder, self._bounds)
+        wanted = self._bounds.stream
+        if wanted is not None:
+            check_stream(wanted, [stream.name for stream in state.streams])
+        plans = list(map(History(state, folder).plan, (each for each in state.streams if wanted in (None, each.name))))
+        selections = self._bounds.for_each([each.outline() for each in plans])
+        self._plans = [
+            replace(each, selection=chosen) for each, chosen in zip(plans, selections, strict=True) if chosen
+        ]
         range = self._bounds.described_for([each.outline() for each in self._plans])
         if set(range) - {"stream"}:
             state.scan_key[RANGE] = digest(state.scan_key.get(RANGE), range)
@@ -270,7 +272,7 @@ class _Run:
         """Take --out for this run, and return what the last one left there."""
         if self._destination is None:
             return None
-        return self._resources.enter_context(self._destination.opened(self._request.keep_history is not False))
+        return self.enter_context(self._destination.opened(self._request.keep_history is not False))
 
     def _on_found(self) -> Callable[[int], None]:
         read = 0
@@ -282,24 +284,47 @@ class _Run:
 
         return on_read
 
-    def _folder(self, is_needed: bool) -> str | None:
-        """Return where tasks write. Without --out, files are kept only if a later step of this run needs them."""
-        if self._destination:
-            return self._destination.staging
-        if not is_needed:
-            return None
-        temporary = tempfile.TemporaryDirectory(prefix="mtsanalyze-", dir=self._scan.reading.temp_dir)
-        scratch = Destination(os.path.join(self._resources.enter_context(temporary), "analysis"))
-        self._resources.enter_context(scratch.opened(must_keep=False))
-        return scratch.staging
+    def _work(self) -> Work:
+        """Without --out, tasks write files only if a calibration or a forecast is to read the rows again."""
+        place = self._destination
+        if place is None and (self._calibrates or self._calibration):
+            temporary = tempfile.TemporaryDirectory(prefix="mtsanalyze-", dir=self._scan.reading.temp_dir)
+            place = Destination(os.path.join(self.enter_context(temporary), "analysis"))
+            self.enter_context(place.opened(must_keep=False))
+        return Work(self._scan, place.staging if place else None)
+
+    def _check_one_stream(self, why: str) -> None:
+        if len(self._plans) > 1:
+            names = listing([each.name for each in self._plans])
+            raise MtsError(f"{why} one stream, and these logs have {len(self._plans)}. Give --stream one of: {names}.")
+
+    @property
+    def _calibrates(self) -> bool:
+        return bool(self._replica.was_timed or self._request.measure)
+
+    def _calibrate_on_stored_rows(self, work: Work) -> None:
+        self._check_one_stream("a measurement is of")
+        self._job.run(work)
+        self._calibrate(_rows_of(self._schedules[0]))
 
     def _calibrate(self, stream: SavedStream) -> None:
         self._progress("Calibrating")
         if self._request.measure:
             self._replica = self._request.measure([stream])
-        if self._replica.was_timed:
-            self._calibration, warnings = fitted(stream, self._replica, self._request.input)
+        if self._replica.log:
+            self._calibration, warnings = learning.learned(stream, self._replica, self._request.input)
             self._warnings += warnings
+        elif self._replica.measured:
+            self._calibration = replay.calibrate(stream, self._replica)
+
+    def _calibrate_as_logged(self) -> None:
+        """A real replica applied the timestamps in the log, not those that --as-if computes. This reads the logs."""
+        source = Source(self._request.source.cluster)
+        with Run(replace(self._request, out=None, keep_history=None, source=source, variants={})) as as_logged:
+            as_logged._plan()
+            as_logged._calibrate_on_stored_rows(as_logged._work())
+        self._calibration = as_logged._calibration
+        self._replica = self._replica.without_costs()
 
     def _model(self) -> Model:
         calibration = self._calibration
@@ -311,32 +336,34 @@ class _Run:
             whole_curves=bool(self._request.variants),
         )
 
-    def _totals(self, job: Job, schedules: Sequence[Schedule], work: Work) -> list[Total]:
+    def _totals(self, work: Work, model: Model) -> list[Total]:
         """Spark starts only if some tally is not saved yet, or these are not the ones that it added up last time."""
         state = self._state
-        units = [unit for schedule in schedules for unit in schedule.units]
+        work = replace(work, model=model, model_key=_key_of(model, self._scan))
+        units = [unit for schedule in self._schedules for unit in schedule.units]
         for unit in units:
             if not unit.record or unit.record.tally != unit.tally_name(work.model_key):
                 unit.tally = None
         key = digest([unit.name for unit in units], work.model_key)
         is_unchanged = key == state.totals_key and all(unit.tally for unit in units)
         saved = unpacked(state.totals, list[Total]) if is_unchanged else None
-        totals = saved or job.run(work)
+        totals = saved or self._job.run(work)
+        state.streams = [schedule.record() for schedule in self._schedules]
         state.totals = packed(totals)
         state.totals_key = key
         return totals
 
-    def _with_forecasts(self, summary: Summary, job: Job, schedules: Sequence[Schedule], model: Model) -> Summary:
+    def _with_forecasts(self, summary: Summary, model: Model) -> Summary:
         self._progress("Forecasting")
         workers = [stream.recommended_workers for stream in summary.streams]
         forecaster = Forecaster(model.replica, model.costs, self._request.max_lag)
-        made = job.forecasts(forecaster, list(zip(map(_rows_of, schedules), workers, strict=True)))
+        made = self._job.forecasts(forecaster, list(zip(map(_rows_of, self._schedules), workers, strict=True)))
         return replace(summary, streams=[replace(stream, forecast=made.get(stream.name)) for stream in summary.streams])
 
-    def _with_advice(self, summary: Summary, schedules: Sequence[Schedule]) -> Summary:
+    def _with_advice(self, summary: Summary) -> Summary:
         schemas = {name: Schema(tables) for name, tables in self._state.live_schemas.items()}
         if self._state.schema:
-            schemas |= {schedule.plan.name: schedule.inherited.schema for schedule in schedules}
+            schemas |= {schedule.plan.name: schedule.inherited.schema for schedule in self._schedules}
         notes = summary.notes + caveats.on_change_stream_applier(_versions(summary))
         summary = replace(summary, notes=notes, warnings=self._warnings + summary.warnings)
         return steps.with_steps(summary, schemas, earlier=self._saved)

@@ -37,7 +37,7 @@ def summarize(
         calibration=calibration,
         streams=[stream if stream.name in detailed else _brief(stream) for stream in streams],
         notes=list(caveats.notes(whole, model, settings.source, assumed_one_client)),
-        warnings=_warnings(state, whole, calibration),
+        warnings=warnings_of(state, whole, calibration),
     )
 
 
@@ -61,7 +61,7 @@ def _brief(stream: StreamFigures) -> StreamFigures:
     )
 
 
-def _warnings(state: State, whole: Tally, calibration: Calibration | None) -> list[str]:
+def warnings_of(state: State, whole: Tally, calibration: Calibration | None) -> list[str]:
     found = list(caveats.warnings(whole))
     if calibration:
         found += replay.doubts(calibration)
