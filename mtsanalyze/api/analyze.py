@@ -80,7 +80,7 @@ def whatif(
     spark: "SparkSession | None" = None,
     progress: Progress = silent,
 ) -> Summary:
-    """A summary whose `scenarios` has the curve under each policy, with larger histories, and with each fix."""
+    """Return a summary whose `scenarios` has the curve under each policy, larger histories and each fix."""
     variants = {policy: replace(source, as_if=policy) for policy in POLICIES}
     for size in _LARGER_HISTORIES:
         variants[f"{WRITESET}, history {size:,}"] = replace(source, as_if=WRITESET, history_size=size)

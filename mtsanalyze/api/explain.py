@@ -40,7 +40,7 @@ _CHECKPOINT = (
 
 @dataclass(frozen=True)
 class _Unapplied(Target):
-    """The first transaction from a replica's position on that it has not committed."""
+    """This is the first transaction from a replica's position on that it has not committed."""
 
     executed: GtidSet | None = None
 
@@ -62,7 +62,7 @@ def explain(
     source: Source = Source(),
     replica: Replica = Replica(),
 ) -> Explanation:
-    """Parallelism at one place, with the working. `replica_status` is the text of SHOW REPLICA STATUS."""
+    """Show parallelism at one place, with the working. `replica_status` is the text of SHOW REPLICA STATUS."""
     if sum(given is not None for given in (position, gtid, sequence_number, time, replica_status)) != 1:
         raise MtsError(
             "explain needs one place. Give --position, --gtid, --sequence-number, --time or --replica-status."

@@ -42,7 +42,7 @@ def forecast(
     live_replica: str | None = None,
     progress: Progress = silent,
 ) -> StatedForecast:
-    """Lag over time for one stream. On a saved analysis this needs neither the logs nor Java."""
+    """Forecast one stream's lag over time. On a saved analysis this needs neither the logs nor Java."""
     if workers is None and not live_replica:
         raise MtsError("a forecast is for one worker count. Add --workers N.")
     check_between("--workers", workers, 1, MOST_WORKERS)

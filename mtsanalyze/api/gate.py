@@ -77,7 +77,7 @@ def gate(
 
 
 def _parallel_mode(baseline: Summary) -> str | None:
-    """That of its MariaDB streams, if they agree."""
+    """Return that of its MariaDB streams, if they agree."""
     modes = {appliers.named(stream.applier).parallel_mode for stream in baseline.streams} - {None}
     return modes.pop() if len(modes) == 1 else None
 

@@ -26,14 +26,14 @@ from mtsanalyze.support.files import Paths
 
 
 class Obstacle(NamedTuple):
-    """A warning at which any other command would have stopped."""
+    """This is a warning at which any other command would have stopped."""
 
     warning: str
     refusal: MtsError
 
 
 def inspect(paths: Paths, *, range: Range = Range(), input: Input = Input()) -> Inspection:
-    """What the files are. Damage and a missing keyring are listed, not raised. This needs no Java."""
+    """Say what the files are. Damage and a missing keyring are listed, not raised. This needs no Java."""
     return examine(paths, range, input)[0]
 
 

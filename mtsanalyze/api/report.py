@@ -20,7 +20,7 @@ def summary_of(given: Given) -> Summary:
 
 
 def report(analysis: Given, *, html: PathLike | None = None) -> str:
-    """The HTML report, which is also written to `html` if that is given."""
+    """Return the HTML report, which is also written to `html` if that is given."""
     if html:
         files.check_writable(html)
     if isinstance(analysis, Summary):

@@ -47,7 +47,7 @@ class Analysis:
         return pandas.DataFrame(map(vars, self.summary.curve))
 
     def to_pandas(self, columns: list[str] | None = None) -> "pandas.DataFrame":
-        """A row per transaction, all in this process's memory."""
+        """Return a row per transaction, all in this process's memory."""
         import pandas
 
         from mtsanalyze.saved.parts import READERS_SCHEMA
@@ -72,7 +72,7 @@ class Analysis:
 
 
 def load(path: PathLike) -> Analysis:
-    """A saved analysis, or its `summary.json` alone. This needs no Java."""
+    """Open a saved analysis, or its `summary.json` alone. This needs no Java."""
     path = os.fspath(path)
     summary = documents.load_summary(path)
     if not documents.exists(os.path.join(path, STATE)):

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 
 class Transactions:
-    """Arrow batches in log order, read as they are asked for. `warnings` grows as logs are finished."""
+    """It yields Arrow batches in log order, read as they are asked for. `warnings` grows as logs are finished."""
 
     def __init__(self, paths: Paths, range: Range, input: Input, source: Source) -> None:
         self._paths = paths
@@ -57,5 +57,5 @@ class Transactions:
 def transactions(
     paths: Paths, *, range: Range = Range(), input: Input = Input(), source: Source = Source()
 ) -> Transactions:
-    """A row per transaction. This needs no Java."""
+    """Give a row per transaction. This needs no Java."""
     return Transactions(paths, range, input, source)

@@ -36,7 +36,7 @@ class Setting(NamedTuple):
 
 
 def stored_settings() -> dict[str, Setting]:
-    """By the name of the option that each sets."""
+    """Return the settings by the name of the option that each sets."""
     options = {option for of_command in OPTIONS.values() for option in of_command}
     known = {option.name: option.name for option in options}
     known |= {f"no-{option.name}": option.name for option in options if option.negatable}
@@ -93,7 +93,7 @@ def _from_files() -> list[Setting]:
 
 
 def _text(path: Path) -> str:
-    """Empty unless the file speaks of us: another project's broken file is not our business."""
+    """Return nothing unless the file speaks of us: another project's broken file is not our business."""
     if not (os.access(path, os.R_OK) and path.is_file()):
         return ""
     text = files.to_text(files.read_small(path, "the settings in"))

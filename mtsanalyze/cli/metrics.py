@@ -57,7 +57,7 @@ _SERVING_INTERVAL = 60
 
 
 class _Exporter(contextlib.ExitStack):
-    """Also the collector that prometheus_client asks at each scrape."""
+    """This is also the collector that prometheus_client asks at each scrape."""
 
     def __init__(self, outlets: Outlets, command: str, path: str) -> None:
         from prometheus_client import CollectorRegistry
@@ -99,7 +99,7 @@ class _Exporter(contextlib.ExitStack):
         self._replace([*self.families.health(True, self._updated), *figures])
 
     def publish_failure(self) -> None:
-        """Without the last figures, which would pass for present ones."""
+        """Leave out the last figures, which would pass for present ones."""
         self._replace(list(self.families.health(False, self._updated)))
 
     def _replace(self, metrics: list["Metric"]) -> None:
@@ -119,7 +119,7 @@ def _target(path: str) -> str:
 
 
 def of_watch(outlets: Outlets, path: str, snapshots: Iterable["Snapshot"]) -> Iterator["Snapshot"]:
-    """Passes the snapshots on, once their metrics are out."""
+    """Pass the snapshots on, once their metrics are out."""
     if not outlets.are_wanted:
         yield from snapshots
         return
@@ -137,7 +137,7 @@ def of_watch(outlets: Outlets, path: str, snapshots: Iterable["Snapshot"]) -> It
 
 
 def of_lag(outlets: Outlets, paths: Sequence[str], look: Callable[[], "Lag"]) -> Iterator["Lag"]:
-    """The first result, once its metrics are out. With a port or an interval it then goes on renewing them.
+    """Yield the first result once its metrics are out. With a port or an interval, go on renewing them.
 
     Only the first look can end the command: a monitor must outlast a restart of what it watches.
     """

@@ -49,7 +49,7 @@ def compare(before: Summary, after: Summary, workers: int | None = None) -> Comp
 
 
 def differences(one: Summary, other: Summary) -> list[str]:
-    """In what was modelled, as opposed to what was read."""
+    """Return how they differ in what was modelled, as opposed to what was read."""
     found = one.settings.differences(other.settings)
     modes = [appliers.named(summary.applier).parallel_mode for summary in (one, other)]
     # Across versions of the model only the commit groups are compared, and no mode changes those.
@@ -110,7 +110,7 @@ def growth(change: Change) -> float:
 
 
 def new_causes(before: Figures | None, after: Figures) -> list[Cause]:
-    """Those that were absent, or cost less than half as much."""
+    """Return the causes that were absent, or cost less than half as much."""
     earlier = {(cause.cause, cause.table): cause.time_lost_share for cause in before.causes} if before else {}
     return [cause for cause in after.causes if cause.time_lost_share > 2 * earlier.get((cause.cause, cause.table), 0)]
 

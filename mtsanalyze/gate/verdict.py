@@ -26,7 +26,7 @@ def uncalibrated() -> MtsError:
 
 
 def judge(candidate: Summary, baseline: Summary | None, limits: Thresholds) -> Verdict:
-    """Raises MtsError where no verdict is possible."""
+    """Raise MtsError where no verdict is possible."""
     workers = limits.workers or (baseline or candidate).recommended_workers
     _require_comparable(candidate, baseline, limits, workers)
     checks = list(_floors(candidate, limits, workers))
@@ -129,7 +129,7 @@ def _speedup_check(label: str, before: Figures, after: Figures, workers: int, ma
 
 
 def _model_free_check(label: str, before: Figures, after: Figures, workers: int, max_drop: float) -> Check:
-    """The harmonic mean of the workers that the formula allows, which a serial stretch pulls down like a curve."""
+    """Compare harmonic means of the workers that the formula allows. A serial stretch pulls one down like a curve."""
 
     def allowed(figures: Figures) -> float:
         steps = sum(count / min(workers, value + 1) for value, count in figures.histogram.items() if value)

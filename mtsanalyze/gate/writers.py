@@ -10,7 +10,7 @@ _MOST_WRITERS = 5
 
 
 def grown_writers(before: Figures | None, after: Figures) -> list[WriterChange]:
-    """The largest growth first. Without an earlier analysis, all are new."""
+    """The largest growth comes first. Without an earlier analysis, all are new."""
     changes = []
     for cause in after.causes:
         earlier = [each for each in (before.causes if before else []) if each.cause == cause.cause]
@@ -31,7 +31,7 @@ def _time_lost_by(writer: Writer, earlier: Cause, later: Cause) -> float:
 
 
 def _may_be_one(one: Writer, other: Writer) -> bool:
-    """By what both logs show, so that turning on the text, the tags or --schema makes no writer new."""
+    """Go by what both logs show, so that turning on the text, the tags or --schema makes no writer new."""
     if (one.table, one.operation) != (other.table, other.operation):
         return False
     if any(one.tags[name] != other.tags[name] for name in one.tags.keys() & other.tags.keys()):

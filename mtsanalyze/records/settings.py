@@ -56,7 +56,10 @@ def check_choice(option: str, value: str | None, choices: Sequence[str]) -> None
 
 @dataclass(frozen=True)
 class Range:
-    """What is reported. A position is an offset in the first or last log, or `FILE:POS`. A naive time is local."""
+    """A range says what is reported. A position is `FILE:POS`, or an offset in the first or last log.
+
+    A time without a zone is local.
+    """
 
     start_datetime: datetime | None = None
     stop_datetime: datetime | None = None
@@ -80,7 +83,7 @@ class Range:
 
 @dataclass(frozen=True)
 class Login:
-    """For `mysql://` paths. The password comes from here, an option file, MYSQL_PWD, or is empty."""
+    """A login is for `mysql://` paths. The password comes from here, an option file, MYSQL_PWD, or is empty."""
 
     password: str | None = field(default=None, repr=False)
     defaults_file: PathLike | None = None
@@ -116,7 +119,7 @@ class Input:
 
 @dataclass(frozen=True)
 class Source:
-    """The source's tracker. Without `as_if`, `history_size` states what the source ran with."""
+    """This is the source's tracker. Without `as_if`, `history_size` states what the source ran with."""
 
     as_if: str | None = None
     history_size: int | None = None
@@ -138,23 +141,23 @@ class Source:
 
     @property
     def cluster(self) -> str | None:
-        """The kind whose certifier is run, in place of a source's tracker."""
+        """Return the kind whose certifier is run, in place of a source's tracker."""
         return self.as_if if self.as_if in appliers.CLUSTERS else None
 
     @property
     def is_hypothetical(self) -> bool:
-        """Whether no server went by the timestamps that it gives. A cluster's members do go by their certifier's."""
+        """Say whether no server went by the timestamps that it gives. A cluster's members go by their certifier's."""
         return bool(self.alter or self.as_if in POLICIES)
 
     @property
     def recomputes(self) -> bool:
-        """Whether the log's timestamps are replaced."""
+        """Say whether the log's timestamps are replaced."""
         return bool(self.as_if or self.alter)
 
 
 @dataclass(frozen=True)
 class Filters:
-    """The replica's `--replicate-*` options."""
+    """These are the replica's `--replicate-*` options."""
 
     do_db: Sequence[str] = ()
     ignore_db: Sequence[str] = ()
@@ -264,13 +267,13 @@ class Replica:
 
     @property
     def mariadb_option(self) -> str | None:
-        """One that was given, and that only a MariaDB replica has."""
+        """Return an option that was given, and that only a MariaDB replica has."""
         if self.parallel_mode:
             return "--parallel-mode"
         return None if self.parallel_max_queued == server_versions.DEFAULT_MAX_QUEUED else "--parallel-max-queued"
 
     def check_fits(self, server_versions_of_logs: Sequence[str], source: Source) -> None:
-        """Of a fleet, one MariaDB stream is enough. A log that gives no version may be anyone's."""
+        """In a fleet, one MariaDB stream is enough. A log that gives no version may be anyone's."""
         if source.cluster:
             self.check_fits_cluster(source.cluster)
         if not (option := self.mariadb_option):
@@ -301,7 +304,7 @@ class Replica:
 
     @property
     def was_timed(self) -> bool:
-        """Whether costs are to be fitted to what it did."""
+        """Say whether costs are to be fitted to what it did."""
         return bool(self.measured or self.log)
 
     @property
@@ -334,7 +337,7 @@ class Cluster:
 
 @dataclass(frozen=True)
 class Thresholds:
-    """What the gate holds a workload to. Shares are percentages."""
+    """The gate holds a workload to these. Shares are percentages."""
 
     workers: int | None = None  # the baseline's recommended_workers if None
     max_drop: float = 10

@@ -23,7 +23,7 @@ _LARGEST = 1 << 28
 
 
 def to_json(document: object) -> str:
-    """Indented, but with each short record on one line, so that a committed baseline's diff reads well."""
+    """Indent it, but keep each short record on one line, so that a committed baseline's diff reads well."""
     return _rendered(json.loads(msgspec.json.encode(document)), "") + "\n"
 
 
@@ -52,7 +52,7 @@ def read_bytes(path: str, what: str, any_size: bool = False) -> bytes:
 
 
 def sizes_in(folder: str) -> dict[str, int]:
-    """Of its files, by name. None of them is opened."""
+    """Return the sizes of its files, by name. None of them is opened."""
     try:
         if not object_store.is_url(folder):
             return {entry.name: entry.stat().st_size for entry in os.scandir(folder) if entry.is_file()}
@@ -76,7 +76,7 @@ def exists(path: str) -> bool:
 
 
 def is_saved_analysis(path: str) -> bool:
-    """Whether the path is a saved analysis or its summary, and so not a log."""
+    """Say whether the path is a saved analysis or its summary, and so not a log."""
     if path == "-" or path.lower().startswith("mysql://"):
         return False
     summary = os.path.join(path, SUMMARY)
@@ -128,7 +128,7 @@ def check_needs_no_logs(saved: Summary, path: str, new_schema: bool, source: Sou
 
 
 def load_calibration(path: PathLike) -> Calibration:
-    """From a calibration file, or from an analysis that was calibrated."""
+    """Load it from a calibration file, or from an analysis that was calibrated."""
     path = os.fspath(path)
     path = os.path.join(path, SUMMARY) if os.path.isdir(path) else path
     document = _document(path, "the calibration")
@@ -140,7 +140,7 @@ def load_calibration(path: PathLike) -> Calibration:
 
 
 def as_baseline(summary: Summary) -> Summary:
-    """Without what only the report draws."""
+    """Leave out what only the report draws."""
     return replace(summary, streams=[_without_charts(stream) for stream in summary.streams])
 
 

@@ -102,7 +102,7 @@ class Folder:
         shutil.rmtree(self._all_staging, ignore_errors=True)
 
     def _complete(self, folder: str, wanted: set[str]) -> None:
-        """Leaves just the wanted files in a staged folder: those that were not written anew are the old ones."""
+        """Leave just the wanted files in a staged folder: those that were not written anew are the old ones."""
         self.stage(folder)
         staged = os.path.join(self.staging, folder)
         written = _listed(staged)
@@ -132,7 +132,7 @@ def _link(source: str, target: str) -> None:
 
 
 def _exchange(one: str, other: str) -> bool:
-    """False where the system or the file system, such as NFS, cannot do that in one step."""
+    """Swap two folders. Return False where the system or the file system, such as NFS, cannot do that in one step."""
     libc = ctypes.CDLL(None, use_errno=True)
     if hasattr(libc, "renameat2"):  # Linux
         failed = libc.renameat2(_AT_FDCWD, os.fsencode(one), _AT_FDCWD, os.fsencode(other), _RENAME_EXCHANGE)

@@ -22,7 +22,7 @@ from mtsanalyze.support.errors import MtsError
 
 
 class GrowingRows:
-    """Iterating gives batches without end. `on_idle` is called while there are none, with any lost connection's why."""
+    """It yields batches without end. While there are none, `on_idle` is called with the reason if that is a failure."""
 
     def __init__(self, path: str, stream: str | None, scan: Scan, on_idle: Callable[..., None]) -> None:
         self._is_relay = False

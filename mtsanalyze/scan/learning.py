@@ -31,7 +31,7 @@ _COLUMNS = ("tables", "original_commit_time", "thread_id", "server_id", "conflic
 
 
 def learned(source: SavedStream, replica: Replica, given: Input) -> tuple[Calibration, list[str]]:
-    """With the warnings about reading the replica's logs."""
+    """Return the calibration, with the warnings about reading the replica's logs."""
     scan = Scan.of(given, Source())
     span = _span(source)
     with catalogue(replica.log, scan.reading) as found:
@@ -56,7 +56,7 @@ def learned(source: SavedStream, replica: Replica, given: Input) -> tuple[Calibr
 
 
 def _span(source: SavedStream) -> tuple[int, int]:
-    """The first and the last original commit time."""
+    """Return the first and the last original commit time."""
     ends = []
     for piece in source.pieces(Replica(), more=["original_commit_time"]):
         times = piece.ints("original_commit_time", 0)
@@ -66,7 +66,7 @@ def _span(source: SavedStream) -> tuple[int, int]:
 
 
 def _chosen(series: list[Series], span: tuple[int, int]) -> list[Series]:
-    """A few logs, spread over those from the source's time on."""
+    """Choose a few logs, spread over those from the source's time on."""
     begun = [number for number, each in enumerate(series) if each.logs[0].created * 1_000_000 <= span[0]]
     if begun and len(series) > _MOST_LOGS:
         series = series[min(begun[-1], len(series) - _MOST_LOGS) :]
@@ -87,7 +87,7 @@ def _applied_pieces(stream: Stream, span: tuple[int, int], scan: Scan, remarks: 
 
 
 def _sample(candidates: Iterable[Piece], span: tuple[int, int]) -> list[Piece]:
-    """Those of the source's time, if there are any."""
+    """Take those of the source's time, if there are any."""
     inside = _EvenSample()
     outside = _EvenSample()
     for piece in candidates:
@@ -100,7 +100,7 @@ def _sample(candidates: Iterable[Piece], span: tuple[int, int]) -> list[Piece]:
 
 
 class _EvenSample:
-    """Every piece, then every second one, and so on, so that memory stays flat."""
+    """It keeps every piece, then every second one, and so on, so that memory stays flat."""
 
     def __init__(self) -> None:
         self.kept: list[Piece] = []

@@ -36,7 +36,7 @@ def outline(stream: Stream) -> Outline:
 
 
 def places_in(places: Sequence[Position], streams: Sequence[Outline]) -> list[Position | None]:
-    """For each stream, the first of the places that it has. Servers name their logs alike, so server_id decides."""
+    """Find the first of the places that each stream has. Servers name their logs alike, so server_id decides."""
 
     def first(files: Sequence[str], server_id: int | None) -> Position | None:
         for place in places:
@@ -50,7 +50,7 @@ def places_in(places: Sequence[Position], streams: Sequence[Outline]) -> list[Po
 
 
 class Bounds:
-    """A range, parsed."""
+    """This is a `Range` that has been parsed."""
 
     def __init__(self, given: Range) -> None:
         self._starts: list[Position] = []  # the first whose file a stream has is the one that counts
@@ -92,7 +92,7 @@ class Bounds:
 
     @property
     def wanted(self) -> Wanted:
-        """Which logs to ask a server for. One that a position names is read, whatever else the range leaves out."""
+        """Say which logs to ask a server for. One that a position names is read, whatever else is left out."""
         selection = self._selection
         return Wanted(
             first_file=self._starts[0].file if self._starts else None,
@@ -104,7 +104,7 @@ class Bounds:
         )
 
     def selections(self, streams: Sequence[Stream]) -> list[tuple[Stream, Selection]]:
-        """For the streams that have the files that the range names."""
+        """Return the streams that have the files that the range names, each with its selection."""
         found = self.for_each([outline(stream) for stream in streams])
         return [(stream, selection) for stream, selection in zip(streams, found, strict=True) if selection]
 
@@ -113,7 +113,7 @@ class Bounds:
         return [(each, chosen, needed(each.series(), chosen, follows_ddl)) for each, chosen in self.selections(streams)]
 
     def for_each(self, streams: Sequence[Outline]) -> list[Selection | None]:
-        """None for a stream that lacks a file that the range names."""
+        """Return each stream's selection, or None where it lacks a file that the range names."""
         starts = places_in(self._starts or [Position(None, 0)], streams)
         stops = places_in(self._stops or [Position(None, NO_LIMIT)], streams)
         found = [
@@ -142,7 +142,7 @@ class Bounds:
 
 
 def needed(series: Sequence[Series], selection: Selection, from_the_start: bool = False) -> list[Series]:
-    """Without the logs that hold nothing of the range. `from_the_start` keeps earlier ones, for their DDL."""
+    """Leave out the logs that hold nothing of the range. `from_the_start` keeps earlier ones, for their DDL."""
 
     def is_wanted(at: int) -> bool:
         following = series[at + 1].logs[0].created if at + 1 < len(series) else 0

@@ -35,7 +35,7 @@ class SavedStream:
         return cls(name, tuple(counts), sum(counts.values()), selection or Selection())
 
     def pieces(self, replica: Replica, paths: Sequence[str] | None = None, more: Sequence[str] = ()) -> Iterator[Piece]:
-        """With the columns that a simulation reads, and `more`."""
+        """Yield pieces with the columns that a simulation reads, and `more`."""
         columns = [*columns_for(replica), *more]
         if self.selection != Selection():
             columns += ["file", "start_pos", "gtid", "server_id"]
@@ -61,7 +61,7 @@ def calibrate(stream: SavedStream, replica: Replica) -> Calibration:
 
 
 def _sample(stream: SavedStream, replica: Replica) -> Iterator[Piece]:
-    """The beginnings of pieces from all over the stream."""
+    """Yield the beginnings of pieces from all over the stream."""
     if not stream.transactions:
         return
     paths = stream.parts
@@ -91,7 +91,7 @@ def _scaled_to(fitted: Costs, measured: list[Measurement], simulated: list[float
 
 
 def doubts(fitted: Calibration) -> Iterator[str]:
-    """The warnings that go with a calibration."""
+    """Yield the warnings that go with a calibration."""
     if fitted.replica_log:
         yield from learn.doubts(fitted, fitted.replica_log)
     elif not fitted.fits:
@@ -116,7 +116,7 @@ class Forecaster:
     backlog: float | None = None
 
     def forecast(self, stream: SavedStream, workers: int) -> Forecast | None:
-        """None if the stream has no commit times."""
+        """Return None if the stream has no commit times."""
         kept = []
         first = None
         last = 0
@@ -137,7 +137,7 @@ class Forecaster:
         return forecast.forecast(stream.name, passes, (first, last), workers, counts, self.max_lag, self.backlog)
 
     def _simulations(self, stream: SavedStream) -> Iterator[tuple[Simulation, Ints]]:
-        """Each piece's, with its commit times."""
+        """Yield each piece's simulation, with its commit times."""
         for piece in stream.pieces(self.replica, more=["tables"] if self.costs.tables else []):
             made = simulation_of(piece, self.replica, self.costs)
             # A forecast does not use the effort's arrays, so they need not stay in memory.

@@ -22,7 +22,7 @@ from mtsanalyze.saved.state import Handover
 
 @dataclass(frozen=True)
 class Server:
-    """The server whose tracker wrote a log's timestamps, as far as the log or the server itself tells."""
+    """This is the server whose tracker wrote a log's timestamps, as far as the log or the server itself tells."""
 
     version: str
     told: log_file.Tracking = log_file.Tracking()  # its settings, if it is live
@@ -83,7 +83,7 @@ class Scan:
 
 
 class Rows:
-    """Of consecutive series. `reader` and `handover` are complete after the last batch."""
+    """These are the rows of consecutive series. `reader` and `handover` are complete after the last batch."""
 
     def __init__(
         self,
@@ -103,7 +103,7 @@ class Rows:
         return self.annotator.annotate(self.reader)
 
     def handover(self) -> Handover | None:
-        """None unless DDL is followed, since only then does a log depend on those before it."""
+        """Return None unless DDL is followed, since only then does a log depend on those before it."""
         if not self._scan.reading.follows_ddl:
             return None
         seen = self.annotator.sessions.seen() if self._scan.follows_sessions else []
@@ -117,7 +117,7 @@ class Rows:
 
 @dataclass
 class Remarks:
-    """What reading has to say besides the rows."""
+    """This is what reading has to say besides the rows."""
 
     warnings: list[str]
     doubts: Counter[str] = field(default_factory=Counter)
@@ -129,7 +129,7 @@ class Remarks:
 def in_order(
     stream: str, series: Sequence[Series], scan: Scan, remarks: Remarks, conflicts: bool = True
 ) -> Generator[pa.RecordBatch, None, None]:
-    """All of a stream's rows, in one process."""
+    """Yield all of a stream's rows, in one process."""
     inherited = Inherited(scan.reading.first_schema())
     read_together = [[each] for each in series] if scan.reading.follows_ddl else [series]
     for together in read_together:

@@ -31,7 +31,7 @@ SEEKS_ABOVE = 64 << 20
 
 @dataclass(frozen=True)
 class Target:
-    """One of: a place in a file, a GTID, a sequence number, a time in microseconds."""
+    """A target is a place in a file, a GTID, a sequence number, or a time in microseconds."""
 
     file: str | None = None
     offset: int | None = None
@@ -59,7 +59,7 @@ class Target:
         return (here & ends_later) | np.array([name in self.later for name in names])[codes]
 
     def is_after(self, batch: pa.RecordBatch) -> bool:
-        """Whether it seems to come after the batch's first transaction."""
+        """Say whether it seems to come after the batch's first transaction."""
         if self.gtid is not None:
             sources, _, numbers = gtids.split([batch["gtid"][:1]])
             return sources[0] in self.gtid.intervals and bool(numbers[0] < self.gtid.intervals[sources[0]][0][0])
@@ -80,7 +80,7 @@ class Found:
 def search(
     stream: str, series: Sequence[Series], scan: Scan, target: Target, remarks: Remarks
 ) -> Generator[Found, None, None]:
-    """The first match of each epoch."""
+    """Yield the first match of each epoch."""
     if len(series) == 1 and (found := _by_seeking(stream, series[0], scan, target)):
         yield found
         return
@@ -89,7 +89,7 @@ def search(
 
 
 def among_neighbours(stream: str, series: Sequence[Series], scan: Scan, found: Found) -> Found | None:
-    """The same transaction, read with the small logs around its own. None if there are none, or they cannot be read."""
+    """Find the same transaction among the small logs around its own, if there are any and they can be read."""
     if any(log.pipe or log.spooled or log.text for each in series for log in each.logs):
         return None
     at = next(at for at, each in enumerate(series) if each.number == found.series.number)
@@ -138,7 +138,7 @@ def _matches(batches: Iterable[pa.RecordBatch], series: Sequence[Series], target
 
 
 def _setter(batch: pa.RecordBatch, earlier: pa.RecordBatch | None) -> pa.RecordBatch | None:
-    """For the batch's last row."""
+    """Return the first transaction whose last_committed is the waits_for of the batch's last row."""
     epoch = arrays.ints_of(batch["epoch"])
     waits_for = arrays.ints_of(batch["waits_for"], -1)
     in_epoch = epoch == epoch[-1]
@@ -149,7 +149,7 @@ def _setter(batch: pa.RecordBatch, earlier: pa.RecordBatch | None) -> pa.RecordB
 
 
 def _by_seeking(stream: str, series: Series, scan: Scan, target: Target) -> Found | None:
-    """In a large plain log, read only the part before the target. None unless that is sure to give the same answer."""
+    """In a large plain log, read only the part before the target, if that is sure to give the same answer."""
     log = series.logs[0]
     if log.size < SEEKS_ABOVE or scan.reading.follows_ddl or not seeking.is_seekable(log):
         return None

@@ -94,7 +94,7 @@ class Window:
         )
 
     def _written_lately(self, piece: Piece, now: float) -> tuple[_Written, float]:
-        """And in how many seconds. While we catch up, the commit times give the write rate; our own pace does not."""
+        """Return what was written, and in how many seconds. While we catch up, only the commit times tell that."""
         added = _Written(self._total.transactions - self._shown.transactions, self._total.bytes - self._shown.bytes)
         seconds = now - self._shown_at
         times = piece.ints("commit_time", 0)

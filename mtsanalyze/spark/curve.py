@@ -41,7 +41,7 @@ def worker_curve(
     by: str | Sequence[str] = (),
     replica: Replica = Replica(),
 ) -> "DataFrame":
-    """The `by` columns, `workers`, `speedup` and `utilization`, from simulating the replica on each group's rows.
+    """Simulate the replica on each group's rows, and give the `by` columns, `workers`, `speedup` and `utilization`.
 
     Rows that are not in a group take none of the replica's time, but the waits that pass through them still hold.
     """
@@ -57,7 +57,7 @@ def worker_curve(
 
 
 def _in_groups(transactions: "DataFrame", keys: dict[str, str], replica: Replica) -> "DataFrame":
-    """Sorted so that the rows of one group in one epoch follow each other, in the order of the log."""
+    """Sort the rows so that those of one group in one epoch follow each other, in the order of the log."""
     frames.check_has(transactions, keys.values())
     columns = appliers.columns_for(replica)
     frames.check_has(transactions, [name for name in ("tables", "databases") if name in columns])
@@ -96,7 +96,7 @@ def _simulated(rows: "DataFrame", keys: Sequence[str], replica: Replica) -> "Dat
 def _simulate(
     keys: Sequence[str], replica: Replica, costs: Costs, batches: Iterator[pa.RecordBatch]
 ) -> Iterator[pa.RecordBatch]:
-    """In a task, which holds one piece at a time. A replica drains at the end of an epoch, so their times add up."""
+    """This task holds one piece at a time. A replica drains at the end of an epoch, so their times add up."""
     schema = pa.schema([SCHEMA.field(name) for name in appliers.columns_for(replica)])
     for _, labelled in itertools.groupby(_cut_at_groups(batches), operator.itemgetter(0)):
         parts = map(operator.itemgetter(1), labelled)
@@ -112,7 +112,7 @@ def _simulate(
 
 
 def _cut_at_groups(batches: Iterator[pa.RecordBatch]) -> Iterator[tuple[list[object], pa.RecordBatch]]:
-    """Slices that hold one group in one epoch, each with what tells it from the others."""
+    """Yield slices that hold one group in one epoch, each with what tells it from the others."""
     for batch in filter(len, batches):
         labels = batch.select(["stream", "epoch", "_group"])
         changes = np.zeros(len(batch) - 1, np.bool_)

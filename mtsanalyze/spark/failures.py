@@ -51,7 +51,7 @@ def of_start(problem: Exception) -> MtsError:
 
 
 def of_log(log: str) -> MtsError:
-    """For a JVM that ended before it could raise anything. Its reason is the last that it printed but for frames."""
+    """A JVM that ended before it could raise anything gives its reason in the last line that is no frame."""
     remarks = ("Picked up ", "WARNING: ", "Run with --help", "Error: Could not create the Java", "Error: A fatal")
     lines = [line for line in log.splitlines() if line and not line[0].isspace() and not line.startswith(remarks)]
     return _did_not_start(lines[-1] if lines else "Java ended")

@@ -55,7 +55,7 @@ _SERIALIZATION_POINT = f"""
 
 
 def with_max_parallelism(transactions: "DataFrame") -> "DataFrame":
-    """Adds `waits_for` and `max_parallelism`, from `stream`, `epoch`, `last_committed` and `sequence_number`."""
+    """Add `waits_for` and `max_parallelism`, from `stream`, `epoch`, `last_committed` and `sequence_number`."""
     check_has(transactions, ("stream", "epoch", "last_committed", "sequence_number"))
     rows = with_nulls_for_missing(transactions, ["waits_for"])
     rows = with_columns(rows, _x=_X)
@@ -64,13 +64,13 @@ def with_max_parallelism(transactions: "DataFrame") -> "DataFrame":
 
 
 def serialization_points(transactions: "DataFrame") -> "DataFrame":
-    """The transactions that cannot start until every earlier one has committed."""
+    """Keep the transactions that cannot start until every earlier one has committed."""
     names = dict.fromkeys([*transactions.columns, "waits_for", "max_parallelism"])
     return with_waits(transactions).where("serialization_point").selectExpr(*map(quoted, names))
 
 
 def with_waits(transactions: "DataFrame") -> "DataFrame":
-    """Adds the formula's columns, `barrier`, `serialization_point` and those of LOG_ORDER."""
+    """Add the formula's columns, `barrier`, `serialization_point` and those of LOG_ORDER."""
     optional = ("file", "start_pos", "domain_id", "commit_id", "barrier", "serialization_point")
     rows = with_nulls_for_missing(with_max_parallelism(transactions), optional)
     rows = with_columns(rows, _name_length="length(file)")

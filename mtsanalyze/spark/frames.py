@@ -27,7 +27,7 @@ _SQL_TYPES = {kind: name for name, kind in ARROW_TYPES.items()}
 
 
 def plain_type(name: str) -> pa.DataType:
-    """Of a transaction's column, without the dictionaries that Spark does not take."""
+    """Return the type of a transaction's column, without the dictionaries that Spark does not take."""
     kind = SCHEMA.field(name).type
     if pa.types.is_list(kind):
         return pa.list_(_decoded(kind.value_type))
@@ -58,7 +58,7 @@ def check_has(frame: "DataFrame", names: Iterable[str]) -> None:
 
 
 def with_columns(frame: "DataFrame", **expressions: str) -> "DataFrame":
-    """Adds them, or replaces those of the same name where they stand."""
+    """Add them, or replace those of the same name where they stand."""
     columns = {name: quoted(name) for name in frame.columns} | expressions
     return frame.selectExpr(*(f"{expression} AS {quoted(name)}" for name, expression in columns.items()))
 

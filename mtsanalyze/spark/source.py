@@ -51,7 +51,7 @@ OPTIONS |= {f"no_{key}": option for key, option in OPTIONS.items() if option.neg
 
 @dataclass(frozen=True)
 class _Logs:
-    """Consecutive series of one stream."""
+    """This task reads consecutive series of one stream."""
 
     stream: str
     series: Sequence[Series]
@@ -68,7 +68,7 @@ class _Logs:
 
 @dataclass(frozen=True)
 class _Everything:
-    """For archives and servers, which can be read only in their own order, and for a limit on the rate."""
+    """One task reads archives and servers, which have only their own order, and any input with a limit on its rate."""
 
     request: _Request
     folder: str

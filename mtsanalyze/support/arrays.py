@@ -38,7 +38,7 @@ def decoded(texts: pa.Array) -> pa.Array:
 
 
 def labels(codes: NDArray[Any], names: Sequence[str] | pa.Array, known: Flags | None = None) -> pa.Array:
-    """A text column of few distinct values."""
+    """Return a text column of few distinct values."""
     texts = names if isinstance(names, pa.Array) else strings(names)
     return pa.DictionaryArray.from_arrays(to_arrow(codes.astype(np.int32), known), texts, safe=False)
 
@@ -67,12 +67,12 @@ def flags_of(array: pa.Array) -> Flags:
 
 
 def stored_of(array: pa.Array) -> NDArray[Any]:
-    """A column's own buffer, as integers of its width. Not to be changed, and arbitrary where the column is null."""
+    """Return a column's own buffer as integers. It is not to be changed, and is arbitrary where the column is null."""
     return np.frombuffer(array.buffers()[1], f"i{array.type.byte_width}", array.offset + len(array))[array.offset :]
 
 
 def ints_of(array: pa.Array, null: int = 0, copy: bool = True) -> Ints:
-    """The integers or timestamps of a column. Without `copy` the result is not to be changed."""
+    """Return the integers or timestamps of a column. Without `copy` the result is not to be changed."""
     stored = stored_of(array.fill_null(pa.scalar(null, array.type)) if array.null_count else array)
     # A read-only array would make each kernel compile a second time.
     return stored.astype(np.int64, copy=copy or not stored.flags.writeable)
@@ -84,20 +84,20 @@ def floats_of(array: pa.Array) -> NDArray[np.float64]:
 
 
 def bytes_of(texts: pa.Array) -> tuple[NDArray[np.uint8], Ints]:
-    """A text column's bytes, read-only, and where each value begins and ends among them."""
+    """Return a text column's bytes, read-only, and where each value begins and ends among them."""
     _, offsets, data = texts.buffers()
     ends = np.frombuffer(offsets, np.int32)[texts.offset : texts.offset + len(texts) + 1]
     return np.frombuffer(data or b"", np.uint8), ends.astype(np.int64)
 
 
 def codes_of(array: pa.Array) -> tuple[Ints, list[str]]:
-    """A text column as indexes into its distinct values; -1 where it is null."""
+    """Return a text column as indexes into its distinct values, with -1 where it is null."""
     encoded = array if pa.types.is_dictionary(array.type) else pc.dictionary_encode(array)
     return ints_of(encoded.indices, -1), encoded.dictionary.to_pylist()
 
 
 def items_of(array: pa.Array) -> tuple[pa.Array, Ints]:
-    """A list column's items, and where each row's begin and end among them."""
+    """Return a list column's items, and where each row's begin and end among them."""
     ends = ints_of(array.offsets)
     first = ends[0]
     if first:
@@ -106,7 +106,7 @@ def items_of(array: pa.Array) -> tuple[pa.Array, Ints]:
 
 
 def whole(column: pa.ChunkedArray) -> pa.Array:
-    """Its chunks as one array. Labels get one dictionary."""
+    """Join its chunks into one array. Labels get one dictionary."""
     if column.num_chunks == 1:
         return column.chunk(0)
     if column.null_count == len(column):
@@ -115,7 +115,7 @@ def whole(column: pa.ChunkedArray) -> pa.Array:
 
 
 def with_columns(batch: pa.RecordBatch, **columns: pa.Array) -> pa.RecordBatch:
-    """The batch with these columns added or replaced."""
+    """Return the batch with these columns added or replaced."""
     for name, column in columns.items():
         place = batch.schema.get_field_index(name)
         batch = batch.append_column(name, column) if place < 0 else batch.set_column(place, name, column)

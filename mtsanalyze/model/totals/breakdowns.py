@@ -53,7 +53,7 @@ def add_breakdowns(tally: Tally, piece: Piece, alone: Floats, elapsed: Floats) -
 
 
 def add_file_sizes(tally: Tally, sizes: Iterable[tuple[int, str, int]]) -> None:
-    """From each log's series, name and size. A piece cannot know these, since logs hold more than transactions."""
+    """Take each log's series, name and size. A piece cannot know these, since logs hold more than transactions."""
     files = {_file_key(series, name): size for series, name, size in sizes if size}
     for key, size in files.items():
         tally.files.setdefault(key, list(_NO_SUMS))[_BYTES] += size
@@ -91,7 +91,7 @@ def _add_files(tally: Tally, piece: Piece, columns: Columns) -> None:
 
 
 def _runs(keys: Ints, columns: Columns) -> tuple[Ints, Floats]:
-    """Each run of equal keys, with its Sums. Negative keys are left out."""
+    """Return each run of equal keys, with its Sums. Negative keys are left out."""
     starts = np.flatnonzero(np.concatenate([[True], keys[1:] != keys[:-1]]))
     sums = {name: np.add.reduceat(column, starts, dtype=_sum_type(column)) for name, column in columns.items()}
     sums["transactions"] = np.diff(starts, append=len(keys))
@@ -144,7 +144,7 @@ def _add_tables(tally: Tally, piece: Piece, serial: np.ndarray) -> None:
 
 
 def _rows_of_tables(piece: Piece) -> Ints:
-    """For each item of `tables`; 0 where they are unknown."""
+    """Return the rows of each item of `tables`, or 0 where they are unknown."""
     shown, _ = piece.int_lists("table_rows")
     if len(shown) == len(piece.tables[0]):
         return shown

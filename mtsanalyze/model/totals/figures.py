@@ -178,7 +178,7 @@ def _curve(total: Total, model: Model, seconds: dict[int, float]) -> list[CurveP
 
 
 def _noise(blocks: list[list[float]], column: int) -> float:
-    """The standard error of a ratio of sums. Differences between neighbours keep a workload's slow drift out of it."""
+    """Return the standard error of a ratio of sums. Differences between neighbours keep slow drift out of it."""
     table = np.array(tallies.regrouped(blocks, _NOISE_BLOCKS) if blocks else [])
     if len(table) < 2:
         return 0.0
@@ -198,7 +198,7 @@ def _distribution(total: Total) -> Distribution:
 
 
 def _coarse(histogram: dict[int, int]) -> dict[int, int]:
-    """Each value below 32, then by the power of two at or below it."""
+    """Keep each value below 32, and count the rest by the power of two at or below it."""
     coarse: dict[int, int] = {}
     for value in sorted(histogram):
         low = value if value < MEASURED_WORKERS else 1 << (value.bit_length() - 1)
@@ -273,6 +273,6 @@ def _periods(periods: Periods, model: Model) -> list[Period]:
 
 
 def _worst(periods: list[Period]) -> Period | None:
-    """Of the busier half: an idle period is not a serial one."""
+    """Only the busier half counts: an idle period is not a serial one."""
     median = np.median([period.transactions for period in periods]) if periods else 0
     return min((period for period in periods if period.transactions >= median), key=lambda p: p.speedup, default=None)

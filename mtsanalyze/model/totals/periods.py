@@ -13,7 +13,7 @@ WIDTHS = tuple(itertools.accumulate((10_000, 5, 2, 5, 2, 5, 2, 3, 2, 5, 2, 3, 2,
 
 
 class Sums(NamedTuple):
-    """What is added up for each period, each file and each origin server."""
+    """These are added up for each period, each file and each origin server."""
 
     transactions: float = 0
     bytes: float = 0
@@ -39,7 +39,7 @@ class Periods(msgspec.Struct):
 
     @property
     def table(self) -> np.ndarray:
-        """A row for each period that has transactions: its number since 1970, then the Sums."""
+        """It has a row for each period that has transactions: its number since 1970, then the Sums."""
         return np.frombuffer(self.packed, "<f8").reshape(-1, 1 + len(Sums._fields))
 
     def by_start(self) -> dict[int, Sums]:
@@ -55,5 +55,5 @@ class Periods(msgspec.Struct):
 
 
 def width_for(span: int, most: int) -> int:
-    """The least that covers the span in at most so many periods."""
+    """Return the least width that covers the span in at most so many periods."""
     return next((width for width in WIDTHS if span < width * (most - 1)), WIDTHS[-1])
