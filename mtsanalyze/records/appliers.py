@@ -73,10 +73,6 @@ def named(applier: str) -> ApplierKind:
     return APPLIERS.get(applier, ApplierKind(applier, applier))
 
 
-def title(applier: str) -> str:
-    return named(applier).title
-
-
 def default_parallel_mode(server_version: str) -> str:
     """A version that is not known gets today's default."""
     numbers = server_versions.version_numbers(server_version)
