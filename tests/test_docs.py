@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 import mtsanalyze
+import mtsanalyze.spark
 from mtsanalyze.cli.command import OPTIONS
 from mtsanalyze.records.causes import CAUSES
 from mtsanalyze.records.columns import SAVED_COLUMNS
@@ -76,7 +77,8 @@ def keys_of(kind):
 def test_columns_keys_causes_and_exports_are_documented():
     results = ("Summary", "Comparison", "Verdict", "Explanation", "Inspection", "Snapshot")
     keys = {key for name in results for key in keys_of(getattr(mtsanalyze, name))}
-    for page, names in ("reference", {*keys, *SAVED_COLUMNS}), ("causes", CAUSES), ("spark", mtsanalyze.__all__):
+    exported = [*mtsanalyze.__all__, *mtsanalyze.spark.__all__]
+    for page, names in ("reference", {*keys, *SAVED_COLUMNS}), ("causes", CAUSES), ("spark", exported):
         quoted = re.findall(r"`([\w.-]+)", (ROOT / f"docs/{page}.md").read_text())
         assert sorted(set(names) - {step for path in quoted for step in path.split(".")}) == []
 
@@ -100,6 +102,12 @@ def test_links_and_paths_lead_somewhere(page):
 def test_the_readme_lists_every_page():
     readme, *pages = manual.PAGES
     assert [page.name for page in pages if f"({page.relative_to(ROOT)})" not in readme.read_text()] == []
+
+
+def test_the_diagram_has_every_package():
+    (diagram,) = manual.blocks(ROOT / "docs/architecture.md", "text")
+    packages = {path.parent.name for path in ROOT.glob("mtsanalyze/*/__init__.py")}
+    assert set(re.findall(r"(\w+)/", diagram)) == packages
 
 
 def test_the_example_baseline_is_current():
