@@ -1,3 +1,0 @@
-from mtsanalyze.diagnosis import now as diagnosis
-
-__all__ = ["diagnosis"]
