@@ -4,13 +4,30 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 
 from mtsanalyze.mysql.server_versions import DEFAULT_MAX_QUEUED
-from mtsanalyze.records.settings import SELF_MANAGED, Filters, Measurement, Replica, Source, check_between
+from mtsanalyze.records.settings import (
+    DEFAULT_MAX_LAG,
+    SELF_MANAGED,
+    Filters,
+    Measurement,
+    Replica,
+    Source,
+    check_between,
+)
 from mtsanalyze.records.versions import FORMAT_VERSION, MODEL_VERSION
 from mtsanalyze.records.writers import Writer
 from mtsanalyze.support.errors import MtsError
 
 DETAILED_STREAMS = 8  # a fleet's other streams keep their figures and their trend, but not their charts
 VARIATION_FACTORS = 23
+
+# These are the values of `risk`, from the worst.
+NOW = "now"
+YES = "yes"
+CLOSE = "close"
+UNKNOWN = "unknown"
+NO = "no"
+RISKS = (NOW, YES, CLOSE, UNKNOWN, NO)
+ENOUGH_HEADROOM = 1.5  # there is no risk if writes can grow to this multiple
 
 _MOST_SECONDS = 1e15
 _REPLICA_OPTIONS = {
@@ -309,6 +326,8 @@ class Cause:
     cascades: list[Constraint] = field(default_factory=list)  # the foreign keys of its fix that change rows
     writers: list[Writer] = field(default_factory=list)
     writers_note: str = ""  # what would tell more about them
+    id: str = ""
+    accepted: bool = False
 
 
 @dataclass(frozen=True)
@@ -329,6 +348,8 @@ class ReplicaLimit:
     speedup_low: float | None = None  # the range of `speedup_if_lifted` that unseen costs could give
     speedup_high: float | None = None
     steps: list[Step] = field(default_factory=list)
+    id: str = ""
+    accepted: bool = False
 
 
 @dataclass(frozen=True)
@@ -432,6 +453,21 @@ class Forecast:
     lag: list[LagPoint]
     applier: str = ""
 
+    @property
+    def least_headroom(self) -> float:
+        """Short logs end before a backlog has had time to grow, so the load must also be one that can be kept up."""
+        return min(self.headroom, self.sustained_headroom or self.headroom)
+
+
+@dataclass(frozen=True)
+class SlowReplica:
+    """This is how a replica with one worker and slow storage would fare."""
+
+    busy: float  # the share of the busiest minute
+    peak_lag_seconds: float  # if the writes came at ENOUGH_HEADROOM times their rate
+    statements: int  # transactions in statement format, whose cost no log shows
+    may_scan: str | None  # a table whose rows are searched for, and that is not known to have a primary key
+
 
 @dataclass(frozen=True)
 class Scenario:
@@ -475,6 +511,7 @@ class LiveReplica:
     reason: str | None = None
     title: str = ""
     blocked: bool = False
+    delay: int = 0  # SOURCE_DELAY, which is no lag
 
     @property
     def is_modelled(self) -> bool:
@@ -507,6 +544,7 @@ class Figures:
     last_time: str | None
     scenarios: list[Scenario] = field(default_factory=list)
     applier: str = ""  # that was modelled for most of the transactions
+    risk: str = UNKNOWN
     slower_from: int | None = None  # the fewest workers whose retries cost clearly more than they gain
 
     def speedup_at(self, workers: int) -> float | None:
@@ -529,6 +567,8 @@ class StreamFigures(Figures):
     per_file: list[FileFigures] = field(default_factory=list)
     lanes: list[LaneEntry] = field(default_factory=list)
     forecast: Forecast | None = None
+    present_forecast: Forecast | None = None  # for the replica's own workers, if they are not the recommended ones
+    slow_replica: SlowReplica | None = None
     steps: list[Step] = field(default_factory=list)
     definitions: dict[str, Definition] = field(default_factory=dict)  # by the name that a cause has for the table
 
@@ -541,6 +581,7 @@ class Summary(Figures):
     settings: Settings
     calibration: Calibration | None
     replica: LiveReplica | None = None
+    max_lag_seconds: float = DEFAULT_MAX_LAG
     streams: list[StreamFigures]
     notes: list[str]  # what is only an estimate or a bound here, and what would make it exact
     warnings: list[str]
