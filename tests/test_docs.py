@@ -18,6 +18,7 @@ from tests import manual
 from tests.conftest import ROOT, SAMPLES, cli
 
 REFERENCE = (ROOT / "docs/reference.md").read_text()
+CI = (ROOT / ".ci/run").read_text()
 each_page = pytest.mark.parametrize("page", manual.PAGES, ids=lambda page: page.name)
 
 
@@ -27,9 +28,7 @@ def test_commands_run_and_print_what_is_shown(page, monkeypatch):
     manual.copy_samples()
     for command, shown in manual.commands(page):
         if command.startswith("make "):
-            assert re.search(
-                rf"^[^#]*\bmake .* {command.split()[1]}( |$)", (ROOT / ".ci/run").read_text(), re.MULTILINE
-            )
+            assert re.search(rf"^[^#]*\bmake (.* )?{command.split()[1]}( |$)", CI, re.MULTILINE)
         elif manual.service_of(command):
             continue
         elif "|" in command or "--cores" in command:  # the latter would pin this process
