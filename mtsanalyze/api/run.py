@@ -114,6 +114,7 @@ class Run(contextlib.ExitStack):
         self._calibration = documents.load_calibration(self._replica.calibration) if self._replica.calibration else None
         self._saved: Summary | None = None  # of the analysis that is modelled again
         self._warnings: list[str] = []
+        self._history: History | None = None  # of --out, if it is kept
         self._history_let_go = 0
 
     def analysis(self) -> Analysis:
@@ -127,6 +128,8 @@ class Run(contextlib.ExitStack):
         if self._calibration:
             summary = self._with_forecasts(summary, model)
         summary = self._with_advice(self._request.finish(summary))
+        if self._history:
+            self._history.check_nothing_is_lost(self._state)
         if self._destination:
             self._destination.commit(summary, self._state)
         return Analysis.of(summary, self._state, self._request.out, self._job.logs_read, self._history_let_go)
@@ -224,7 +227,9 @@ class Run(contextlib.ExitStack):
             state.keeps_history = earlier.keeps_history
         saved = History(earlier, self._destination.path)
         saved.carry_over(self._plans, state.scan_key, state.keeps_history)
-        if earlier.keeps_history and not state.keeps_history:
+        if state.keeps_history:
+            self._history = saved
+        elif earlier.keeps_history:
             self._history_let_go = saved.let_go(self._plans)
         state.warnings += history.gaps(self._plans)
         state.totals = earlier.totals

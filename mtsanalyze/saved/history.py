@@ -58,6 +58,16 @@ class History:
         kept = {file.beginning for plan in plans for file in plan.files()}
         return sum(file.beginning not in kept for _, file in self.state.files())
 
+    def check_nothing_is_lost(self, new: State) -> None:
+        """A kept log that was to be read again may have been purged or archived before its task opened it."""
+        had_rows = {file.beginning for _, file in self.state.files() if file.bytes}
+        for _, file in new.files():
+            if not file.identity and file.beginning in had_rows:
+                raise MtsError(
+                    f"{file.path} could not be read again, so its saved figures would be lost. {self._folder} is "
+                    "unchanged: restore that log if it is archived, and run again."
+                )
+
     def _usable(self, unit: UnitRecord) -> UnitRecord | None:
         """Return the unit as `PlannedSeries` has it, or None if its part is lost."""
         if unit.part and not self._is_intact(TRANSACTIONS, unit.part, unit.part_size):

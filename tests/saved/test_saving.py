@@ -125,6 +125,18 @@ def test_a_log_that_was_read_while_open_and_then_purged_leaves_a_named_gap(is_cl
         assert len(named) == len(warnings) == (0 if is_closed else 1)
 
 
+def test_a_log_that_is_purged_before_it_is_read_again_keeps_its_figures():
+    log = write_log(Path("logs"), 1)
+    mtsanalyze.analyze("logs", out="out", keep_history=True)
+    write_log(Path("logs"), 1, count=50)
+    write_log(Path("logs"), 2)
+    rows = Runner.rows
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Runner, "rows", lambda *given: log.unlink() or rows(*given))
+        cli("analyze", "logs", "--out", "out").refused("binlog.000001", "would be lost")
+    assert mtsanalyze.analyze("logs", out="out").summary.transactions == 80
+
+
 def kept_streams(logs):
     summary = mtsanalyze.analyze(logs, out="out", keep_history=True).summary
     return {stream.name: stream.transactions for stream in summary.streams}
@@ -310,6 +322,7 @@ def test_a_saved_analysis_gives_the_advice_its_schema_again(tmp_path, monkeypatc
     assert again == first
 
 
+@pytest.mark.spark
 def test_a_callers_own_session(saved):
     spark = mtsanalyze.load(saved / "after").to_spark().sparkSession
     analysis = mtsanalyze.analyze(SAMPLES / "after", spark=spark, cluster=Cluster())

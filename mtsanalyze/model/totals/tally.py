@@ -17,7 +17,6 @@ SumsBy = dict[K, list[float]]
 MAIN = "main"
 OTHER_ORDER = "other-order"
 CEILING = "ceiling"
-SEPARATOR = "\0"
 
 MOST_STRETCHES = 10
 MOST_FILES = 200
