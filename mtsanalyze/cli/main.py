@@ -76,7 +76,10 @@ def run(arguments: list[str]) -> int:
     except SystemExit as ended:  # typer's, after a completion or when nobody reads its help
         is_fine = not ended.code or isinstance(ended.__context__, BrokenPipeError)
         return ExitCode.OK if is_fine else ExitCode.BAD_INPUT
-    except (KeyboardInterrupt, typer.Abort):
+    except (KeyboardInterrupt, typer.Abort) as stop:
+        # Typer takes any EOFError for Ctrl-D at a prompt, and we have only one prompt.
+        if isinstance(stop.__cause__, EOFError) and "--password" not in arguments:
+            return _fault(stop.__cause__, verbose="--verbose" in arguments)
         return ExitCode.INTERRUPTED
     except MtsError as problem:
         return _failed(str(problem), ExitCode.BAD_INPUT)

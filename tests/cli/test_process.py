@@ -2,6 +2,7 @@
 
 import json
 import os
+import pickle
 import shutil
 import signal
 import subprocess
@@ -130,3 +131,9 @@ def test_an_interrupt_while_java_starts_leaves_nothing(tmp_path):
     assert (process.communicate()[0], process.returncode) == (b"", 130)
     wait_until(lambda: all(map(has_ended, family)), "Java to end", 2)
     assert not list(tmp_path.iterdir())
+
+
+def test_a_file_of_ours_that_ends_early_does_not_pass_for_an_interrupt(monkeypatch):
+    monkeypatch.setattr("mtsanalyze.binlog.scanner.Scanner.scan", lambda *_: pickle.loads(b""))
+    ran = cli("inspect", SAMPLES / "after")
+    assert ran.code == 3 and "EOFError" in ran.err
