@@ -65,8 +65,10 @@ def test_a_standalone_cluster_even_with_a_worker_killed(archive, local, tmp_path
     assert len(mtsanalyze.load("out").to_pandas()) == mtsanalyze.load("out").summary.transactions
 
 
-def test_spark_connect(archive, local, tmp_path):
+def test_spark_connect(archive, local, corpus, tmp_path):
     with services.connect_server() as url:
+        encrypted = corpus / "formats/8.4-encrypted"
+        assert output(*COMMAND, "analyze", encrypted, "--keyring", encrypted / "keyring", "--remote", url)
         assert output(*COMMAND, "analyze", archive, "--remote", url, "--out", "out") == local
         check_notebook({"spark.remote": url})
         manual.run_commands_for("sc://", {"sc://connect:15002": url})

@@ -1,4 +1,4 @@
-"""Decides what spark-submit is given: settings, Java's options and the environment. docs/spark.md lists them."""
+"""Decides what spark-submit is given: settings, Java's options and the environment."""
 
 import os
 import re
