@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 
 from mtsanalyze.mysql.server_versions import DEFAULT_MAX_QUEUED
+from mtsanalyze.records.inventory import Inventory, TimedDdl
 from mtsanalyze.records.settings import (
     DEFAULT_MAX_LAG,
     SELF_MANAGED,
@@ -143,6 +144,7 @@ class Calibration:
     model_version: int = MODEL_VERSION
     tables: list[TablePrice] = field(default_factory=list)  # the most expensive first
     replica_log: ReplicaLog | None = None
+    ddl: list[TimedDdl] = field(default_factory=list)  # that the replica's log shows
 
     @property
     def is_rough(self) -> bool:
@@ -297,6 +299,7 @@ class Subject:
 
     cause: str
     table: str | None
+    family: str | None = None
 
 
 @dataclass(frozen=True)
@@ -328,6 +331,19 @@ class Cause:
     writers_note: str = ""  # what would tell more about them
     id: str = ""
     accepted: bool = False
+    family: str | None = None  # such as `tenant_*.orders`, if `tables` has others of `table`'s shape
+    table_share: float | None = None  # of a family's waits, those on `table`
+    occurrences: int = 0  # the transactions that bring it about; 0 if that is not known
+    first_time: str | None = None
+    last_time: str | None = None
+    hours: list[int] = field(default_factory=list)  # of the day in UTC, if it keeps to a few over several days
+    is_event: bool = False  # it happened once, or in one short stretch
+    workers_if_fixed: int | None = None  # the fewest that give `speedup_if_fixed`
+    speedup_if_fixed_by_workers: dict[int, float] = field(default_factory=dict)
+    present_workers: int | None = None  # that the replica has, or else its version's default
+    speedup_if_fixed_at_present: float | None = None
+    row_bytes: int | None = None  # of log for each row, where transactions are big because their rows are wide
+    shared_rows: int | None = None  # where all clients write a few rows evenly, as with a counter that was spread
 
 
 @dataclass(frozen=True)
@@ -337,6 +353,7 @@ class Fix:
     speedup: float  # with this and all earlier fixes
     tables: list[str] = field(default_factory=list)
     together_with: list[Subject] = field(default_factory=list)  # other causes, without which it gains nothing
+    family: str | None = None
 
 
 @dataclass(frozen=True)
@@ -582,6 +599,7 @@ class Summary(Figures):
     calibration: Calibration | None
     replica: LiveReplica | None = None
     max_lag_seconds: float = DEFAULT_MAX_LAG
+    inventory: Inventory | None = None  # an earlier release kept none
     streams: list[StreamFigures]
     notes: list[str]  # what is only an estimate or a bound here, and what would make it exact
     warnings: list[str]
