@@ -10,6 +10,11 @@ DELETE = "delete"
 DDL = "ddl"
 OTHER = "other"
 
+# These are the values of a writer's `side`.
+WAITS = "waits"
+AWAITED = "awaited"
+BOTH = "both"
+
 CUT = " ..."  # ends a statement whose rest is left out
 
 
@@ -38,6 +43,7 @@ class Writer:
     beside: list[str] = field(default_factory=list)  # the other tables of its transactions
     statement: str | None = None  # without literals and comments
     tags: dict[str, str] = field(default_factory=dict)
+    side: str | None = None  # of the cause's waits
 
 
 @dataclass(frozen=True)
@@ -48,3 +54,12 @@ class WriterChange:
     writer: Writer
     before: float  # 0 if no cause of the earlier analysis lists it
     after: float
+
+
+@dataclass(frozen=True)
+class WorkChange:
+    """A writer that gives the replica clearly more to do. Both figures are in shares of a whole run's work."""
+
+    writer: Writer
+    before: float
+    after: float  # for each request, if both runs counted theirs, and then in shares of the earlier run's work
