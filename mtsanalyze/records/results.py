@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from mtsanalyze.records.summary import Cause, Position, Summary
-from mtsanalyze.records.writers import WriterChange
+from mtsanalyze.records.writers import WorkChange, WriterChange
 
 PASSED = "pass"
 REGRESSION = "regression"
@@ -129,9 +129,11 @@ class Comparison:
 class Check:
     name: str
     passed: bool
-    value: float
+    value: float | None
     limit: float
     message: str
+    file: str | None = None  # these two place a migration's statement
+    line: int | None = None
 
 
 @dataclass(frozen=True)
@@ -147,6 +149,7 @@ class Verdict:
     warnings: list[str] = field(default_factory=list)
     writers: list[WriterChange] = field(default_factory=list)
     applier: str = ""  # empty without a verdict
+    work: list[WorkChange] = field(default_factory=list)  # the writers whose work is new, or has grown
 
     @property
     def exit_code(self) -> int:
@@ -175,3 +178,5 @@ class Snapshot:
     headroom: float | None = None  # that over `transactions_per_second`
     last_time: str | None = None  # when the latest transaction committed, and so what time the figures are of
     age_seconds: float | None = None  # how long ago that is
+    notes: list[str] = field(default_factory=list)  # as in a summary
+    unseen_conflicts_share: float = 0.0  # of the transactions; above 0, the speedup is an upper bound

@@ -345,6 +345,8 @@ class Thresholds:
     max_serialization_share: float | None = None
     max_lag: float | None = None
     min_transactions: int = 500
+    requests: int | None = None  # the units of work that the load test did
+    max_growth: float = 25
 
     def __post_init__(self) -> None:
         check_between("--workers", self.workers, 1, MOST_WORKERS)
@@ -353,3 +355,5 @@ class Thresholds:
         check_between("--max-serialization-share", self.max_serialization_share, 0, 100)
         check_positive("--max-lag", self.max_lag)
         check_between("--min-transactions", self.min_transactions, 1)
+        check_between("--requests", self.requests, 1)
+        check_between("--max-growth", self.max_growth, 0)

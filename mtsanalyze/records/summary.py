@@ -15,6 +15,7 @@ from mtsanalyze.records.settings import (
     check_between,
 )
 from mtsanalyze.records.versions import FORMAT_VERSION, MODEL_VERSION
+from mtsanalyze.records.workload import Workload
 from mtsanalyze.records.writers import Writer
 from mtsanalyze.support.errors import MtsError
 
@@ -230,7 +231,7 @@ class CurvePoint:
     utilization: float
     seconds: float | None
     beyond_measured: bool
-    speedup_low: float | None  # the range that unseen costs could give; None once calibrated
+    speedup_low: float | None  # the range that unseen costs could give
     speedup_high: float | None
     speedup_other_order: float | None  # with commit order switched the other way
     noise: float  # the standard error of `speedup`, from blocks of the log
@@ -603,6 +604,7 @@ class Summary(Figures):
     streams: list[StreamFigures]
     notes: list[str]  # what is only an estimate or a bound here, and what would make it exact
     warnings: list[str]
+    workload: Workload | None = None  # an earlier release kept none
 
 
 def by_need(streams: list[StreamFigures]) -> list[StreamFigures]:
