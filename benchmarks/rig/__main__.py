@@ -2,11 +2,7 @@
 
 import itertools
 import json
-import lzma
 import random
-import re
-import shutil
-import subprocess
 import sys
 import time
 from collections.abc import Iterator, Sequence
@@ -14,10 +10,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from benchmarks.rig.pair import FIRST_LOG, Pair, pair
+from benchmarks.rig.recording import RUNS, emptied, keep, peak_lag
 from benchmarks.rig.workloads import BURST, HELD_OUT, TUNING, Workload
-from benchmarks.servers import Server
 
-RUNS = Path(__file__).parent.parent / "runs"
 WORKERS = (1, 2, 4, 8, 16, 32)
 REPLICA_LOG_WORKERS = 4
 BURST_WORKERS = 4
@@ -41,15 +36,15 @@ class Point(NamedTuple):
 
 def measure(servers: Pair, workload: Workload) -> None:
     servers.load(workload)
-    folder = _emptied(RUNS / ("tuning" if workload in TUNING else "held-out") / workload.name)
+    folder = emptied(RUNS / ("tuning" if workload in TUNING else "held-out") / workload.name)
     if workload.live_rate:
         servers.reset(REPLICA_LOG_WORKERS)
         servers.start_applier()
         follow(servers, [(workload.transactions, workload.live_rate)])
-        _keep(servers.replica.logs_since(FIRST_LOG), folder / "replica")
-        _keep(servers.source.logs_since(FIRST_LOG), folder)
+        keep(servers.replica.logs_since(FIRST_LOG), folder / "replica")
+        keep(servers.source.logs_since(FIRST_LOG), folder)
     else:
-        _keep(servers.write(), folder)
+        keep(servers.write(), folder)
     _time(servers, _points(workload), folder)
     _describe(workload, folder, {})
 
@@ -71,9 +66,12 @@ def measure_burst(servers: Pair) -> None:
     servers.reset(BURST_WORKERS)
     servers.start_applier()
     follow(servers, BURST_PHASES)
-    lag = {"workers": BURST_WORKERS, "peak_lag_seconds": _peak_lag(servers.replica)}
-    folder = _emptied(RUNS / BURST.name)
-    _keep(servers.source.logs_since(FIRST_LOG), folder)
+    lag = {
+        "workers": BURST_WORKERS,
+        "peak_lag_seconds": peak_lag(servers.replica, servers.replica.data.glob("binlog.[0-9]*")),
+    }
+    folder = emptied(RUNS / BURST.name)
+    keep(servers.source.logs_since(FIRST_LOG), folder)
     _time(servers, [Point(1), Point(8)], folder)
     _describe(BURST, folder, lag)
 
@@ -94,13 +92,6 @@ def follow(servers: Pair, phases: Sequence[tuple[int, float]]) -> None:
     servers.replica.catch_up(servers.source)
 
 
-def _peak_lag(replica: Server) -> float:
-    command = [replica.program("mysqlbinlog"), *replica.data.glob("binlog.[0-9]*")]
-    text = subprocess.run(command, check=True, capture_output=True).stdout
-    times = re.findall(rb"original_committed_timestamp=(\d+)\s+immediate_commit_timestamp=(\d+)", text)
-    return max(int(immediate) - int(original) for original, immediate in times) / 1e6
-
-
 def _time(servers: Pair, points: list[Point], folder: Path) -> None:
     """In rounds, so that a busy moment of the machine does not fall on all of one point's runs."""
     lines = ["workers,preserve_commit_order,run,seconds,remedy"]
@@ -113,19 +104,8 @@ def _time(servers: Pair, points: list[Point], folder: Path) -> None:
             lines.append(f"{workers},{'on' if ordered else 'off'},{run},{seconds[-1]:.3f},{remedy}")
             print(folder.name, lines[-1], flush=True)
             if servers.workload.dear_table and workers == REPLICA_LOG_WORKERS and not (folder / "replica").exists():
-                _keep(servers.replica.logs_since(FIRST_LOG), folder / "replica")
+                keep(servers.replica.logs_since(FIRST_LOG), folder / "replica")
     (folder / "measured.csv").write_text("\n".join(lines) + "\n")
-
-
-def _emptied(folder: Path) -> Path:
-    shutil.rmtree(folder, ignore_errors=True)
-    return folder
-
-
-def _keep(logs: list[Path], folder: Path) -> None:
-    folder.mkdir(parents=True, exist_ok=True)
-    for log in logs:
-        (folder / f"{log.name}.xz").write_bytes(lzma.compress(log.read_bytes()))
 
 
 def _describe(workload: Workload, folder: Path, facts: dict[str, float]) -> None:

@@ -67,10 +67,10 @@ class Pair:
         replica.run(_UNLOGGED, *_FILLER)
         replica.follow(source)
 
-    def load(self, workload: Workload) -> None:
-        """Gives the source the workload's tables and settings, and an empty log."""
+    def load(self, workload: Workload, script=None) -> None:
+        """Give the source the workload's settings, an empty log, and the tables of its script or of another."""
         self.workload = workload
-        self.script = Script(workload)
+        self.script = script or Script(workload)
         self._source_latency.set()
         self._stop_replica()
         _drop_databases(self.source)

@@ -1,0 +1,221 @@
+"""Batch jobs beside a load, on a replica that has not cached their table: python -m benchmarks.rig.jobs [JOB...]
+
+Each job's pilot is kept in `benchmarks/runs/jobs`, with the peak lag of its runs at other batches and paces.
+"""
+
+import itertools
+import json
+import random
+import sys
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from benchmarks.rig.pair import Pair, pair
+from benchmarks.rig.recording import RUNS, emptied, keep, peak_lag
+from benchmarks.rig.workloads import Workload, filled
+
+TABLE = "s0.cold"
+PILOT_BATCHES = 15
+VERSION = "8.4.2"
+_LOAD_CLIENTS = 4
+_WARM_ROWS = 5000
+_ROWS_PER_PAGE = 21  # more than fit a page of 4 KiB
+_BUSY_PAGES = 9000  # of the table that a rising load reads
+
+
+class Pace(NamedTuple):
+    batch: int
+    rows_per_second: float
+    rows: int
+
+
+@dataclass(frozen=True)
+class Job:
+    name: str
+    operation: str
+    pilot_batch: int
+    runs: tuple[Pace, ...]
+    read_ms: float
+    random_reads: bool = False
+    scattered: bool = False  # each row is on a page of its own
+    progress_row: bool = False
+    parent: bool = False  # another table has a foreign key to it
+    load: tuple[tuple[float, float], ...] = ((1, 50),)  # in turn: so many seconds at so many transactions a second
+    cold_load: bool = False  # the load reads pages too
+    workers: int = 4
+
+
+def _paces(seconds: float, *paces: tuple[int, int]) -> tuple[Pace, ...]:
+    return tuple(Pace(batch, rate, batch * round(seconds * rate / batch)) for batch, rate in paces)
+
+
+# fmt: off
+JOBS = (
+    Job("purge", "delete", 100, _paces(8, (50, 800), (50, 3000), (500, 2800), (3000, 1100)), 10),
+    Job("purge-parent", "delete", 100, _paces(8, (100, 900), (40, 2600), (400, 3200), (2500, 900)), 9, parent=True),
+    Job("scattered-update", "update", 10, _paces(8, (5, 40), (5, 300), (60, 160), (250, 60)), 10,
+        random_reads=True, scattered=True, load=((1, 35),), workers=8),
+    Job("update-with-progress", "update", 100, _paces(8, (150, 1000), (60, 2500), (800, 3000), (4000, 1000)), 10,
+        progress_row=True, load=((1, 70),)),
+    Job("import", "insert", 100, _paces(8, (80, 600), (80, 2600), (600, 2400), (2000, 750)), 12),
+    Job("scattered-import", "insert", 10, _paces(8, (8, 50), (8, 260), (50, 170), (300, 75)), 9,
+        scattered=True, load=((1, 60),)),
+    Job("purge-through-a-rise", "delete", 100, _paces(15, (50, 700), (100, 2000), (400, 1900), (2000, 800)), 10,
+        load=((5, 20), (5, 160), (5, 20)), cold_load=True),
+)
+# fmt: on
+
+
+class JobScript:
+    """The tables and the statements of a job and its load. No row of the job's table is touched twice."""
+
+    def __init__(self, job: Job, rows: int) -> None:
+        self._job = job
+        self._step = _ROWS_PER_PAGE if job.scattered else 1
+        self._rows = (rows + PILOT_BATCHES * job.pilot_batch + 1) * self._step
+        self._done = 0
+        self._busy_pages = itertools.cycle(range(_BUSY_PAGES))
+        self._random = random.Random(job.name)
+        self.databases = ["s0", "s1"]
+        self.tables = {
+            TABLE: "id INT PRIMARY KEY, n INT, padding BINARY(170)",
+            "s1.cold": "id INT PRIMARY KEY, n INT, padding VARBINARY(1900)",
+            "s0.warm": "id INT PRIMARY KEY, n INT",
+            "s0.entries": "id INT AUTO_INCREMENT PRIMARY KEY, n INT",
+            "s0.progress": "id INT PRIMARY KEY, n INT",
+        }
+
+    def definitions(self) -> list[str]:
+        statements = [f"CREATE DATABASE {database}" for database in self.databases]
+        statements += [f"CREATE TABLE {table} ({columns})" for table, columns in self.tables.items()]
+        if self._job.parent:
+            statements.append(
+                f"CREATE TABLE s0.child (id INT PRIMARY KEY, n INT, FOREIGN KEY (n) REFERENCES {TABLE} (id))"
+            )
+        return [*statements, "SET foreign_key_checks = 0"]
+
+    def setup(self) -> list[str]:
+        """The job's table has even ids, so that an import can put its rows between them."""
+        return [
+            "SET cte_max_recursion_depth = 100000000",
+            filled(TABLE, self._rows, "2 * id, 0, ''"),
+            filled("s1.cold", 2 * _BUSY_PAGES if self._job.cold_load else 1, "id, 0, REPEAT('x', 1800)"),
+            filled("s0.warm", _WARM_ROWS, "id, 0"),
+            "INSERT INTO s0.progress VALUES (1, 0)",
+        ]
+
+    def warm_up(self) -> list[str]:
+        return ["SELECT SUM(n) FROM s0.warm"]
+
+    def batch(self, rows: int) -> list[str]:
+        ids = [2 * self._step * row for row in range(self._done + 1, self._done + rows + 1)]
+        self._done += rows
+        where = f"id IN ({', '.join(map(str, ids))})" if self._job.scattered else f"id BETWEEN {ids[0]} AND {ids[-1]}"
+        if self._job.operation == "insert":
+            change = f"INSERT INTO {TABLE} VALUES " + ", ".join(f"({each + 1}, 0, '')" for each in ids)
+        elif self._job.operation == "update":
+            change = f"UPDATE {TABLE} SET n = n + 1 WHERE {where}"
+        else:
+            change = f"DELETE FROM {TABLE} WHERE {where}"
+        if self._job.progress_row:
+            return ["BEGIN", change, f"UPDATE s0.progress SET n = {self._done}", "COMMIT"]
+        return [change]
+
+    def load(self, seconds: float) -> Iterator[tuple[float, str]]:
+        """Yield the load's statements, each with the second at which it is due."""
+        begins = 0.0
+        for length, rate in itertools.cycle(self._job.load):
+            for due in sorted(self._random.uniform(begins, begins + length) for _ in range(round(length * rate))):
+                if due > seconds:
+                    return
+                yield due, self._usual_write()
+            begins += length
+
+    def _usual_write(self) -> str:
+        if self._random.random() < 0.4:
+            return "INSERT INTO s0.entries (n) VALUES (0)"
+        if self._job.cold_load:
+            return f"UPDATE s1.cold SET n = n + 1 WHERE id = {2 * next(self._busy_pages) + 1}"
+        return f"UPDATE s0.warm SET n = n + 1 WHERE id = {self._random.randint(1, _WARM_ROWS)}"
+
+
+class Outcome(NamedTuple):
+    source_seconds: float
+    peak_lag_seconds: float
+    source_logs: list[Path]
+    replica_logs: list[Path]
+
+
+class Stage:
+    """A pair that is ready for so many rows of a job, with the replica following."""
+
+    def __init__(self, servers: Pair, job: Job, rows: int) -> None:
+        self.servers = servers
+        self.job = job
+        self.script = JobScript(job, rows)
+        storage = Workload(job.name, VERSION, read_ms=job.read_ms, random_reads=job.random_reads, fsync_ms=0.5)
+        servers.load(storage, self.script)
+        servers.reset(job.workers)
+        servers.start_applier()
+
+    def pilot(self, folder: Path) -> None:
+        """Run a small batch each second, and keep both servers' logs and the schema."""
+        batch = self.job.pilot_batch
+        outcome = self.run(Pace(batch, batch, PILOT_BATCHES * batch))
+        keep(outcome.source_logs, folder / "source")
+        keep(outcome.replica_logs, folder / "replica")
+        definitions = [statement for statement in self.script.definitions() if statement.startswith("CREATE")]
+        (folder / "schema.sql").write_text("".join(f"{statement};\n" for statement in definitions))
+
+    def run(self, pace: Pace) -> Outcome:
+        """One connection begins a batch every `batch / rows_per_second` seconds."""
+        source, replica = self.servers.source, self.servers.replica
+        first_logs = source.rotate(), replica.rotate()
+        begins = time.monotonic() + 0.5
+        load = iter(list(self.script.load(pace.rows / pace.rows_per_second)))
+        ended = []
+
+        def client(number: int) -> Iterator[str]:
+            if number < _LOAD_CLIENTS:
+                for due, statement in load:
+                    time.sleep(max(0, begins + due - time.monotonic()))
+                    yield statement
+                return
+            for done in range(0, pace.rows, pace.batch):
+                statements = self.script.batch(min(pace.batch, pace.rows - done))
+                time.sleep(max(0, begins + done / pace.rows_per_second - time.monotonic()))
+                yield from statements
+            ended.append(time.monotonic())
+
+        source.run_clients(_LOAD_CLIENTS + 1, client)
+        replica.catch_up(source)
+        source_logs, replica_logs = source.logs_since(first_logs[0]), replica.logs_since(first_logs[1])
+        return Outcome(ended[0] - begins, peak_lag(replica, replica_logs), source_logs, replica_logs)
+
+
+def record(servers: Pair, job: Job) -> None:
+    folder = emptied(RUNS / "jobs" / job.name)
+    stage = Stage(servers, job, sum(pace.rows for pace in job.runs))
+    stage.pilot(folder)
+    lines = ["batch,rows_per_second,rows,source_seconds,peak_lag_seconds"]
+    for pace in job.runs:
+        outcome = stage.run(pace)
+        lines.append(f"{','.join(map(str, pace))},{outcome.source_seconds:.2f},{outcome.peak_lag_seconds:.3f}")
+    (folder / "runs.csv").write_text("\n".join(lines) + "\n")
+    about = {"table": TABLE, "operation": job.operation, "workers": job.workers, "server_version": VERSION}
+    (folder / "about.json").write_text(json.dumps(about, indent=2) + "\n")
+    print(job.name, "is recorded", flush=True)
+
+
+def main(names: list[str]) -> None:
+    for job in JOBS:
+        if job.name in names or not names:
+            with pair(VERSION) as servers:
+                record(servers, job)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])
