@@ -7,6 +7,7 @@ import subprocess
 import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Protocol
 
 from benchmarks import tools
 from benchmarks.rig.workloads import Script, Workload, filled
@@ -45,6 +46,17 @@ _FILLER = (
 _EVICT = "SELECT SUM(n) FROM rig.filler"
 
 
+class Tables(Protocol):
+    """This is what a pair needs of a script to set both servers up."""
+
+    databases: list[str]
+    tables: dict[str, str]
+
+    def definitions(self) -> list[str]: ...
+    def setup(self) -> list[str]: ...
+    def warm_up(self) -> list[str]: ...
+
+
 class Latency:
     """The file from which latency.c reads one server's delays."""
 
@@ -67,14 +79,15 @@ class Pair:
         replica.run(_UNLOGGED, *_FILLER)
         replica.follow(source)
 
-    def load(self, workload: Workload, script=None) -> None:
+    def load(self, workload: Workload, script: Tables | None = None) -> None:
         """Give the source the workload's settings, an empty log, and the tables of its script or of another."""
         self.workload = workload
-        self.script = script or Script(workload)
+        self.script = Script(workload)
+        self._tables: Tables = script or self.script
         self._source_latency.set()
         self._stop_replica()
         _drop_databases(self.source)
-        self.source.run(_UNLOGGED, *self.script.definitions(), *self.script.setup())
+        self.source.run(_UNLOGGED, *self._tables.definitions(), *self._tables.setup())
         self._export_tables()
         if workload.version.startswith("8.0"):
             self.source.run(f"SET GLOBAL binlog_transaction_dependency_tracking = {workload.tracking}")
@@ -97,7 +110,7 @@ class Pair:
         replica.run(
             _EVICT,
             _EVICT,
-            *self.script.warm_up(),
+            *self._tables.warm_up(),
             *_reset_logs(replica),
             "RESET REPLICA",
             f"SET GLOBAL replica_parallel_workers = {workers}, replica_preserve_commit_order = {int(ordered)}",
@@ -129,14 +142,14 @@ class Pair:
     def _export_tables(self) -> None:
         shutil.rmtree(self._exported, ignore_errors=True)
         with self.source.connect() as connection, connection.cursor() as cursor:
-            cursor.execute(f"FLUSH LOCAL TABLES {', '.join(self.script.tables)} FOR EXPORT")
-            for database in self.script.databases:
+            cursor.execute(f"FLUSH LOCAL TABLES {', '.join(self._tables.tables)} FOR EXPORT")
+            for database in self._tables.databases:
                 shutil.copytree(self.source.data / database, self._exported / database)
 
     def _import_tables(self) -> None:
-        tables = self.script.tables
+        tables = self._tables.tables
         discards = [f"ALTER TABLE {table} DISCARD TABLESPACE" for table in tables]
-        self.replica.run(_UNLOGGED, *self.script.definitions(), *discards)
+        self.replica.run(_UNLOGGED, *self._tables.definitions(), *discards)
         shutil.copytree(self._exported, self.replica.data, dirs_exist_ok=True)
         self.replica.run(_UNLOGGED, *(f"ALTER TABLE {table} IMPORT TABLESPACE" for table in tables))
 

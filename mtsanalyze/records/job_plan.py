@@ -1,0 +1,95 @@
+"""A batch job, and what it will do to the lag. docs/plan.md explains each key."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from mtsanalyze.records.settings import check_between, check_choice
+from mtsanalyze.records.summary import Settings, Step, rounded
+from mtsanalyze.records.writers import DELETE, INSERT, UPDATE
+from mtsanalyze.support.errors import MtsError
+
+OPERATIONS = (INSERT, UPDATE, DELETE)
+# Where the cost of a row comes from.
+PILOT = "pilot"
+TABLE = "table"
+ASSUMED = "assumed"
+
+BATCHES = (1, 2, 5, 10, 20, 50, 100, 200, 500, 1000, 2000, 5000, 10000)  # among which a plan chooses
+SHORTEST_INTERVAL = 0.02  # between batches, in seconds: one connection must send and commit each in that time
+MARGIN = 1.15  # a chosen pace still holds if rows cost so many times what was measured
+
+
+@dataclass(frozen=True)
+class Job:
+    """A plan chooses `batch` and `rate` if they are None."""
+
+    table: str
+    operation: str
+    rows: int
+    batch: int | None = None
+    rate: float | None = None  # rows a second
+    start: datetime | None = None  # now if None
+
+    def __post_init__(self) -> None:
+        if not self.table or self.operation is None or self.rows is None:
+            raise MtsError("a plan needs --table, --operation and --rows for a batch job, or --migration FILE.")
+        check_choice("--operation", self.operation, OPERATIONS)
+        check_between("--rows", self.rows, 1, 1e13)
+        check_between("--batch", self.batch, 1, 1e13)
+        check_between("--rate", self.rate, 0.01, 1e9)
+
+
+@dataclass(frozen=True)
+class Pilot:
+    batches: int
+    batch: int  # the rows of the median one
+    first_time: str
+    last_time: str
+    source_rows_per_second_low: float | None  # of one connection; a log has a batch's start only to the second
+    source_rows_per_second_high: float | None
+
+
+@dataclass(frozen=True)
+class QuietHours:
+    first_hour: int  # of the day, in UTC
+    hours: int
+    rows_per_second: float  # that holds during them, in the plan's batches
+    finish_time: str  # at that pace during them, and at the plan's otherwise
+
+
+@dataclass(frozen=True, kw_only=True)
+class JobPlan:
+    table: str
+    operation: str
+    rows: int
+    batch: int
+    rows_per_second: float
+    seconds: float
+    start_time: str
+    finish_time: str
+    peak_lag_seconds: float
+    peak_lag_low: float
+    peak_lag_high: float
+    max_lag_seconds: float
+    basis: str
+    seconds_per_row: float
+    overlap: str  # parallel, serial (each batch waits for the one before) or alone (it waits for everything)
+    binlog_bytes: int | None
+    pilot: Pilot | None
+    quiet_hours: QuietHours | None
+    archiver_limit: int | None  # the largest batch that holds at one a second, for a job that deletes
+    workers: int
+    applier: str
+    settings: Settings
+    steps: list[Step]
+    notes: list[str]
+    warnings: list[str]
+
+
+def serial_pace(seconds_per_row: float, busy: float = 0.0) -> tuple[int, float]:
+    """Return a batch, and the rows a second that hold even if no batch overlaps anything.
+
+    This is for advice that has a row's cost and no simulation. `busy` is the share of the time that the load takes.
+    """
+    rate = rounded(max(0.05, 1 - busy) / (MARGIN * max(seconds_per_row, 1e-9)), 2)
+    return next((batch for batch in BATCHES if batch >= SHORTEST_INTERVAL * rate), BATCHES[-1]), rate
