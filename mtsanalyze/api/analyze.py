@@ -2,6 +2,7 @@
 
 import os
 import tempfile
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -39,6 +40,7 @@ def analyze(
     live_replica: str | None = None,
     save_calibration: PathLike | None = None,
     max_lag: float = DEFAULT_MAX_LAG,
+    accept: Sequence[str] = (),
     keep_transactions: bool = True,
     progress: Progress = silent,
 ) -> Analysis:
@@ -46,6 +48,7 @@ def analyze(
 
     Without `out`, `keep_transactions` keeps the rows in a temporary folder for as long as the result lives.
     A folder that keeps history goes on keeping it, until `keep_history` is False.
+    `accept` has the ids of findings that are not to lead.
     """
     for path in filter(None, (html, save_calibration)):
         files.check_writable(path)
@@ -58,7 +61,7 @@ def analyze(
         temporary = tempfile.TemporaryDirectory(prefix="mtsanalyze-", dir=temp_dir)
         folder = os.path.join(temporary.name, "analysis")
     request = Request(as_list(paths), folder, range, input, replica, source, keep_history, max_lag=max_lag)
-    request = replace(request, cluster=cluster, spark=spark, progress=progress)
+    request = replace(request, accept=accept, cluster=cluster, spark=spark, progress=progress)
     with Run(with_live_replica(request, live_replica, progress) if live_replica else request) as run:
         result = replace(run.analysis(), _temporary=temporary)
     if save_calibration and result.summary.calibration:

@@ -221,6 +221,7 @@ class _Pace:
             reason=seen.now.reason,
             title=seen.now.title,
             blocked=seen.is_blocked,
+            delay=status.delay,
         )
         if found.is_modelled and not found.blocked:
             found = replace(found, catch_up_seconds=_catch_up_times(summary, backlog, write_rate))

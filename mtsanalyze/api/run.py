@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from mtsanalyze.advice import steps
+from mtsanalyze.advice import risk, steps
 from mtsanalyze.api.result import Analysis
 from mtsanalyze.api.summarize import summarize, warnings_of
 from mtsanalyze.logs.find.catalogue import catalogue, check_stream, listing
@@ -55,6 +55,7 @@ class Request:
     keep_history: bool | None = None  # None leaves it as the saved analysis has it
     variants: Mapping[str, Source] = field(default_factory=dict)  # also asks for whole curves of every fix
     max_lag: float = DEFAULT_MAX_LAG
+    accept: Sequence[str] = ()  # the ids of findings
     cluster: Cluster = Cluster()
     spark: "SparkSession | None" = None
     progress: Progress = silent
@@ -125,9 +126,10 @@ class Run(contextlib.ExitStack):
         model = self._model()
         totals = self._totals(work, model)
         summary = summarize(self._state, totals, model, self._settings.for_replica(model.replica), self._calibration)
+        summary = self._request.finish(replace(summary, max_lag_seconds=self._request.max_lag))
         if self._calibration:
             summary = self._with_forecasts(summary, model)
-        summary = self._with_advice(self._request.finish(summary))
+        summary = risk.accepting(self._with_advice(summary), self._request.accept)
         if self._history:
             self._history.check_nothing_is_lost(self._state)
         if self._destination:
@@ -359,11 +361,21 @@ class Run(contextlib.ExitStack):
         return totals
 
     def _with_forecasts(self, summary: Summary, model: Model) -> Summary:
+        """Forecast for the recommended workers, and for those that the replica has."""
         self._progress("Forecasting")
-        workers = [stream.recommended_workers for stream in summary.streams]
         forecaster = Forecaster(model.replica, model.costs, self._request.max_lag)
-        made = self._job.forecasts(forecaster, list(zip(map(_rows_of, self._schedules), workers, strict=True)))
-        return replace(summary, streams=[replace(stream, forecast=made.get(stream.name)) for stream in summary.streams])
+        asked = [
+            (_rows_of(schedule), workers)
+            for schedule, stream in zip(self._schedules, summary.streams, strict=True)
+            for workers in sorted({stream.recommended_workers, risk.present_workers(stream, summary)})
+        ]
+        made = self._job.forecasts(forecaster, asked)
+        streams = []
+        for stream in summary.streams:
+            forecast = made.pop((stream.name, stream.recommended_workers), None)
+            present = made.get((stream.name, risk.present_workers(stream, summary)))
+            streams.append(replace(stream, forecast=forecast, present_forecast=present))
+        return replace(summary, streams=streams)
 
     def _with_advice(self, summary: Summary) -> Summary:
         schemas = {name: Schema(tables) for name, tables in self._state.live_schemas.items()}

@@ -23,7 +23,9 @@ from mtsanalyze.support.plain_text import plain_json
     out=Option("out", "DIR", v.path, "Save the analysis. A later run with the same DIR reads only what is new."),
     html=o.HTML,
     format=o.TABLE_OR_JSON,
-    all_steps=flag("all-steps", "Show the steps for every cause and limit, not only for the first."),
+    finding=Option("finding", "ID", str, "Show the evidence and the steps of one finding, or of `workers`."),
+    all_steps=flag("all-steps", "Show every finding with its evidence and its steps."),
+    accept=o.ACCEPT,
     keep_history=flag("keep-history", "Keep the figures of purged logs [default: as DIR does].", negatable=True),
     live_replica=Option("replica", "URL", str, "A live replica, whose backlog, settings and pace are to be used."),
     replica=o.REPLICA_CURVE,
@@ -34,8 +36,10 @@ from mtsanalyze.support.plain_text import plain_json
     input=o.INPUT,
     cluster=o.CLUSTER,
 )
-def analyze(paths: list[str], format: str = "table", all_steps: bool = False, **options: Any) -> None:
-    """How many workers to run, and what stands in the way.
+def analyze(
+    paths: list[str], format: str = "table", finding: str | None = None, all_steps: bool = False, **options: Any
+) -> None:
+    """Whether a replica is at risk, how many workers to run, and what stands in the way.
 
     Given a saved analysis, it models that again with other replica settings.
 
@@ -47,7 +51,7 @@ def analyze(paths: list[str], format: str = "table", all_steps: bool = False, **
       mtsanalyze analyze mysql://dba@source --replica mysql://dba@replica
     """
     from mtsanalyze.api.analyze import analyze
-    from mtsanalyze.report.terminal import analysis
+    from mtsanalyze.report.terminal import analysis, findings
 
     with output.progress(hidden=options["cluster"].verbose) as progress:
         result = analyze(paths, **options, keep_transactions=False, progress=progress)
@@ -56,8 +60,13 @@ def analyze(paths: list[str], format: str = "table", all_steps: bool = False, **
         output.warn([f"the figures of purged logs ({result.history_let_go:,}) were let go."])
     if format == "json":
         output.show_json(result.summary)
+    elif finding:
+        output.show(findings.one(finding, result.summary, result.log_paths))
+    elif all_steps:
+        saved = analysis.saved(options.get("out"), options.get("html"))
+        output.show([*findings.every(result.summary, result.log_paths), *saved])
     else:
-        output.show(analysis.render(result.summary, options.get("out"), options.get("html"), all_steps))
+        output.show(analysis.render(result.summary, options.get("out"), options.get("html")))
 
 
 @command(

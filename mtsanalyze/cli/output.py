@@ -60,8 +60,10 @@ def warn(warnings: Sequence[str]) -> None:
 def show(parts: Iterable[object]) -> None:
     from rich.console import Console
 
+    from mtsanalyze.report.terminal.pieces import WIDTH
+
     console = Console(markup=False, highlight=False, emoji=False)
-    console.width = min(console.width, 110) if console.is_terminal else 110
+    console.width = min(console.width, WIDTH) if console.is_terminal else WIDTH
     with console.capture() as captured:
         for part in parts:
             console.print(part, crop=False)  # or a long statement would lose its end

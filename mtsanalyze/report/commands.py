@@ -6,7 +6,9 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
 from mtsanalyze.advice.situation import Situation
-from mtsanalyze.records.summary import Cause, Step, StreamFigures, Stretch, Summary
+from mtsanalyze.records.summary import Cause, Position, Step, StreamFigures, Stretch, Summary
+
+WORKERS = "workers"  # stands for the replica's settings among the ids of findings
 
 _LOGS_COMMIT_TIMES = (8, 0, 1)
 _PLACES = {"source": "On the source", "replica": "On the replica", "application": "In the application"}
@@ -50,19 +52,20 @@ def cascade_rows(cause: Cause) -> list[tuple[str, ...]]:
     ]
 
 
-def for_stretch(stretch: Stretch, path: str | None) -> list[str]:
-    """Gives the shell commands that show it. `path` is the log's, as it was given."""
+def to_show(stretch: Stretch | Position, path: str | None) -> list[str]:
+    """Gives the shell commands that show that place. `path` is the log's, as it was given."""
     if stretch.start_pos is None:
         return []
     path = path or stretch.file
     logs = os.path.dirname(path) if path.startswith("mysql://") else path
     explain = ["mtsanalyze", "explain", logs, "--position", f"{stretch.file}:{stretch.start_pos}"]
     show = ["mysqlbinlog", "-v", "--base64-output=DECODE-ROWS", f"--start-position={stretch.start_pos}"]
-    if stretch.end_pos:
-        show.append(f"--stop-position={stretch.end_pos}")
+    end = stretch.end_pos if isinstance(stretch, Stretch) else None
+    if end:
+        show.append(f"--stop-position={end}")
     is_plain_file = os.path.basename(path) == stretch.file and "://" not in path
     show.append(path if is_plain_file else stretch.file)
-    return [shlex.join(explain), shlex.join(show)]
+    return [shlex.join(explain), shlex.join(show) + ("" if end else " | head -n 40")]
 
 
 def to_calibrate(stream: StreamFigures, summary: Summary, log_paths: Mapping[tuple[str, str], str]) -> Paragraph:

@@ -1,19 +1,34 @@
-"""A manager's three questions: are we at risk, how much growth is left, and what is the one thing to do?"""
+"""A reader's three questions: are we at risk, how much growth is left, and what is the one thing to do?"""
 
 from dataclasses import dataclass
 
-from mtsanalyze.advice.situation import APPLICATION, LEAST_GAIN, Situation
-from mtsanalyze.records.settings import DEFAULT_MAX_LAG
-from mtsanalyze.records.summary import Cause, Forecast, ReplicaLimit, StreamFigures, Summary, microseconds_of
+from mtsanalyze.advice import risk
+from mtsanalyze.advice.risk import FEW_TRANSACTIONS, Finding
+from mtsanalyze.advice.situation import APPLICATION, LEAST_GAIN
+from mtsanalyze.records import causes
+from mtsanalyze.records.summary import (
+    CLOSE,
+    NO,
+    NOW,
+    UNKNOWN,
+    YES,
+    Cause,
+    Forecast,
+    ReplicaLimit,
+    StreamFigures,
+    Summary,
+    microseconds_of,
+)
 from mtsanalyze.report import wording as say
 
-# An answer's tone, which is also its class in the style sheet.
-BAD = "bad"
-CLOSE = "close"
-GOOD = "good"
-UNKNOWN = "unknown"
-
-_LITTLE_HEADROOM = 1.5  # as in the alert rules
+# Each risk has the words that lead every output, a short answer, and a class in the style sheet.
+_RISKS = {
+    NOW: ("At risk now", "Yes, now", "bad"),
+    YES: ("At risk", "Yes", "bad"),
+    CLOSE: ("Close to being at risk", "Close to it", "close"),
+    UNKNOWN: ("The risk depends on how fast your replica is", "That depends on the replica", "unknown"),
+    NO: ("No risk at this load, and nothing needs doing", "Not at this load", "good"),
+}
 _CLEAR_GAIN = 1.5  # more workers are so cheap that this much puts them before any fix
 _NOT_MODELLED = "This channel uses the Change Stream Applier, which is not modelled."
 
@@ -27,150 +42,96 @@ class Answer:
 
 @dataclass(frozen=True)
 class Outlook:
+    lead: str
     risk: Answer
     growth: Answer
     action: Answer
-    fixes: Cause | ReplicaLimit | None = None  # what the action deals with
+    fixes: Finding | None = None  # what the action deals with
     sets_workers: bool = False
 
+    @property
+    def headline(self) -> str:
+        return f"{self.lead}. {self.risk.why}"
 
-@dataclass(frozen=True)
-class _Room:
-    """This is how a replica fares with some number of workers."""
 
-    workers: str  # in words
-    peak_lag: float
-    headroom: float  # the multiple of this load that it can take
+def lead_of(level: str) -> str:
+    return _RISKS[level][0]
+
+
+def tone_of(level: str) -> str:
+    return _RISKS[level][2]
 
 
 def of(stream: StreamFigures, summary: Summary) -> Outlook:
-    risk = _risk_now(summary, stream) or _forecast_risk(stream, summary)
-    growth = _growth(stream, summary)
-    if summary.replica and (summary.replica.blocked or not summary.replica.running):
-        why = "For the DBA. `mtsanalyze lag` on the replica says what holds it up, and gives the steps."
-        return Outlook(risk, growth, Answer("Get the replica applying again", why))
+    lead, word, tone = _RISKS[stream.risk]
+    if stream.risk == UNKNOWN and _why_not_judged(stream, summary):
+        lead = "The risk cannot be judged"
+        word = "That cannot be judged"
+    action, fixes, sets_workers = _action(stream, summary)
+    at_risk = Answer(word, _why(stream, summary), tone)
+    return Outlook(lead, at_risk, _growth(stream, summary), action, fixes, sets_workers)
+
+
+def _why_not_judged(stream: StreamFigures, summary: Summary) -> str | None:
     if summary.replica and not summary.replica.is_modelled:
-        return Outlook(risk, growth, Answer("Not known", _NOT_MODELLED, UNKNOWN))
-    if stream.transactions < say.FEW_TRANSACTIONS:
-        return Outlook(risk, growth, Answer("Analyze more logs", "Take those of the busiest hour."))
-    main = say.main_limit(stream)
-    by_fix = _gain_of(main, stream, summary)
-    by_workers = _gain_of_workers(stream, summary)
-    when = "Nothing is urgent. " if risk.tone == GOOD else ""
-    are_workers_best = by_workers >= max(LEAST_GAIN, min(by_fix, _CLEAR_GAIN))
-    if are_workers_best or (by_workers > 1 and _workers_end_the_lag(stream, summary)):
-        return Outlook(risk, growth, _more_workers(stream, summary, by_workers, when), sets_workers=True)
-    if main and by_fix >= LEAST_GAIN:
-        return Outlook(risk, growth, _fix(main, by_fix, summary.settings.max_workers, when), fixes=main)
-    why = "No change that these logs suggest would make a replica 10% faster."
-    if risk.tone in (BAD, CLOSE):
-        return Outlook(risk, growth, Answer("Use a faster replica, or write less", why))
-    return Outlook(risk, growth, Answer("Nothing for now", why))
+        return _NOT_MODELLED
+    if not stream.transactions:
+        return "There are no transactions here. Check the path and the range."
+    if stream.transactions < FEW_TRANSACTIONS:
+        return f"With only {say.counted(stream.transactions, 'transaction')}, these logs cannot show a real load."
+    return None if _seconds_seen(stream) else "These logs cover no time, so they do not show a rate of writes."
 
 
-def count_at_risk(summary: Summary) -> int:
-    return sum(_forecast_risk(stream, summary).tone == BAD for stream in summary.streams)
+def _why(stream: StreamFigures, summary: Summary) -> str:
+    live = summary.replica
+    if stream.risk == NOW and live:
+        if live.blocked or not live.running:
+            return live.title or "The replica's applier is stopped."
+        return f"The replica is {say.duration(live.lag_seconds or 0)} behind."
+    if reason := _why_not_judged(stream, summary):
+        return reason
+    seen = f"the {say.duration(_seconds_seen(stream))} that these logs cover"
+    if made := risk.forecast_of(stream):
+        said = (
+            f"With {_workers(made, stream, summary)}, the replica would be up to {say.duration(made.peak_lag_seconds)} "
+            f"behind in {seen}; {say.duration(made.max_lag_seconds)} is acceptable."
+        )
+        if made.peak_lag_seconds <= made.max_lag_seconds and stream.risk == YES:
+            said += " But it keeps falling behind for as long as this load lasts."
+        elif stream.risk == CLOSE:
+            said += f" But writes can grow by only {made.least_headroom - 1:.0%}."
+        return said + _doubt(summary)
+    return _by_slow_replica(stream, seen) + _doubt(summary)
 
 
-def _usable_forecast(stream: StreamFigures, summary: Summary) -> Forecast | None:
-    if summary.replica and not summary.replica.is_modelled:
-        return None
-    return stream.forecast if stream.transactions >= say.FEW_TRANSACTIONS else None
-
-
-def _known_workers(summary: Summary) -> int | None:
-    """Gives the workers that the real replica runs."""
-    if summary.replica:
-        return max(1, summary.replica.workers)
-    if summary.calibration and summary.calibration.replica_log and len(summary.streams) == 1:
-        return summary.calibration.replica_log.workers
-    return None
-
-
-def _at_most(workers: int, by_workers: dict[int, float]) -> float | None:
-    """Gives the figure of the nearest count that was simulated, and not above."""
-    counts = [count for count in by_workers if count <= workers]
-    return by_workers[max(counts)] if counts else None
-
-
-def _present_workers(stream: StreamFigures, summary: Summary) -> int:
-    """Where they are not known, its version's default stands in."""
-    return _known_workers(summary) or max(1, Situation.of(stream, summary.settings, None).present_workers)
-
-
-def _room(made: Forecast, stream: StreamFigures, summary: Summary) -> _Room:
-    return _present_room(made, stream, summary) if _known_workers(summary) else _recommended_room(made)
-
-
-def _recommended_room(made: Forecast) -> _Room:
-    """Short logs end before a backlog has had time to grow, so the load must also be one that can be kept up."""
-    headroom = min(made.headroom, made.sustained_headroom or made.headroom)
-    return _Room(say.counted(made.workers, "worker"), made.peak_lag_seconds, headroom)
-
-
-def _present_room(made: Forecast, stream: StreamFigures, summary: Summary) -> _Room:
-    """The forecast has the headroom of the recommended workers alone. Fewer have less, as their speedup is less."""
-    peak = _at_most(_present_workers(stream, summary), made.peak_lag_by_workers) or made.peak_lag_seconds
-    slower = max(1, _gain_of_workers(stream, summary))
-    headroom = 0.0 if peak > made.max_lag_seconds else max(1, made.headroom / slower)
-    if made.sustained_headroom:
-        headroom = min(headroom, made.sustained_headroom / slower)
-    return _Room(_as_it_is(stream, summary), peak, headroom)
-
-
-def _risk_now(summary: Summary, stream: StreamFigures) -> Answer | None:
-    replica = summary.replica
-    if replica is None:
-        return None
-    if replica.blocked or not replica.running:
-        return Answer("Yes, now", replica.title or "The replica's applier is stopped.", BAD)
-    acceptable = stream.forecast.max_lag_seconds if stream.forecast else DEFAULT_MAX_LAG
-    if replica.lag_seconds and replica.lag_seconds > acceptable:
-        return Answer("Yes, now", f"The replica is {say.duration(replica.lag_seconds)} behind.", BAD)
-    return None
-
-
-def _forecast_risk(stream: StreamFigures, summary: Summary) -> Answer:
-    made = _usable_forecast(stream, summary)
-    if made is None:
-        return Answer("Not known", _what_is_missing(stream, summary), UNKNOWN)
-    room = _room(made, stream, summary)
-    doubt = _doubt(summary)
-    why = _how_far_behind(room, made)
-    if room.peak_lag > made.max_lag_seconds:
-        return Answer("Yes", why + doubt, BAD)
-    if room.headroom < 1:
-        return Answer("Yes", f"{why} But it keeps falling behind for as long as this load lasts.{doubt}", BAD)
-    if _known_workers(summary) is None:
-        default = _present_room(made, stream, summary)
-        if default.peak_lag > made.max_lag_seconds:
-            word = f"Yes, with under {made.fewest_workers} workers"
-            return Answer(word, _how_far_behind(default, made) + doubt, BAD)
-    if room.headroom < _LITTLE_HEADROOM:
-        return Answer("Close to it", f"{why} But it has little room to spare.{doubt}", CLOSE)
-    return Answer("Not at this load", why + doubt, GOOD)
-
-
-def _how_far_behind(room: _Room, made: Forecast) -> str:
+def _by_slow_replica(stream: StreamFigures, seen: str) -> str:
+    slow = stream.slow_replica
+    if slow is None:
+        return "This analysis does not show it. Analyze the logs again."
+    if stream.risk == NO:
+        return f"Even a slow replica with one worker would be at most {say.share(slow.busy)} busy in {seen}."
+    if slow.busy > 1:
+        return f"A slow one with one worker would not keep up in {seen}, and a quick one may."
+    if slow.statements:
+        return "It has to run statements again, and no log shows how much those read."
+    if slow.may_scan:
+        return f"It may have to scan {slow.may_scan}, which is not known to have a primary key."
     return (
-        f"With {room.workers}, the replica would be up to {say.duration(room.peak_lag)} behind; "
-        f"{say.duration(made.max_lag_seconds)} is acceptable."
+        f"A slow one with one worker would be {say.share(slow.busy)} busy in {seen}, and with half as many writes "
+        f"again up to {say.duration(slow.peak_lag_seconds)} behind."
     )
 
 
+def _workers(made: Forecast, stream: StreamFigures, summary: Summary) -> str:
+    workers = say.counted(made.workers, "worker")
+    if made.workers != risk.present_workers(stream, summary):
+        return workers
+    return _as_it_is(stream, summary)
+
+
 def _as_it_is(stream: StreamFigures, summary: Summary) -> str:
-    workers = say.counted(_present_workers(stream, summary), "worker")
-    return f"the {workers} that it has" if _known_workers(summary) else f"the default of {workers}"
-
-
-def _what_is_missing(stream: StreamFigures, summary: Summary) -> str:
-    if stream.transactions < say.FEW_TRANSACTIONS:
-        return f"{say.counted(stream.transactions, 'transaction')} cannot show a real load."
-    if summary.replica and not summary.replica.is_modelled:
-        return _NOT_MODELLED
-    if summary.calibration:
-        return "This analysis has no forecast of lag, which needs the logs' commit times."
-    return "These logs show how much a replica can do in parallel, but not how fast your replica is."
+    workers = say.counted(risk.present_workers(stream, summary), "worker")
+    return f"the {workers} that it has" if risk.known_workers(summary) else f"the default of {workers}"
 
 
 def _doubt(summary: Summary) -> str:
@@ -183,75 +144,91 @@ def _doubt(summary: Summary) -> str:
     return ""
 
 
-def _growth(stream: StreamFigures, summary: Summary) -> Answer:
-    made = _usable_forecast(stream, summary)
-    if made is None:
-        return Answer("Not known", "That takes a forecast of the replica's lag too.", UNKNOWN)
-    room = _room(made, stream, summary)
-    best = _recommended_room(made)
-    more = f" It is an estimate from {_length(stream)} of logs."
-    if best.headroom > max(1, room.headroom * LEAST_GAIN):
-        more = f" With {best.workers}: {_amount(best.headroom).lower()}.{more}"
-    if room.headroom < 1:
-        return Answer("None", f"With {room.workers}, the replica cannot keep up with this load.{more}", BAD)
-    limit = say.duration(made.max_lag_seconds)
-    why = f"With {room.workers}, writes can grow that far before the replica is {limit} behind.{more}"
-    return Answer(_amount(room.headroom), why, CLOSE if room.headroom < _LITTLE_HEADROOM else GOOD)
-
-
-def _amount(headroom: float) -> str:
-    if headroom < 2:
-        return f"About {headroom - 1:.0%}"
-    return "Over 100 times" if headroom > 100 else f"About {_roughly(headroom)} times"
-
-
-def _length(stream: StreamFigures) -> str:
+def _seconds_seen(stream: StreamFigures) -> float:
     if not (stream.first_time and stream.last_time):
-        return "an unknown span"
-    return say.duration((microseconds_of(stream.last_time) - microseconds_of(stream.first_time)) / 1e6)
+        return 0
+    return (microseconds_of(stream.last_time) - microseconds_of(stream.first_time)) / 1e6
 
 
-def _roughly(factor: float) -> str:
-    return f"{factor:.0f}" if factor >= 10 else f"{factor:.1f}"
+def _growth(stream: StreamFigures, summary: Summary) -> Answer:
+    if _why_not_judged(stream, summary):
+        return Answer("No estimate", "That takes logs of a real load, on an applier that is modelled.", "unknown")
+    seen = _seconds_seen(stream)
+    made = risk.forecast_of(stream)
+    if made is None and stream.risk == NO:
+        return Answer("At least 50%", "That holds even for a slow replica. Yours probably has far more room.", "good")
+    if made is None:
+        rate = max((period.transactions / period.seconds for period in stream.timeline), default=0)
+        rate = max(rate, stream.transactions / seen)
+        why = "That was the busiest rate in these logs. What the replica can apply beyond it is its room to grow."
+        return Answer(f"It must apply {say.number(rate)} transactions a second", why, "unknown")
+    workers = _workers(made, stream, summary)
+    more = f" It is an estimate from {say.duration(seen)} of logs."
+    best = stream.forecast
+    if best and best.least_headroom > max(1, made.least_headroom * LEAST_GAIN):
+        more = f" With {say.counted(best.workers, 'worker')}: {say.growth(best.least_headroom, seen)}.{more}"
+    if made.least_headroom < 1:
+        return Answer("None", f"With {workers}, the replica cannot keep up with this load.{more}", "bad")
+    why = f"With {workers}, writes can grow that far before the replica is {say.duration(made.max_lag_seconds)} behind."
+    tone = "close" if stream.risk == CLOSE else "good"
+    return Answer(say.capital(say.growth(made.least_headroom, seen)), why + more, tone)
+
+
+def _action(stream: StreamFigures, summary: Summary) -> tuple[Answer, Finding | None, bool]:
+    """Gives the one thing to do, the finding that it deals with, and whether it is to set the workers."""
+    live = summary.replica
+    if live and (live.blocked or not live.running):
+        why = "For the DBA. `mtsanalyze lag` on the replica says what holds it up, and gives the steps."
+        return Answer("Get the replica applying again", why), None, False
+    if live and not live.is_modelled:
+        return Answer("Watch the replica's own lag", _NOT_MODELLED), None, False
+    if stream.transactions < FEW_TRANSACTIONS:
+        return Answer("Analyze more logs", "Take those of the busiest hour."), None, False
+    most = summary.settings.max_workers
+    main = risk.main_limit(stream, most)
+    if stream.risk == NO:
+        later = f"If the load grows, the first limit will be {say.finding(main)}." if main else "It keeps up as it is."
+        return Answer("Nothing", later), None, False
+    when = "Only if the replica lags. " if stream.risk == UNKNOWN else ""
+    by_fix = risk.gain_of(main, stream, most) if main else 1
+    by_workers = _gain_of_workers(stream, summary)
+    if by_workers >= max(LEAST_GAIN, min(by_fix, _CLEAR_GAIN)) or (by_workers > 1 and _workers_end_the_lag(stream)):
+        than = _as_it_is(stream, summary)
+        why = f"It is a setting, for the DBA. A replica should then be {by_workers:.1f} times as fast as with {than}."
+        return Answer(f"Run {stream.recommended_workers} workers", when + why), None, True
+    if main:
+        return _fix(main, stream, most, when), main, False
+    why = "No lasting change that these logs suggest would make a replica 10% faster."
+    if stream.risk == UNKNOWN:
+        return Answer("Nothing for now", why), None, False
+    event = next((cause for cause in stream.causes if cause.is_event and not cause.accepted), None)
+    if event:
+        return Answer(f"Prevent another case of {say.cause(event)}", why), event, False
+    return Answer("Use a faster replica, or write less", why), None, False
 
 
 def _gain_of_workers(stream: StreamFigures, summary: Summary) -> float:
-    return stream.recommended_speedup / (_at_most(_present_workers(stream, summary), stream.speedup_by_workers) or 1)
+    present = risk.present_workers(stream, summary)
+    simulated = max(count for count in stream.speedup_by_workers if count <= present)
+    return stream.recommended_speedup / stream.speedup_by_workers[simulated]
 
 
-def _workers_end_the_lag(stream: StreamFigures, summary: Summary) -> bool:
-    made = stream.forecast
-    if made is None:
-        return False
-    return _present_room(made, stream, summary).headroom < 1 <= _recommended_room(made).headroom
+def _workers_end_the_lag(stream: StreamFigures) -> bool:
+    present = stream.present_forecast
+    return bool(present and stream.forecast and present.least_headroom < 1 <= stream.forecast.least_headroom)
 
 
-def _gain_of(main: Cause | ReplicaLimit | None, stream: StreamFigures, summary: Summary) -> float:
-    reached = say.speedup_reached(main) if main else None
-    now = stream.speedup_at(summary.settings.max_workers)
-    return reached / now if reached and now else 1
-
-
-def _more_workers(stream: StreamFigures, summary: Summary, gain: float, when: str) -> Answer:
-    than = _as_it_is(stream, summary)
-    why = f"It is a setting, for the DBA. A replica should then be {_roughly(gain)} times as fast as with {than}."
-    return Answer(f"Run {stream.recommended_workers} workers", when + why)
-
-
-def _fix(main: Cause | ReplicaLimit, gain: float, workers: int, when: str) -> Answer:
+def _fix(main: Finding, stream: StreamFigures, workers: int, when: str) -> Answer:
     is_bound = isinstance(main, Cause) and (main.gain_is_bound or not main.certain)
+    people = ["the application's team" if step.on == APPLICATION else "the DBA" for step in main.steps]
     why = (
-        f"{when}It is work for {_who(main)}. With {workers} workers, a replica would then be "
-        f"{'at best' if is_bound else 'an estimated'} {_roughly(gain)} times as fast as it can be now."
+        f"{when}It is work for {' and '.join(dict.fromkeys(people)) or 'the DBA'}. With {workers} workers, a replica "
+        f"would then be {'at best' if is_bound else 'an estimated'} {risk.gain_of(main, stream, workers):.1f} times as "
+        "fast as it can be now."
     )
     if isinstance(main, ReplicaLimit):
         return Answer(f"Lift the limit of {say.limit(main)}", why)
-    if main.cause == "unknown":
+    if main.cause == causes.UNKNOWN:
         return Answer("Find out why transactions wait", why)
-    others = f", and with {say.behind(main)}" if main.hidden else ""
+    others = f", and with {say.behind(main, stream)}" if main.hidden else ""
     return Answer(f"Deal with {say.cause(main)}{others}", why)
-
-
-def _who(main: Cause | ReplicaLimit) -> str:
-    people = ["the application's team" if step.on == APPLICATION else "the DBA" for step in main.steps]
-    return " and ".join(dict.fromkeys(people)) or "the DBA"

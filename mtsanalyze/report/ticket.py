@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
-from mtsanalyze.advice import catalogue
+from mtsanalyze.advice import catalogue, risk
 from mtsanalyze.advice.situation import listed, table_names
-from mtsanalyze.records.summary import Cause, Figures, ReplicaLimit, StreamFigures, Summary
+from mtsanalyze.records.summary import NO, Cause, Figures, ReplicaLimit, StreamFigures, Summary
 from mtsanalyze.records.writers import Writer
 from mtsanalyze.report import commands, markdown, writers
 from mtsanalyze.report import wording as say
@@ -22,6 +22,7 @@ class Statement:
 
 @dataclass(frozen=True, kw_only=True)
 class Ticket:
+    id: str
     title: str
     speedups: str  # such as `2.5x → 5.5x`
     time_lost_share: float
@@ -43,24 +44,28 @@ def of(found: Cause | ReplicaLimit, stream: StreamFigures | Summary, summary: Su
     now = stream.speedup_at(workers)
     cost = f"It costs an estimated {say.share(found.time_lost_share)} of a replica's time with {workers} workers."
     ticket = Ticket(
-        title=f"On the replica: {say.limit(found)}" if isinstance(found, ReplicaLimit) else "",
+        id=found.id,
+        title=say.capital(say.finding(found)),
         speedups=say.before_and_after(found, now),
         time_lost_share=found.time_lost_share,
         evidence=[cost],
         change=found.remedy,
         steps=commands.paragraphs(step for step in found.steps if step.text != found.remedy),
-        gain=_gain(found, now, workers),
+        gain=_gain(found, stream, workers),
         source=_source(stream, summary),
     )
+    if found.accepted:
+        ticket.evidence.append("The team has accepted it.")
+    elif stream.risk == NO:
+        ticket.evidence.append("Nothing needs doing at this load.")
     if isinstance(found, ReplicaLimit):
         return ticket
     return replace(
         ticket,
-        title=say.capital(say.cause(found)),
         meaning=catalogue.cause_meaning(found),
         statements=[_statement(writer) for writer in found.writers],
         statements_note=found.writers_note,
-        evidence=[cost, *_evidence(found, stream)],
+        evidence=[*ticket.evidence, *_evidence(found, stream)],
         cascades=commands.cascade_rows(found),
         undo=commands.paragraphs(found.undo),
         gain=ticket.gain + _later_gain(found, stream),
@@ -78,10 +83,9 @@ def _statement(writer: Writer) -> Statement:
 
 def _evidence(cause: Cause, stream: Figures) -> list[str]:
     found = []
-    if cause.waits:
-        transactions = say.counted(stream.transactions, "transaction")
-        first = f", first at {say.position(cause.first)}" if cause.first else ""
-        found.append(f"It occurs {say.counted(cause.waits, 'time')} in {transactions}{first}.")
+    if cause.occurrences or cause.waits:
+        first = f" The first wait is at {say.position(cause.first)}." if cause.first else ""
+        found.append(f"In {say.counted(stream.transactions, 'transaction')} it occurs {say.when(cause)}.{first}")
     if cause.index:
         value = "" if cause.value is None else f" ({cause.value})"
         found.append(
@@ -93,9 +97,10 @@ def _evidence(cause: Cause, stream: Figures) -> list[str]:
     return found
 
 
-def _gain(found: Cause | ReplicaLimit, now: float | None, workers: int) -> str:
-    reached = say.speedup_reached(found)
-    others = say.behind(found) if isinstance(found, Cause) and found.hidden else ""
+def _gain(found: Cause | ReplicaLimit, stream: Figures, workers: int) -> str:
+    now = stream.speedup_at(workers)
+    reached = risk.speedup_reached(found)
+    others = say.behind(found, stream) if isinstance(found, Cause) and found.hidden else ""
     if reached is None or not now:
         return f"None without a fix for {others or 'other causes'}."
     gain = (
@@ -104,6 +109,8 @@ def _gain(found: Cause | ReplicaLimit, now: float | None, workers: int) -> str:
     )
     if others:
         return f"None by itself. Together with a fix for {others}, and {gain}"
+    if isinstance(found, Cause) and say.at_present(found):
+        gain += f" It reaches that{say.at_present(found)}."
     return say.capital(gain)
 
 
@@ -111,7 +118,7 @@ def _later_gain(cause: Cause, stream: Figures) -> str:
     """A small gain today may be a large one once the causes before it are gone."""
     for place, fix in enumerate(stream.fix_order):
         if place and (fix.cause, fix.table) == (cause.cause, cause.table) and not fix.together_with:
-            earlier = listed([say.fix(each) for each in stream.fix_order[:place]])
+            earlier = listed([say.fix(each, stream) for each in stream.fix_order[:place]])
             before = say.times(stream.fix_order[place - 1].speedup)
             bound = "at most " if cause.gain_is_bound else ""
             return f" After a fix for {earlier}, it goes from {before} to {bound}{say.times(fix.speedup)}."
@@ -130,7 +137,7 @@ def _source(stream: StreamFigures | Summary, summary: Summary) -> str:
 def as_markdown(ticket: Ticket) -> list[str]:
     """Gives its lines. No line begins with text from a log, where a `-` or a `/` would mean something."""
     text = markdown.text
-    blocks = [[f"## Replication: {text(ticket.title)}"]]
+    blocks = [[f"## Replication: {text(ticket.title)} ({text(ticket.id)})"]]
     if ticket.meaning:
         blocks.append([text(ticket.meaning)])
     if ticket.statements:

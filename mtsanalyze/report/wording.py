@@ -2,13 +2,15 @@
 
 from datetime import datetime
 
-from mtsanalyze.advice import catalogue
+from mtsanalyze.advice import catalogue, risk
+from mtsanalyze.advice.risk import Finding, speedup_reached
 from mtsanalyze.advice.situation import Situation, listed
 from mtsanalyze.mysql.server_versions import DEFAULT_MAX_QUEUED
 from mtsanalyze.records import appliers
 from mtsanalyze.records.results import Comparison
 from mtsanalyze.records.settings import DATABASE, SELF_MANAGED
 from mtsanalyze.records.summary import (
+    NO,
     Calibration,
     Cause,
     Figures,
@@ -22,7 +24,9 @@ from mtsanalyze.records.summary import (
     Settings,
     StreamFigures,
     Stretch,
+    Subject,
     Summary,
+    microseconds_of,
 )
 from mtsanalyze.support.amounts import counted as counted
 from mtsanalyze.support.amounts import duration as duration
@@ -34,7 +38,7 @@ FIGURES = {
     "median_max_parallelism": "Median max_parallelism",
     "serialization_share": "Serialization points",
 }
-FEW_TRANSACTIONS = 100
+_SHORT_LOG_SECONDS = 3600
 _UNITS = ("B", "kB", "MB", "GB", "TB", "PB")
 
 
@@ -77,10 +81,12 @@ def moment(time: str | None) -> str:
 
 
 def span(figures: Figures) -> str:
-    first = figures.first_time
-    last = figures.last_time
-    if not first or not last:
+    if not figures.first_time or not figures.last_time:
         return "no commit times"
+    return between(figures.first_time, figures.last_time)
+
+
+def between(first: str, last: str) -> str:
     end = moment(last).removeprefix(f"{first[:10]} ")  # the date only once
     return f"{moment(first).removesuffix(' UTC')} to {end}"
 
@@ -101,6 +107,10 @@ def capital(text: str) -> str:
     return text[:1].upper() + text[1:]
 
 
+def uncapitalized(text: str) -> str:
+    return text[:1].lower() + text[1:]
+
+
 def cause(found: catalogue.Named) -> str:
     title = catalogue.cause_title(found)
     return f"{title} (a guess)" if catalogue.is_guess(found) else title
@@ -110,37 +120,29 @@ def limit(found: ReplicaLimit) -> str:
     return catalogue.limit_title(found.limit)
 
 
-def finding(found: Cause | ReplicaLimit) -> str:
-    return cause(found) if isinstance(found, Cause) else limit(found)
+def finding(found: Finding) -> str:
+    return cause(found) if isinstance(found, Cause) else f"{limit(found)} on the replica"
 
 
-def fix(found: Fix) -> str:
+def _as_found(subject: Fix | Subject, figures: Figures) -> str:
+    """Names it as its own finding is named, so that one finding has one name."""
+    same = (each for each in figures.causes if (each.cause, each.table) == (subject.cause, subject.table))
+    return cause(next(same, subject))
+
+
+def fix(found: Fix, figures: Figures) -> str:
+    said = _as_found(found, figures)
     if found.together_with:
-        return f"{cause(found)} together with {listed([cause(other) for other in found.together_with])}"
-    return cause(found)
+        return f"{said} together with {listed([_as_found(other, figures) for other in found.together_with])}"
+    return said
 
 
-def cause_detail(found: Cause) -> str:
-    details = []
-    if found.hidden:
-        details.append(f"gains only together with a fix for {behind(found)}")
-    if found.index:
-        value = "" if found.value is None else f" ({found.value})"
-        details.append(
-            f"index {found.index}: {share(found.index_share)} of conflicts, one value{value} {share(found.row_share)}"
-        )
-    return "; ".join(details)
+def fix_order(figures: Figures) -> str:
+    return ", then ".join(f"{fix(each, figures)} (reaching {times(each.speedup)})" for each in figures.fix_order)
 
 
-def behind(found: Cause) -> str:
-    return listed([cause(other) for other in found.behind]) or "other causes"
-
-
-def speedup_reached(found: Cause | ReplicaLimit) -> float | None:
-    """A hidden cause gains nothing alone, so its figure is that with the others fixed too."""
-    if isinstance(found, ReplicaLimit):
-        return found.speedup_if_lifted
-    return found.speedup_together if found.hidden else found.speedup_if_fixed
+def behind(found: Cause, figures: Figures) -> str:
+    return listed([_as_found(other, figures) for other in found.behind]) or "other causes"
 
 
 def _range(found: Cause | ReplicaLimit) -> tuple[str, str] | None:
@@ -184,64 +186,84 @@ def answer(stream: StreamFigures, summary: Summary) -> str:
         return "This workload is serial: 1 worker applies it about as fast as any number would."
     speed = f"should apply this workload {times(stream.recommended_speedup)} as fast as one"
     present = Situation.of(stream, summary.settings, summary.replica).present_workers
-    if stream.slower_from and (present <= workers or present >= stream.slower_from):
-        return f"Run {workers} workers: they {speed}. From {stream.slower_from} on, retries make it slower."
-    if present <= workers:
-        return f"Run {workers} workers: they {speed}."
+    slower = f" From {stream.slower_from} on, retries make it slower." if stream.slower_from else ""
+    if stream.risk == NO:
+        return f"It can use up to {workers} workers, which {speed}.{slower}"
+    if present <= workers or (stream.slower_from and present >= stream.slower_from):
+        return f"Run {workers} workers: they {speed}.{slower}"
     whose = "the replica's" if summary.replica else "the default of"
     return f"Keep {whose} {present} workers: {workers} are enough, and {speed}."
 
 
-def main_limit(stream: StreamFigures) -> Cause | ReplicaLimit | None:
-    """A limit of the replica comes first only if it costs twice what the top cause does."""
-    if not stream.replica_limits:
-        return stream.causes[0] if stream.causes else None
-    if stream.causes and stream.causes[0].time_lost_share >= stream.replica_limits[0].time_lost_share / 2:
-        return stream.causes[0]
-    return stream.replica_limits[0]
-
-
-def first_to_fix(stream: StreamFigures) -> list[Cause | ReplicaLimit]:
+def first_to_fix(stream: StreamFigures, settings: Settings) -> list[Finding]:
     """Gives the main limit, with the causes without which its fix gains nothing."""
-    main = main_limit(stream)
+    main = risk.main_limit(stream, settings.max_workers)
     if not isinstance(main, Cause):
         return [main] if main else []
     needed = {(other.cause, other.table) for other in main.behind}
-    return [main, *(other for other in stream.causes[1:] if (other.cause, other.table) in needed)]
+    return [main, *(other for other in stream.causes if (other.cause, other.table) in needed)]
 
 
-def obstacle(stream: StreamFigures, settings: Settings) -> str:
+def obstacle(stream: StreamFigures, summary: Summary) -> str:
     """Words the main limit, and what removing it would give."""
-    if not stream.transactions:
-        return "Check the path and the range."
-    if stream.transactions < FEW_TRANSACTIONS:
-        return f"With only {counted(stream.transactions, 'transaction')}, that says little about a real load."
-    if main := main_limit(stream):
-        return _main_limit(main, stream.speedup_at(settings.max_workers), settings.max_workers)
+    workers = summary.settings.max_workers
+    if stream.transactions < risk.FEW_TRANSACTIONS:
+        return ""
+    if main := risk.main_limit(stream, workers):
+        is_guess = isinstance(main, Cause) and catalogue.is_guess(main)
+        name = catalogue.cause_title(main) if isinstance(main, Cause) else finding(main)
+        lead = "What would limit growth" if stream.risk == NO else "The main limit"
+        return f"{lead} {'seems to be' if is_guess else 'is'} {name}. {cost_and_gain(main, stream, summary)}"
     if bound := appliers.named(stream.applier).bound:
         return bound
     if stream.clock == "none":
         return "Try --scheduler database."
-    return f"No single cause costs 2% of the time at {settings.max_workers} workers."
+    return f"No lasting change would gain 10% at {workers} workers."
 
 
-def _main_limit(main: Cause | ReplicaLimit, now: float | None, workers: int) -> str:
-    reached = speedup_reached(main)
-    change = f"{workers} workers from {times_beside(now, reached)} to"
-    after = times_beside(reached, now)
-    if isinstance(main, ReplicaLimit):
-        said = f"The main limit is {limit(main)} on the replica: lifting that"
-        if ends := _range(main):
-            return f"{said} may take {change} {after}, or anywhere from {ends[0]} to {ends[1]}."
-        return f"{said} takes {change} {after}."
-    guessed = catalogue.is_guess(main)
-    said = f"The main limit {'seems to be' if guessed else 'is'} {catalogue.cause_title(main)}"
+def cost_and_gain(found: Finding, figures: Figures, summary: Summary) -> str:
+    now = figures.speedup_at(summary.settings.max_workers)
+    reached = speedup_reached(found)
+    cost = f"It costs {share(found.time_lost_share)} of the time"
+    change = f"the speedup from {times_beside(now, reached)} to {gain(found, now).replace('up to', 'at most')}"
+    if isinstance(found, ReplicaLimit):
+        return f"{cost}; lifting it takes {change}."
+    if found.is_event:
+        return f"It happened {when(found)}. Without it, the speedup is {gain(found, now)}, not {times(now)}."
     if reached is None:
-        return f"{said}, but fixing it gains nothing without a fix for {behind(main)}."
-    fixing = f"fixing that and {behind(main)}" if main.hidden else "fixing that"
-    if main.gain_is_bound:
-        return f"{said}: {fixing} takes {change} at most {after}."
-    return f"{said}: {fixing} {'would take' if guessed else 'takes'} {change} {after}."
+        return f"{cost}, but fixing it gains nothing without a fix for {behind(found, figures)}."
+    if found.hidden:
+        return f"{cost}; fixing it and {behind(found, figures)} takes {change}."
+    return f"{cost}; a fix takes {change}{at_present(found)}."
+
+
+def at_present(found: Cause) -> str:
+    """Words what the fix gives without more workers, where it needs more for all of its gain."""
+    present = found.present_workers
+    if not (present and found.speedup_if_fixed_at_present and (found.workers_if_fixed or 0) > present):
+        return ""
+    return f" with {found.workers_if_fixed} workers, or {times(found.speedup_if_fixed_at_present)} with {present}"
+
+
+def when(found: Cause) -> str:
+    """Says how often it occurs, and at what times."""
+    count = found.occurrences or found.waits
+    if count == 1:
+        return f"once, at {moment(found.first_time)}" if found.first_time else "once"
+    said = counted(count, "time")
+    if found.first_time and found.last_time:
+        said += f", {'all ' * found.is_event}from {between(found.first_time, found.last_time)}"
+    if found.hours:
+        said += f", mostly at {listed([f'{hour:02}:00' for hour in found.hours], most=6)} UTC"
+    return said
+
+
+def growth(headroom: float, seconds_seen: float) -> str:
+    """A short log says little of a load many times its own, so the claim is capped."""
+    most = 10 if seconds_seen < _SHORT_LOG_SECONDS else 100
+    if headroom < 2:
+        return f"about {headroom - 1:.0%}"
+    return f"over {most} times" if headroom > most else f"about {headroom:.2g} times"
 
 
 def which_replica(stream: StreamFigures, summary: Summary) -> str:
@@ -309,16 +331,17 @@ def period(found: Period) -> str:
 def forecast(made: Forecast) -> list[str]:
     most = duration(made.max_lag_seconds)
     with_workers = counted(made.workers, "worker")
-    growth = "over 1,000 times" if made.headroom >= 1000 else f"{made.headroom:.3g} times"
+    seen = (microseconds_of(made.lag[-1].time) - microseconds_of(made.lag[0].time)) / 1e6 if made.lag else 0
     sentences = [
         f"With {with_workers}, lag peaks at {duration(made.peak_lag_seconds)}, at {moment(made.peak_lag_time)}."
     ]
-    if made.headroom:
-        sentences.append(f"Lag stays under {most} up to {growth} this write rate.")
-    if made.sustained_headroom:
+    if made.least_headroom >= 1:
         sentences.append(
-            f"If the load never lets up, the replica falls behind at {made.sustained_headroom:.3g} times this rate."
+            f"From the {duration(seen)} of logs that were seen, writes can grow {growth(made.least_headroom, seen)} "
+            f"before the lag passes {most}."
         )
+    elif made.sustained_headroom and made.sustained_headroom < 1:
+        sentences.append(f"It applies only {share(made.sustained_headroom)} of this load, so the lag keeps growing.")
     if made.fewest_workers:
         sentences.append(f"The fewest workers that keep lag under {most}: {made.fewest_workers}.")
     else:

@@ -8,9 +8,9 @@ from pathlib import Path
 import jinja2
 from markupsafe import Markup
 
-from mtsanalyze.advice import steps
+from mtsanalyze.advice import risk, steps
 from mtsanalyze.records.results import Comparison
-from mtsanalyze.records.summary import Summary, by_need
+from mtsanalyze.records.summary import Summary
 from mtsanalyze.report import commands, outlook, ticket, wording, writers
 from mtsanalyze.report.html import charts
 from mtsanalyze.report.html.canvas import Canvas
@@ -39,7 +39,7 @@ _TEMPLATES = Path(__file__).with_name("templates")
 
 def report_page(summary: Summary, log_paths: Mapping[tuple[str, str], str]) -> str:
     summary = steps.rebuilt(summary)
-    streams = by_need(summary.streams)
+    streams = risk.by_urgency(summary.streams)
     context = {"summary": summary, "settings": summary.settings, "streams": streams, "drawn": streams[:_DRAWN_STREAMS]}
     return render("report.html", **context, log_paths=log_paths, sections=STREAM_SECTIONS)
 
@@ -63,6 +63,7 @@ def render(template: str, **context: object) -> str:
         "charts": charts,
         "commands": commands,
         "outlook": outlook,
+        "risk": risk,
         "tickets": ticket,
         "writers": writers,
         "canvas": Canvas(),

@@ -1,18 +1,37 @@
 """Text, tables and bars. All text passes through here, so nothing from a log is taken for markup or an escape."""
 
 import sys
+import textwrap
 from collections.abc import Iterable, Sequence
+from typing import Any
 
+from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
 from mtsanalyze.support.plain_text import plain
 
 Cell = str | Text
+WIDTH = 100
 
 
 def text(content: str, style: str = "") -> Text:
     return Text(plain(content), style)
+
+
+def clipped(content: str, lines: int = 1, width: int = WIDTH) -> str:
+    """Cuts it to what fits into so many lines."""
+    if lines == 1:
+        shown = plain(content)
+        return shown if len(shown) <= width else f"{shown[: width - 3]}..."
+    if len(textwrap.wrap(plain(content), width)) <= lines:
+        return content
+    return " ".join(textwrap.wrap(plain(content), width, max_lines=lines, placeholder=" ..."))
+
+
+def height(parts: Iterable[Any]) -> int:
+    console = Console(width=WIDTH)
+    return sum(len(console.render_lines(part, pad=False)) for part in parts)
 
 
 def heading(content: str) -> Text:

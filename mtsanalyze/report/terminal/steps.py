@@ -1,6 +1,6 @@
 """Steps in the terminal: prose is indented and folded, and a statement is one whole line at the margin."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from rich.segment import Segment, Segments
 from rich.style import Style
@@ -24,6 +24,13 @@ def render(title: str, steps: Iterable[Step], aside: str = "", undo: Iterable[St
     for paragraph in commands.paragraphs(undo):
         yield indented(text(f"To undo it, {paragraph.place.lower()}: {paragraph.text}", "dim"))
         yield from (_line(f"-- {statement}", _UNDO) for statement in paragraph.statements)
+
+
+def in_a_shell(lead: str, lines: Sequence[str]) -> Iterator[object]:
+    """They are indented, so that only what is for a mysql client stands at the margin."""
+    if lines:
+        yield indented(text(lead, "dim"))
+        yield from (_line(f"    {line}", _STATEMENT) for line in lines)
 
 
 def _line(statement: str, style: Style) -> Segments:

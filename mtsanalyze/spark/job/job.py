@@ -44,14 +44,17 @@ class Job:
                     units = [len(schedule.units) for schedule in self._schedules]
                     return tables.totals(rows, units, self._runner.spark.cores_to_plan_for)
 
-    def forecasts(self, forecaster: Forecaster, streams: Sequence[tuple[SavedStream, int]]) -> dict[str, Forecast]:
+    def forecasts(
+        self, forecaster: Forecaster, streams: Sequence[tuple[SavedStream, int]]
+    ) -> dict[tuple[str, int], Forecast]:
         """Forecast each stream with so many workers. That is one task, since it goes through the rows in order."""
         tasks = [
             Task(functools.partial(_forecast, forecaster, stream, workers), stream.transactions * _FORECAST_WEIGHT)
             for stream, workers in streams
         ]
         with self._runner.rows(tasks, _FORECASTS) as rows:
-            return {row.stream: msgspec.json.decode(row.forecast, type=Forecast) for row in rows.collect()}
+            made = [msgspec.json.decode(row.forecast, type=Forecast) for row in rows.collect()]
+        return {(each.stream, each.workers): each for each in made}
 
     def _next_waves(self, work: Work) -> tuple[list[list[Chain]], bool]:
         """Return each stream's chains, and whether these should be the last. Those have every unit, to add them up."""
