@@ -9,6 +9,7 @@ import msgspec
 import numpy as np
 
 from mtsanalyze.model.replica.simulation import worker_counts
+from mtsanalyze.model.totals import slow_replica
 from mtsanalyze.model.totals import tally as tallies
 from mtsanalyze.model.totals.counted import COMMIT_GROUPS, LOGICAL_CLOCK, commonest
 from mtsanalyze.model.totals.findings import Findings
@@ -122,6 +123,7 @@ def stream_figures(
         days=_periods(tally.days, model)[-_DAYS:],
         per_file=[_file(key, Sums(*sums)) for key, sums in tallies.slowest_files(tally.files).items()],
         lanes=tally.lanes,
+        slow_replica=slow_replica.figures(tally.queue, tally.unbounded, span / 1e6),
     )
 
 

@@ -15,7 +15,7 @@ from mtsanalyze.model.constants import WORTH_A_RANGE
 from mtsanalyze.model.piece import Piece
 from mtsanalyze.model.replica import costs
 from mtsanalyze.model.replica.simulation import Simulation, awaited_rows_at, prepared, worker_counts
-from mtsanalyze.model.totals import breakdowns, cause_sums, counted, remedies, stalls
+from mtsanalyze.model.totals import breakdowns, cause_sums, counted, remedies, slow_replica, stalls
 from mtsanalyze.model.totals.counted import ByWorkers, Census
 from mtsanalyze.model.totals.tally import CEILING, MAIN, OTHER_ORDER, Tally
 from mtsanalyze.records.appliers import CLUSTERS
@@ -68,6 +68,8 @@ def measure(piece: Piece, model: Model, source: KnownSource) -> Tally:
     if found:
         cause_sums.add_causes(tally, found, simulation, applier.fixer(found, simulation), most, model.fix_workers)
 
+    tally.queue = slow_replica.queue_of(piece, simulation.effort)
+    tally.unbounded = slow_replica.unbounded_in(piece)
     alone = simulation.load.work + 2 * model.costs.fsync
     breakdowns.add_breakdowns(tally, piece, alone, np.diff(simulation.settled(most)))
     tally.stretches = stalls.longest_stretches(piece, alone, found)

@@ -8,6 +8,7 @@ import numpy as np
 
 from mtsanalyze.model.totals.counted import Census, Evidence, Savings
 from mtsanalyze.model.totals.periods import DAY, Periods, Sums, width_for
+from mtsanalyze.model.totals.slow_replica import Queue, Unbounded
 from mtsanalyze.mysql.gtid_set import Interval, joined
 from mtsanalyze.records.summary import LaneEntry, Position, Stretch
 
@@ -43,6 +44,7 @@ class Tally(msgspec.Struct):
     census: Census = msgspec.field(default_factory=Census)
     would_save: Savings = msgspec.field(default_factory=Savings)
     evidence: Evidence = msgspec.field(default_factory=Evidence)
+    unbounded: Unbounded = msgspec.field(default_factory=Unbounded)
 
     # These would grow with the log, so each has a rule of its own.
     first_time: int | None = None
@@ -55,6 +57,7 @@ class Tally(msgspec.Struct):
     stretches: list[Stretch] = []  # with seconds in `time_share`
     lanes: list[LaneEntry] = []
     lanes_idle: float = -1.0
+    queue: Queue = msgspec.field(default_factory=Queue)
 
     def count(self, name: str) -> int:
         return round(self.counts.get(name, 0))
@@ -65,6 +68,7 @@ class Tally(msgspec.Struct):
             setattr(self, name, _added(getattr(self, name), getattr(later, name)))
         self._add_times(later)
         self._add_gtids(later)
+        self.queue = self.queue.then(later.queue)
         self.blocks = self.blocks + later.blocks
         if len(self.blocks) > _MOST_BLOCKS:
             self.blocks = regrouped(self.blocks, _MOST_BLOCKS // 2)
@@ -90,7 +94,18 @@ class Tally(msgspec.Struct):
 
 
 # `add` has a rule for each of these, and merges all others by their shape.
-_BOUNDED = ("first_time", "last_time", "timeline", "days", "blocks", "gtids", "stretches", "lanes", "lanes_idle")
+_BOUNDED = (
+    "first_time",
+    "last_time",
+    "timeline",
+    "days",
+    "blocks",
+    "gtids",
+    "stretches",
+    "lanes",
+    "lanes_idle",
+    "queue",
+)
 _SUMMED = tuple(name for name in Tally.__struct_fields__ if name not in _BOUNDED)
 
 

@@ -63,6 +63,7 @@ def test_old_commit_order_makes_groups(tmp_path):
     assert "upper bound" in found.warnings[0]
 
 
+@pytest.mark.spark
 def test_sessions_and_ddl_cross_files_on_spark(tmp_path):
     first, second = Log("8.0.33"), Log("8.0.33")
     first.transaction(0, 1, connection=5).transaction(1, 2, connection=6).gtid(2, 3).query(
