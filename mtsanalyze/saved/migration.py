@@ -6,6 +6,7 @@ with `model_version` 1 was continued from such a one, and may hold the same rows
 
 import functools
 import hashlib
+import json
 from collections.abc import Iterable
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -64,11 +65,38 @@ def of_state(content: bytes, versions: Versions) -> State:
             if states.FOLLOWING_DDL in first.scan_key:
                 unit["handover"] = {name: unit.get(name, []) for name in ("changes", "sessions")}
         content = msgspec.json.encode(first)
-    state = msgspec.json.decode(content, type=State)
-    if 1 in (versions.format_version, versions.model_version):
+    has_first_rows = 1 in (versions.format_version, versions.model_version)
+    state = msgspec.json.decode(_with_clauses(content) if has_first_rows else content, type=State)
+    if has_first_rows:
         for series in state.series():
             series.rows_version = FIRST_ROWS
+    if state.schema:  # the types that it is a digest of change from release to release
+        state.scan_key[states.SCHEMA] = states.digest(ascii(tuple(state.schema)))
     return state
+
+
+def _with_clauses(content: bytes) -> bytes:
+    try:
+        return json.dumps(json.loads(content, object_hook=of_change)).encode()
+    except (ValueError, TypeError, AttributeError, RecursionError) as problem:
+        raise msgspec.DecodeError(str(problem)) from None
+
+
+def of_change(change: dict[str, Any]) -> dict[str, Any]:
+    """Format 1 has a change for each clause of an ALTER TABLE. Any other object is returned as it is."""
+    action = change.get("action")
+    names = {key: change.get(key) for key in ("name", "new_name", "after")}
+    if action in ("rename-column", "drop-column", "drop-key", "rename-key", "drop-foreign-key", "convert"):
+        clauses = [{"verb": action, **names}]
+    elif action in ("add", "change-column"):
+        added = change.get("definition") or {}
+        verb = "add-column" if action == "add" else action
+        clauses = [{"verb": verb, "column": column, **names} for column in added.get("columns", ())]
+        clauses += [{"verb": "add-key", "unique_key": key} for key in added.get("unique_keys", ())]
+        clauses += [{"verb": "add-foreign-key", "foreign_key": key} for key in added.get("foreign_keys", ())]
+    else:
+        return change
+    return {"action": "alter", "table": change.get("table"), "clauses": clauses}
 
 
 def renew_digests(

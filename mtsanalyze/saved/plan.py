@@ -89,7 +89,7 @@ def scan_key(reading: Reading, source: Source, range: object) -> dict[str, str]:
     options = {
         state.AS_IF: source.recomputes and [source.as_if, source.history_size, source.version],
         state.AS_IF_VERSION: reading.schema and not source.recomputes and source.version,  # it decides the keys too
-        state.SCHEMA: reading.schema and reading.first_schema().as_changes(),
+        state.SCHEMA: reading.schema and ascii(reading.first_schema().as_changes()),
         "--alter": bool(source.alter),
         "--skip-damaged": reading.skip_damaged,
         "--no-verify-checksums": not reading.verify_checksums,

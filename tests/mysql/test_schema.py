@@ -1,6 +1,7 @@
 """Schemas as people save them, and as DDL changes them."""
 
 import gzip
+import json
 from dataclasses import replace
 
 import msgspec
@@ -12,6 +13,7 @@ from mtsanalyze.mysql.schema import ddl
 from mtsanalyze.mysql.schema.changes import Change, Schema
 from mtsanalyze.mysql.schema.dialect import Dialect
 from mtsanalyze.mysql.schema.schema_file import parse_schema
+from mtsanalyze.saved import migration
 from tests.conftest import DATA, SAMPLES, cli, summary_of
 
 TABLE = """CREATE TABLE `a b` (
@@ -180,12 +182,61 @@ def test_changes_hold_no_literal():
 
 def test_changes_of_format_1_still_apply():
     """The file holds what format 1 saved for eleven statements, and these are the tables that it made of them."""
-    schema = Schema(msgspec.json.decode((DATA / "schema/format-1-changes.json").read_bytes(), type=list[Change]))
+    saved = json.loads((DATA / "schema/format-1-changes.json").read_bytes(), object_hook=migration.of_change)
+    schema = Schema(msgspec.convert(saved, list[Change]))
     assert sorted(name for _, name in schema.tables) == ["c", "copy", "parent"]
     parent = schema.find(("shop", "parent"))
     assert ([column.name for column in parent.columns], parent.collation) == (["z", "id", "m"], "latin1")
     assert {key.name: key.parts[0][0] for key in parent.unique_keys} == {"PRIMARY": "id", "v": "z", "n": "m"}
     assert [(child, key.name) for child, key in schema.children_of(("shop", "parent"))] == [(("shop", "c"), "f")]
+
+
+def from_dump(dump, *statements):
+    """Each statement comes with its database and its connection."""
+    schema = Schema(parse_schema(dump, ""))
+    for database, connection, sql in statements:
+        for change in ddl.logged_changes(sql, database, connection=connection):
+            schema.apply(change)
+    return schema
+
+
+def test_a_tenants_ddl_leaves_the_other_tenants_tables_alone():
+    schema = from_dump(
+        "CREATE TABLE p (id INT KEY); CREATE TABLE c (p INT, CONSTRAINT up FOREIGN KEY (p) REFERENCES p (id))",
+        ("a", 1, "ALTER TABLE c DROP FOREIGN KEY up, ADD PRIMARY KEY (p)"),
+        ("b", 1, "DROP TABLE c"),
+        ("d", 1, "RENAME TABLE p TO q"),
+        ("e", 1, "CREATE TABLE other (id INT)"),
+    )
+    for each in schema, schema.copy(), Schema(schema.as_changes()):
+        assert [tenant for tenant in "abdez" if each.is_parent((tenant, "p"))] == ["e", "z"]
+        assert [tenant for tenant in "abdez" if each.is_parent((tenant, "q"))] == ["d"]
+        assert [tenant for tenant in "adez" if each.find((tenant, "c")).primary_key] == ["a"]
+        assert (each.find(("b", "c")), each.find(("d", "p"))) == (None, None)
+
+
+@pytest.mark.parametrize(
+    ("statements", "columns"),
+    [
+        ([(1, "ALTER TABLE t ADD b INT"), (1, "CREATE INDEX k ON t (b)"), (1, "DROP TABLE t")], "a"),
+        ([(2, "ALTER TABLE t ADD b INT")], "ab"),
+        ([(1, "DROP /*!40005 TEMPORARY */ TABLE IF EXISTS `t`"), (1, "ALTER TABLE t ADD b INT")], "ab"),
+        ([(2, "DROP TEMPORARY TABLE IF EXISTS t"), (1, "ALTER TABLE t ADD b INT")], "a"),
+        ([(1, "ALTER TABLE t ADD b INT, RENAME TO u"), (1, "ALTER TABLE t ADD c INT")], "ac"),
+        ([(2, "ALTER TABLE unseen RENAME TO t"), (2, "ALTER TABLE t ADD c INT")], "a"),
+    ],
+)
+def test_a_temporary_table_hides_the_real_one_from_its_connection_alone(statements, columns):
+    statements = [(1, "CREATE TEMPORARY TABLE t AS SELECT 1 AS x"), *statements]
+    schema = from_dump("CREATE TABLE shop.t (a INT)", *(("shop", *each) for each in statements))
+    assert "".join(column.name for column in schema.find(("shop", "t")).columns) == columns
+
+
+def test_a_sequence_is_a_table_without_keys():
+    schema = from_dump("CREATE SEQUENCE s START WITH 5; CREATE SEQUENCE gone", ("shop", 1, "DROP SEQUENCE gone"))
+    sequence = schema.find(("shop", "s"))
+    assert (sequence.engine, len(sequence.columns), sequence.primary_key) == ("sequence", 8, None)
+    assert schema.find(("shop", "gone")) is None
 
 
 def test_a_dump_keeps_tables_that_differ_by_case():

@@ -5,7 +5,9 @@ import pytest
 from mtsanalyze import Input, MtsError
 from mtsanalyze.logs.read.options import Reading
 from mtsanalyze.mysql.schema import ddl
+from mtsanalyze.mysql.schema.alter_file import parse_alter
 from mtsanalyze.mysql.schema.changes import Schema
+from mtsanalyze.mysql.schema.schema_file import parse_schema
 
 DUMP = """
 USE shop;
@@ -46,6 +48,28 @@ def altered(tmp_path):
             "USE shop; CREATE TABLE copy (n SERIAL, what INT, who INT); DROP TABLE audit; RENAME TABLE copy TO audit",
             {"what": 1, "who": 0},
         ),
+        (
+            """USE shop; CREATE TABLE copy (n SERIAL) AS SELECT a.* FROM audit a; ALTER TABLE copy DROP what;
+            DROP TABLE audit; RENAME TABLE copy TO audit""",
+            {"who": 0},
+        ),
+        (
+            "USE shop; CREATE TABLE n AS (SELECT what, 1 AS x FROM audit); DROP TABLE audit; RENAME TABLE n TO audit",
+            {"what": 1},
+        ),
+        (
+            """DELIMITER $$
+            CREATE PROCEDURE never() ALTER TABLE audit DROP who$$
+            CREATE PROCEDURE inner_one() BEGIN ALTER TABLE audit RENAME COLUMN what TO x; END$$
+            CREATE DEFINER = 'a'@'b' PROCEDURE up(IN n INT) BEGIN
+              IF NOT EXISTS (SELECT 1) THEN ALTER TABLE audit ADD who INT FIRST; END IF;
+              CALL inner_one();
+            END$$
+            DELIMITER ;
+            CALL up(1); DROP PROCEDURE up""",
+            {"who": 0, "x": 1},
+        ),
+        ("DELIMITER //\nBEGIN NOT ATOMIC ALTER TABLE audit DROP what; END//", {"who": 0}),
     ],
 )
 def test_columns_keep_their_places_in_the_logged_row(altered, sql, places):
@@ -86,6 +110,8 @@ def test_the_logs_ddl_applies_with_and_without_it(altered):
         ("RENAME TABLE audit TO users", "already has a table shop.users"),
         ("ALTER TABLE audit DORP what", "not understood"),
         ("ALTER TABLE audit ALTER INDEX x INVISIBLE", "no index x"),
+        ("CALL up()", "calls up, whose definition is not in the file"),
+        ("PREPARE s FROM @sql; EXECUTE s", "put together at run time"),
         ("ALTR TABLE audit DROP what", "not understood"),
         ("ALTER TABLE audit ADD x INT DEFAULT 'open", "not closed"),
     ],
@@ -93,6 +119,14 @@ def test_the_logs_ddl_applies_with_and_without_it(altered):
 def test_what_would_not_run_is_refused_with_its_line(altered, sql, problem):
     with pytest.raises(MtsError, match=rf"alter\.sql, line 3: .*{problem}"):
         altered(f"-- a migration\nSET NAMES utf8mb4;\n{sql};\n")
+
+
+def test_one_tenants_renamed_table_keeps_its_logged_name():
+    schema = Schema(parse_schema("CREATE TABLE t (id INT); CREATE TABLE gone (id INT)", ""))
+    schema.apply(parse_alter("ALTER TABLE a.t ADD PRIMARY KEY (id), RENAME TO a.u; DROP TABLE gone", "", schema))
+    for each in schema, Schema(schema.as_changes()):
+        assert [tenant for tenant in "ab" if each.find((tenant, "t")).primary_key] == ["a"]
+        assert [tenant for tenant in "ab" if each.find((tenant, "gone"))] == ["b"]
 
 
 def test_it_needs_ddl_and_a_schema(altered):

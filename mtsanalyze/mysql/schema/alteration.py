@@ -35,8 +35,8 @@ class Alteration:
         self._name = name
         self._old = old
         self._supposed = supposed
-        self._clauses = tuple(clause for clause in clauses if not (clause.optional and self._is_needless(clause)))
-        self._renamed = renamed_columns(self._clauses)
+        self.clauses = tuple(clause for clause in clauses if not (clause.optional and self._is_needless(clause)))
+        self._renamed = renamed_columns(self.clauses)
         self.problems: list[str] = []
         self.table = old
         self._set_options()
@@ -46,7 +46,7 @@ class Alteration:
         self._set_foreign_keys(dropped_foreign_keys)
 
     def _of(self, *verbs: Verb) -> list[Clause]:
-        return [clause for clause in self._clauses if clause.verb in verbs]
+        return [clause for clause in self.clauses if clause.verb in verbs]
 
     def _is_needless(self, clause: Clause) -> bool:
         """MariaDB holds IF EXISTS and IF NOT EXISTS against the table as it was."""
@@ -67,11 +67,13 @@ class Alteration:
 
     def _set_options(self) -> None:
         table = self.table
-        for clause in self._clauses:
+        for clause in self.clauses:
             if clause.verb in ("collate", "convert"):
                 table = replace(table, collation=clause.name)
             elif clause.verb == "engine":
                 table = replace(table, engine=clause.name)
+            elif clause.verb == "row-format":
+                table = replace(table, row_format=clause.name)
             elif clause.verb in ("partition", "remove-partitioning"):
                 table = replace(table, partitioned=clause.verb == "partition")
             elif clause.verb == "add-versioning":
@@ -80,7 +82,7 @@ class Alteration:
                 table = replace(table, declares_period=True)
             elif clause.verb == "drop-versioning":
                 table = replace(table, versioned=False, declares_period=False)
-            elif clause.verb == "add-check":
+            elif clause.verb == "add-check" and clause.name:
                 table = replace(table, checks=(*table.checks, clause.name))
             elif clause.verb == "add-trigger" and clause.name not in table.triggers:
                 table = replace(table, triggers=(*table.triggers, clause.name))

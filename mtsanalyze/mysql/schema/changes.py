@@ -12,9 +12,7 @@ from mtsanalyze.mysql.schema.tables import ForeignKey, Table, TableName, shown
 Action = Literal[
     "create", "create-like", "alter", "rename", "drop", "drop-trigger",
     "create-database", "alter-database", "drop-database", "suppose",
-    "partial", "as-of-now", "caught-up",
-    # Format 1 has a change for each clause of an ALTER TABLE.
-    "add", "change-column", "rename-column", "drop-column", "drop-key", "rename-key", "drop-foreign-key", "convert",
+    "create-temporary", "drop-temporary", "partial", "as-of-now", "caught-up",
 ]  # fmt: skip
 
 
@@ -25,14 +23,13 @@ class Change:
     definition: Table | None = None
     other: TableName | None = None  # the model of a copy, or a new name
     name: str = ""  # of a trigger, or of a database's collation
-    new_name: str = ""  # format 1 only
-    after: str | None = None  # format 1 only
     if_missing: bool = False  # IF NOT EXISTS
     if_present: bool = False  # IF EXISTS
     replaces: bool = False  # OR REPLACE
     clauses: tuple[Clause, ...] = ()
     mariadb: bool = False  # whose rules the clauses follow
     supposed: tuple["Change", ...] = ()  # those of --alter, which the server has not run
+    connection: int = 0  # that ran it, and whose temporary tables it sees
 
 
 # These mark a schema that was read from a live server.
@@ -81,6 +78,8 @@ class Schema:
         self.is_partial = False
         self._ahead: set[TableName] = set()  # the tables whose definitions are later than the DDL being followed
         self._collations: dict[str, str] = {}  # of databases
+        self._tenants: set[str] = set()  # the databases with their own copy of the tables that name none
+        self._hidden_from: dict[TableName, frozenset[int]] = {}  # connections with a temporary table of that name
         self._groups = _Groups()
         self._effect = Effect()
         for change in changes:
@@ -93,6 +92,8 @@ class Schema:
         copy.is_partial = self.is_partial
         copy._ahead = self._ahead.copy()
         copy._collations = self._collations.copy()
+        copy._tenants = self._tenants.copy()
+        copy._hidden_from = self._hidden_from.copy()
         copy._groups = self._groups.copy()
         return copy
 
@@ -101,15 +102,19 @@ class Schema:
         if self.unaltered is None:
             tables = [Change("create", name, table) for name, table in self.tables.items()]
             databases = [Change("create-database", (db, ""), name=name) for db, name in self._collations.items()]
-            return (*tables, *databases, PARTIAL) if self.is_partial else (*tables, *databases)
+            return (*tables, *self._tenants_drops(), *databases, *([PARTIAL] if self.is_partial else []))
         before = self.unaltered.tables
         dropped = [Change("drop", name) for name in before if name not in self.tables]
         altered = [Change("create", name, table) for name, table in self.tables.items() if before.get(name) != table]
-        return (*self.unaltered.as_changes(), suppose([*dropped, *altered]))
+        return (*self.unaltered.as_changes(), suppose([*dropped, *altered, *self._tenants_drops()]))
+
+    def _tenants_drops(self) -> list[Change]:
+        names = [(tenant, table) for tenant in sorted(self._tenants) for _, table in self._groups["database", ""]]
+        return [Change("drop", name) for name in names if self.find(name) is None]
 
     def resolve(self, name: TableName) -> TableName:
         """Give the name in `tables`. Under lower_case_table_names, DDL, dumps and row events differ in case."""
-        for spelling in name, ("", name[1]):
+        for spelling in [name] if name[0].lower() in self._tenants else [name, ("", name[1])]:
             if spelling in self.tables:
                 return spelling
             if alike := list(self._groups["spelling", *folded(spelling)]):
@@ -151,6 +156,7 @@ class Schema:
         for key in table.foreign_keys if table else ():
             parent = self.find(key.parent)
             facts += [self.resolve(key.parent), parent and parent.unique_keys]
+        facts += sorted(self._hidden_from.get(folded(name), ()))
         if self.unaltered:
             facts.append(self.unaltered.fingerprint(name))
         return hashlib.blake2b(ascii(facts).encode(), digest_size=8).hexdigest()
@@ -191,7 +197,39 @@ class Schema:
                 if self.resolve(key.parent) == parent:
                     yield child, key
 
+    def is_temporary(self, change: Change) -> bool:
+        """Say whether it acts on a temporary table, which hides any other of its name from its connection alone."""
+        if change.connection and change.action == "rename" and change.other and not self.find(change.table):
+            return self.find(change.other) is not None  # no other kind of table could take a name that is in use
+        is_hidden = change.connection in self._hidden_from.get(folded(change.table), ())
+        return change.action.endswith("-temporary") or (is_hidden and change.action in ("alter", "rename", "drop"))
+
+    def _hide(self, name: TableName, connection: int, is_hidden: bool) -> None:
+        others = self._hidden_from.pop(folded(name), frozenset()) - {connection}
+        if connections := others | {connection} if is_hidden else others:
+            self._hidden_from[folded(name)] = connections
+
+    def _separate(self, database: str) -> None:
+        """Tables that name no database stand for every tenant's, until one tenant's DDL makes its own differ."""
+        if not database or database.lower() in self._tenants:
+            return
+        for _, name in list(self._groups["database", ""]):
+            self._tenants.add(database.lower())
+            if self.find((database, name)) is None:
+                table = self.tables["", name]
+                keys = [replace(key, parent=(key.parent[0] or database, key.parent[1])) for key in table.foreign_keys]
+                self._put((database, name), replace(table, foreign_keys=tuple(keys)))
+
     def _run(self, change: Change, supposed: bool) -> None:
+        if self.is_temporary(change):
+            self._hide(change.table, change.connection, change.action in ("create-temporary", "alter"))
+            if change.other:
+                self._hide(change.other, change.connection, True)
+            return
+        if change.action not in ("create-database", "alter-database"):
+            self._separate(change.table[0])
+        if change.action == "rename" and change.other:
+            self._separate(change.other[0])
         name = self.resolve(change.table)
         if change.action in ("create-database", "alter-database", "drop-database"):
             self._change_database(change)
@@ -241,7 +279,7 @@ class Schema:
         self._put(name, table)
 
     def _alter(self, name: TableName, change: Change, supposed: bool) -> None:
-        clauses = change.clauses if change.action == "alter" else _format_1_clauses(change)
+        clauses = change.clauses
         if renamed := renamed_columns(clauses):
             for child, key in self.children_of(name):
                 columns = tuple(renamed.get(column, column) for column in key.parent_columns)
@@ -318,16 +356,3 @@ def _groups_of(name: TableName, table: Table | None) -> set[tuple[str, ...]]:
         parent_database, parent = folded(key.parent)
         groups |= {("children", parent_database, parent), ("children", "", parent)}
     return groups | {("trigger", database, trigger) for trigger in table.triggers}
-
-
-def _format_1_clauses(change: Change) -> tuple[Clause, ...]:
-    action = change.action
-    if action in ("rename-column", "drop-column", "drop-key", "rename-key", "drop-foreign-key", "convert"):
-        return (Clause(action, change.name, change.new_name),)
-    added = change.definition or Table()
-    verb: Literal["add-column", "change-column"] = "add-column" if action == "add" else "change-column"
-    return (
-        *(Clause(verb, change.name, column=column, after=change.after) for column in added.columns),
-        *(Clause("add-key", unique_key=key) for key in added.unique_keys),
-        *(Clause("add-foreign-key", foreign_key=key) for key in added.foreign_keys),
-    )

@@ -2,19 +2,19 @@
 
 import contextlib
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from mtsanalyze.mysql.schema import definitions
 from mtsanalyze.mysql.schema.alteration import Alteration
-from mtsanalyze.mysql.schema.changes import Change
+from mtsanalyze.mysql.schema.changes import Action, Change
 from mtsanalyze.mysql.schema.clauses import Clause
 from mtsanalyze.mysql.schema.definitions import if_exists, if_not_exists
 from mtsanalyze.mysql.schema.dialect import ANY_SERVER, Dialect
-from mtsanalyze.mysql.schema.tables import PRIMARY, Table, TableName
+from mtsanalyze.mysql.schema.tables import PRIMARY, Column, Table, TableName
 from mtsanalyze.mysql.schema.words import BadSql, Words, statements
 
-_MAY_CHANGE_TABLES = re.compile(r"\b(TABLES?|INDEX|DATABASE|SCHEMA|TRIGGER)\b", re.IGNORECASE)
+_MAY_CHANGE_TABLES = re.compile(r"\b(TABLES?|INDEX|DATABASE|SCHEMA|TRIGGER|SEQUENCE)\b", re.IGNORECASE)
 # How the other clauses of ALTER TABLE begin, apart from `option = value`.
 _OPTIONS = (
     "ALGORITHM", "AUTO_INCREMENT", "AVG_ROW_LENGTH", "CHAR", "CHARACTER", "CHARSET", "CHECKSUM", "COLLATE", "COMMENT",
@@ -23,18 +23,27 @@ _OPTIONS = (
     "SECONDARY_LOAD", "SECONDARY_UNLOAD", "STATS_AUTO_RECALC", "STATS_PERSISTENT", "STATS_SAMPLE_PAGES", "STORAGE",
     "TABLESPACE", "UPGRADE", "WITH", "WITHOUT",
 )  # fmt: skip
+_SEQUENCE_COLUMNS = (
+    "next_not_cached_value", "minimum_value", "maximum_value", "start_value", "increment", "cache_size", "cycle_option",
+    "cycle_count",
+)  # fmt: skip
+_SEQUENCE = Table(
+    tuple(Column(name, "tinyint" if name == "cycle_option" else "bigint", False) for name in _SEQUENCE_COLUMNS),
+    engine="sequence",
+)
 
 
-def logged_changes(sql: str, database: str, dialect: Dialect = ANY_SERVER) -> list[Change]:
+def logged_changes(sql: str, database: str, dialect: Dialect = ANY_SERVER, connection: int = 0) -> list[Change]:
     """Reads a statement that a server has run. A table whose DDL cannot be followed becomes unknown."""
     words = _first_statement(sql, dialect) if _MAY_CHANGE_TABLES.search(sql) else None
     if words is None:
         return []
     statement = Statement(words, database, dialect)
     try:
-        return statement.changes()
+        changes = statement.changes()
     except BadSql:
-        return [Change("drop", statement.table)] if statement.table else []
+        changes = [Change("drop", statement.table)] if statement.table else []
+    return [replace(change, connection=connection) for change in changes]
 
 
 def _first_statement(sql: str, dialect: Dialect) -> Words | None:
@@ -52,7 +61,9 @@ def _first_statement(sql: str, dialect: Dialect) -> Words | None:
 
 
 class Statement:
-    def __init__(self, words: Words, database: str, dialect: Dialect) -> None:
+    def __init__(self, words: Words, database: str, dialect: Dialect, selected: Sequence[Column] = ()) -> None:
+        """`selected` are the columns of a CREATE TABLE ... SELECT, whose `words` end before the SELECT."""
+        self._selected = selected
         self._words = words
         self._database = database
         self._dialect = dialect
@@ -77,6 +88,14 @@ class Statement:
             words.skip_to("TRIGGER", "VIEW", "PROCEDURE", "FUNCTION", "EVENT")
         if words.take("TABLE"):
             yield self._create_table(replaces)
+        elif words.take("TEMPORARY", "TABLE"):
+            if_not_exists(words)
+            yield Change("create-temporary", words.table_name(self._database))
+        elif words.take("SEQUENCE"):
+            if_missing = if_not_exists(words)
+            yield Change(
+                "create", words.table_name(self._database), _SEQUENCE, if_missing=if_missing, replaces=replaces
+            )
         elif words.take("TRIGGER"):
             if_not_exists(words)
             database, trigger = words.table_name(self._database)
@@ -90,9 +109,11 @@ class Statement:
                 yield Change("drop-database", name)
             yield Change("create-database", name, name=definitions.collation(words), if_missing=if_missing)
         elif words.take("UNIQUE", "INDEX"):
-            yield self._create_index(unique=True, replaces=replaces)
-        elif words.take("INDEX") or (words.take_any("FULLTEXT", "SPATIAL", "VECTOR") and words.take("INDEX")):
-            yield self._create_index(unique=False, replaces=replaces)
+            yield self._create_index("unique", replaces)
+        elif words.peek() in ("INDEX", "FULLTEXT", "SPATIAL", "VECTOR"):
+            kind = words.name().lower()
+            words.take("INDEX")
+            yield self._create_index(kind, replaces)
 
     def _create_table(self, replaces: bool) -> Change:
         words = self._words
@@ -102,37 +123,41 @@ class Statement:
             model = words.table_name(self._database)
             return Change("create-like", name, other=model, if_missing=if_missing, replaces=replaces)
         clauses = []
-        for item in words.group().items():
+        for item in words.group().items() if words.peek() == "(" or not self._selected else ():
             clauses += definitions.definition(item, name[0], self._dialect)
+        clauses += [Clause("add-column", column=column, optional=True) for column in self._selected]
         clauses += definitions.options(words)
         made = Alteration(name[1], Table(), tuple(clauses), self._dialect.mariadb)
         if made.problems:
             raise BadSql(words.line, f"{name[1]} {made.problems[0]}")
         return Change("create", name, made.table, if_missing=if_missing, replaces=replaces)
 
-    def _create_index(self, unique: bool, replaces: bool) -> Change:
+    def _create_index(self, kind: str, replaces: bool) -> Change:
         words = self._words
         optional = if_not_exists(words)
         index = words.name()
         words.skip_to("ON")
         words.skip()
         name = self.table = words.table_name(self._database)
-        clauses = [definitions.key_from_type(words, index, unique, self._dialect, optional)]
+        added = definitions.key_from_type(words, index, kind == "unique", self._dialect, optional)
+        clauses = [definitions.of_kind(added, kind), *_algorithm(words)]
         if replaces:
             clauses.append(Clause("drop-key", index, optional=True))
         return Change("alter", name, clauses=tuple(clauses), mariadb=self._dialect.mariadb)
 
     def _drop(self) -> Iterator[Change]:
         words = self._words
-        if words.take_any("TABLE", "TABLES"):
+        action: Action = "drop-temporary" if words.take("TEMPORARY") else "drop"
+        if words.take_any("TABLE", "TABLES", "SEQUENCE"):
             if_present = if_exists(words)
             for item in words.items():
-                yield Change("drop", item.table_name(self._database), if_present=if_present)
+                yield Change(action, item.table_name(self._database), if_present=if_present)
         elif words.take("INDEX"):
             optional = if_exists(words)
             clause = Clause("drop-key", words.name(), optional=optional)
             words.take("ON")
-            yield Change("alter", words.table_name(self._database), clauses=(clause,), mariadb=self._dialect.mariadb)
+            name = words.table_name(self._database)
+            yield Change("alter", name, clauses=(clause, *_algorithm(words)), mariadb=self._dialect.mariadb)
         elif words.take_any("DATABASE", "SCHEMA"):
             if_exists(words)
             yield Change("drop-database", (words.name(), ""))
@@ -184,6 +209,10 @@ class Statement:
                 item.take_any("TO", "AS", "=")
                 afterwards = [Change("rename", name, other=item.table_name(self._database), if_present=if_present)]
             elif item.take("ORDER", "BY") or (item.peek(1) == "PARTITION" and item.peek(2) != "BY"):
+                is_of_partitions = item.peek(1) == "PARTITION"
+                clauses.append(
+                    Clause("change-partitions", item.peek()) if is_of_partitions else Clause("option", "order")
+                )
                 break  # the items that follow are names of columns or of partitions
             else:
                 clauses += self._clauses(item, name[0])
@@ -228,6 +257,10 @@ class Statement:
         return [replace(added, verb="change-column", name=old_name or added.column.name, optional=optional), *others]
 
 
+def _algorithm(words: Words) -> list[Clause]:
+    return [clause for clause in definitions.options(words) if clause.verb == "algorithm"]
+
+
 def _drops(words: Words) -> list[Clause]:
     if words.take("PRIMARY", "KEY"):
         return [Clause("drop-key", PRIMARY)]
@@ -262,7 +295,7 @@ def _renaming(words: Words) -> Clause:
 def _attribute(words: Words) -> list[Clause]:
     """Reads the ALTER of a column's default or visibility, an index's visibility, or a check's enforcement."""
     if words.take_any("CHECK", "CONSTRAINT"):
-        return []
+        return [Clause("option", "check")]
     is_key = words.take_any("INDEX", "KEY")
     words.take("COLUMN")
     optional = if_exists(words)

@@ -1,18 +1,24 @@
 """Reads what CREATE TABLE and ALTER TABLE ... ADD have in common: columns, keys, constraints and table options."""
 
+import zlib
 from collections.abc import Iterator
 from dataclasses import replace
 
 from mtsanalyze.mysql.schema.alteration import BINARY_OF_TABLE
 from mtsanalyze.mysql.schema.clauses import FIRST, Clause
 from mtsanalyze.mysql.schema.dialect import Dialect
-from mtsanalyze.mysql.schema.tables import EXPRESSION, PRIMARY, Column, ForeignKey, Index, KeyParts, UniqueKey
+from mtsanalyze.mysql.schema.tables import EXPRESSION, PRIMARY, Column, ForeignKey, Form, Index, KeyParts, UniqueKey
 from mtsanalyze.mysql.schema.words import BadSql, Words
 
 _CONSTRAINTS = ("PRIMARY", "UNIQUE", "FOREIGN", "CHECK")
 _WITH_LENGTH = ("char", "varchar", "binary", "varbinary", "character", "nchar", "nvarchar")
 _ACTIONS = ("CASCADE", "SET NULL", "SET DEFAULT")
 _LONGEST = 1 << 16
+_ALTER_OPTIONS = (
+    "AUTO_INCREMENT", "AVG_ROW_LENGTH", "CHECKSUM", "COMMENT", "COMPRESSION", "DISABLE", "DISCARD", "ENABLE",
+    "ENCRYPTION", "FORCE", "IMPORT", "MAX_ROWS", "MIN_ROWS", "PACK_KEYS", "PAGE_COMPRESSED", "STATS_AUTO_RECALC",
+    "STATS_PERSISTENT", "STATS_SAMPLE_PAGES", "TABLESPACE",
+)  # fmt: skip
 
 
 def definition(words: Words, database: str, dialect: Dialect) -> list[Clause]:
@@ -30,15 +36,21 @@ def definition(words: Words, database: str, dialect: Dialect) -> list[Clause]:
     if words.take("FOREIGN", "KEY"):
         return [_foreign_key(words, symbol, database, dialect)]
     if words.take("CHECK"):
-        return [Clause("add-check", symbol)] if symbol else []
+        return [Clause("add-check", symbol)]
     if words.take("PERIOD", "FOR") or words.take("PERIOD", "IF"):
         return []
     is_vector_index = words.peek() == "VECTOR" and words.peek(1) in ("KEY", "INDEX", "(")
     if words.peek() in ("KEY", "INDEX", "FULLTEXT", "SPATIAL") or is_vector_index:
-        words.skip()
+        kind = words.name().lower()
         words.take_any("KEY", "INDEX")
-        return [key(words, unique=False, dialect=dialect)]
+        return [of_kind(key(words, unique=False, dialect=dialect), kind)]
     return column(words, database, dialect)
+
+
+def of_kind(clause: Clause, kind: str) -> Clause:
+    if clause.index is None or kind in ("key", "index"):
+        return clause
+    return replace(clause, index=replace(clause.index, kind=kind))
 
 
 def if_exists(words: Words) -> bool:
@@ -126,7 +138,8 @@ def _action(words: Words) -> str:
 
 def column(words: Words, database: str, dialect: Dialect) -> list[Clause]:
     """Returns the clause that adds it, and then those for the keys and constraints in its definition."""
-    made = _name_and_type(words)
+    made, form = _name_and_type(words)
+    form = replace(form, unsigned=made.type == "serial")
     is_unique = made.type == "serial"
     is_primary = False
     is_binary = False
@@ -145,6 +158,12 @@ def column(words: Words, database: str, dialect: Dialect) -> list[Clause]:
             made = replace(made, generated=True)
             if words.take("ROW"):
                 others.append(Clause("declare-period"))
+        elif words.take_any("UNSIGNED", "ZEROFILL"):
+            form = replace(form, unsigned=True)
+        elif words.take_any("STORED", "PERSISTENT"):
+            form = replace(form, stored=True)
+        elif words.take("DEFAULT"):
+            form = replace(form, computed_default=words.peek() == "(")
         elif words.take("INVISIBLE"):
             made = replace(made, invisible=True)
         elif words.take("BINARY"):
@@ -174,7 +193,7 @@ def column(words: Words, database: str, dialect: Dialect) -> list[Clause]:
     if is_binary and "_" not in made.collation:
         made = replace(made, collation=made.collation + BINARY_OF_TABLE)
 
-    clauses = [Clause("add-column", column=made, after=after)]
+    clauses = [Clause("add-column", column=replace(made, form=form), after=after)]
     if is_primary:
         clauses.append(Clause("add-key", unique_key=UniqueKey(PRIMARY, ((made.name, 0),))))
     if is_unique and not (is_primary and dialect.mariadb):
@@ -182,15 +201,17 @@ def column(words: Words, database: str, dialect: Dialect) -> list[Clause]:
     return clauses + others
 
 
-def _name_and_type(words: Words) -> Column:
+def _name_and_type(words: Words) -> tuple[Column, Form]:
     written = words.name()
     name = written.lower()
     if not words.peek().isidentifier():
         raise BadSql(words.line, f"column {name} has no type")
     words.take("NATIONAL")
     kind = words.name().lower()
-    words.take("VARYING")
-    return Column(
+    if words.take("VARYING"):
+        kind = "varchar"
+    form = Form(_arguments(Words(words.rest), kind))
+    made = Column(
         name,
         kind,
         nullable=kind != "serial",
@@ -198,6 +219,14 @@ def _name_and_type(words: Words) -> Column:
         written="" if written == name else written,
         length=_length(words, name) if kind in _WITH_LENGTH and words.peek() == "(" else 0,
     )
+    return made, form
+
+
+def _arguments(words: Words, kind: str) -> tuple[int, ...]:
+    texts = [item.rest[-1].text for item in words.group().items() if item] if words.peek() == "(" else []
+    if kind in ("enum", "set"):
+        return tuple(zlib.crc32(ascii(text).encode()) & 0xFFFF for text in texts)
+    return tuple(int(text[:10]) for text in texts if text.isdecimal())
 
 
 def options(words: Words) -> Iterator[Clause]:
@@ -207,6 +236,17 @@ def options(words: Words) -> Iterator[Clause]:
         if words.take("ENGINE"):
             words.take("=")
             yield Clause("engine", words.name().lower())
+        elif words.peek() in ("ALGORITHM", "ROW_FORMAT"):
+            is_algorithm = words.name().upper() == "ALGORITHM"
+            words.take("=")
+            yield Clause("algorithm" if is_algorithm else "row-format", words.name().lower())
+        elif words.take("SEQUENCE", "=", "1"):  # as SHOW CREATE TABLE shows one of MariaDB's
+            yield Clause("engine", "sequence")
+        elif words.take("KEY_BLOCK_SIZE"):
+            words.take("=")
+            yield Clause("option", "force") if words.take("0") else Clause("row-format", "compressed")
+        elif words.peek() in _ALTER_OPTIONS:
+            yield Clause("option", words.name().lower())
         elif words.take("PARTITION", "BY"):
             yield Clause("partition")
         elif words.take("REMOVE", "PARTITIONING"):

@@ -40,7 +40,7 @@ def parse_folder(folder: str, names: Iterable[str], read: Callable[[str], str]) 
         if not tables:
             raise MtsError(f"{path} has no CREATE TABLE statement. Dump the schema again.")
         changes += tables
-    for stem, path in paths["triggers"].items():
+    for stem, path in [*paths["sequence"].items(), *paths["triggers"].items()]:
         changes += changes_of(path, _database_of(stem, databases))
     return tuple(changes)
 

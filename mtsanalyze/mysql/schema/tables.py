@@ -1,12 +1,22 @@
 """Table definitions. Column names are in lower case, since MySQL ignores theirs."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 PRIMARY = "PRIMARY"
 EXPRESSION = ""  # stands for the column in a functional key part
 
 TableName = tuple[str, str]  # the database is empty where a schema file does not name one
 KeyParts = tuple[tuple[str, int], ...]  # column and prefix length, or 0 for all of it
+
+
+@dataclass(frozen=True)
+class Form:
+    """This much more of a column decides how a server alters it. No key depends on it."""
+
+    arguments: tuple[int, ...] = ()  # of its type; for the members of an ENUM or a SET, a short checksum of each
+    unsigned: bool = False
+    stored: bool = False  # if it is generated
+    computed_default: bool = False
 
 
 @dataclass(frozen=True)
@@ -21,6 +31,7 @@ class Column:
     written: str = ""  # the name as it was written, if that is not in lower case
     length: int = 0  # of a CHAR, VARCHAR, BINARY or VARBINARY
     logged_as: str | None = None  # set by --alter: its name in the log, or empty if the log lacks it
+    form: Form | None = field(default=None, repr=False)  # an earlier release did not save it
 
 
 @dataclass(frozen=True)
@@ -28,6 +39,7 @@ class Index:
     name: str
     parts: KeyParts
     implicit: bool = False  # made for a foreign key, and dropped once another index can serve that
+    kind: str = field(default="", repr=False)  # fulltext, spatial or vector
 
 
 @dataclass(frozen=True)
@@ -58,6 +70,7 @@ class Table:
     checks: tuple[str, ...] = ()  # those that were given a name
     versioned: bool = False  # MariaDB's WITH SYSTEM VERSIONING
     declares_period: bool = False  # its row start and row end are among `columns`
+    row_format: str = field(default="", repr=False)
 
     def spelling(self, name: str) -> str:
         """A column's name as it was written."""

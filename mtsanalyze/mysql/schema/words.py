@@ -33,6 +33,10 @@ class Words:
         self._at = 0
         self.line = tokens[0].line if tokens else line
 
+    @property
+    def rest(self) -> Sequence[Token]:
+        return self._tokens[self._at :]
+
     def __bool__(self) -> bool:
         return self._at < len(self._tokens)
 
@@ -89,14 +93,14 @@ class Words:
                 return Words(self._tokens[start:at], line)
         raise BadSql(line, "a parenthesis is not closed")
 
-    def items(self) -> list["Words"]:
-        """Returns the rest, divided at its commas."""
+    def items(self, separator: str = ",") -> list["Words"]:
+        """Returns the rest, divided at each separator outside parentheses."""
         found = []
         while True:
             start = self._at
-            self.skip_to(",")
+            self.skip_to(separator)
             found.append(Words(self._tokens[start : self._at], self._line_here()))
-            if not self.take(","):
+            if not self.take(separator):
                 return found
 
     def _line_here(self) -> int:
