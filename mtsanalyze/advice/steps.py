@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import TypeVar
 
-from mtsanalyze.advice import catalogue, definitions, replica
+from mtsanalyze.advice import catalogue, definitions, replica, risk
 from mtsanalyze.advice.situation import REPLICA, SOURCE, Advice, Server, Situation, by_hand, only_by_hand, replica_of
 from mtsanalyze.mysql.schema.changes import Schema
 from mtsanalyze.mysql.statements import UnsafeSql
@@ -99,7 +99,7 @@ def rebuilt(summary: Summary) -> Summary:
         their_limits = [limit for stream in streams for limit in stream.replica_limits]
         causes = [_cause_of_fleet(cause, their_causes) for cause in causes]
         limits = [_limit_of_fleet(limit, their_limits) for limit in limits]
-    return replace(summary, causes=causes, replica_limits=limits, streams=streams)
+    return risk.judged(replace(summary, causes=causes, replica_limits=limits, streams=streams))
 
 
 def with_advice(
