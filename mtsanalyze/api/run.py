@@ -73,6 +73,17 @@ class StatedForecast(Forecast):
     warnings: list[str]
 
 
+@dataclass(frozen=True)
+class OneStream:
+    """These are a stream's saved rows, which can be read until the run ends."""
+
+    rows: SavedStream
+    server_version: str
+    settings: Settings
+    calibration: Calibration | None
+    warnings: list[str]
+
+
 def is_saved(paths: Sequence[str]) -> bool:
     saved = [path for path in paths if documents.is_saved_analysis(path)]
     if saved and len(paths) > 1:
@@ -136,7 +147,7 @@ class Run(contextlib.ExitStack):
             self._destination.commit(summary, self._state)
         return Analysis.of(summary, self._state, self._request.out, self._job.logs_read, self._history_let_go)
 
-    def forecast(self, workers: int, backlog: float | None) -> StatedForecast:
+    def one_stream(self) -> OneStream:
         """The rows of a saved analysis are read where they lie, so that needs no Spark."""
         self._plan()
         self._check_one_stream("a replica applies")
@@ -145,23 +156,29 @@ class Run(contextlib.ExitStack):
             stream = SavedStream.of(only.name, only.series, only.selection)
             warnings = migration.warnings(self._state) + self._saved.warnings
         else:
-            totals = self._totals(self._work(), Model(Replica(workers=[1], max_workers=1)))  # for the warnings alone
+            least = Model(Replica(workers=[1], max_workers=1))  # for the warnings alone
+            totals = self._totals(self._work(keeps_rows=True), least)
             stream = _rows_of(self._schedules[0])
             warnings = warnings_of(self._state, totals[-1].tally, calibration=None)
         if self._calibrates:
             self._calibrate(stream)
-        assert self._calibration
+        doubts = replay.doubts(self._calibration) if self._calibration else ()
+        warnings = list(dict.fromkeys([*self._warnings, *doubts, *warnings]))
+        version = only.series[-1].record.server_version if only.series else ""
+        return OneStream(stream, version, self._settings.for_replica(self._replica), self._calibration, warnings)
+
+    def forecast(self, workers: int, backlog: float | None) -> StatedForecast:
+        one = self.one_stream()
+        assert one.calibration
         self._progress("Forecasting")
-        forecaster = Forecaster(self._replica, self._calibration.costs, self._request.max_lag, backlog)
-        made = forecaster.forecast(stream, workers)
+        forecaster = Forecaster(self._replica, one.calibration.costs, self._request.max_lag, backlog)
+        made = forecaster.forecast(one.rows, workers)
         if made is None:
             raise MtsError(
-                f"stream {stream.name} has no transactions with commit times to forecast from. Give its binary logs, "
-                "and check the range."
+                f"stream {one.rows.name} has no transactions with commit times to forecast from. Give its binary "
+                "logs, and check the range."
             )
-        warnings = list(dict.fromkeys([*self._warnings, *replay.doubts(self._calibration), *warnings]))
-        settings = self._settings.for_replica(self._replica)
-        return StatedForecast(**vars(made), settings=settings, calibration=self._calibration, warnings=warnings)
+        return StatedForecast(**vars(made), settings=one.settings, calibration=one.calibration, warnings=one.warnings)
 
     def _plan(self) -> None:
         self.enter_context(host.pinned(self._request.cluster.cores))
@@ -291,10 +308,10 @@ class Run(contextlib.ExitStack):
 
         return on_read
 
-    def _work(self) -> Work:
+    def _work(self, keeps_rows: bool = False) -> Work:
         """Without --out, tasks write files only if a calibration or a forecast is to read the rows again."""
         place = self._destination
-        if place is None and (self._calibrates or self._calibration):
+        if place is None and (keeps_rows or self._calibrates or self._calibration):
             temporary = tempfile.TemporaryDirectory(prefix="mtsanalyze-", dir=self._scan.reading.temp_dir)
             place = Destination(os.path.join(self.enter_context(temporary), "analysis"))
             self.enter_context(place.opened(must_keep=False))
