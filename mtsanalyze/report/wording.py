@@ -385,7 +385,7 @@ def live_replica(replica: LiveReplica, recommended: int) -> str:
 def basis(summary: Summary) -> str:
     """Says what the curve rests on."""
     if not summary.calibration:
-        return "Uncalibrated estimates: --replica-log or --measured narrows the range."
+        return "Uncalibrated estimates: --replica-log or --measured tells how fast your replica is."
     if summary.calibration.is_rough:
         return "Rough estimates: the times rest on a few seconds of the replica's pace, and the range still holds."
     if log := summary.calibration.replica_log:

@@ -13,12 +13,11 @@ import pytest
 import mtsanalyze
 from mtsanalyze.advice import steps
 from mtsanalyze.records.summary import Calibration, Costs, Forecast, LiveReplica
-from mtsanalyze.report import commands, outlook
+from mtsanalyze.report import commands, outlook, wording
 from tests.conftest import ROOT, SAMPLES, cli
 from tests.report.test_output import Page
 
 CALM = Forecast("binlog", 9, 10, 0.5, "2026-01-01T00:00:00Z", 6, 8, 0, 0, 1, None, {1: 2, 4: 1, 9: 0.5}, [])
-NEEDS_EIGHT = {"fewest_workers": 8, "peak_lag_by_workers": {1: 90, 4: 30, 8: 9, 9: 0.5}}
 
 
 @pytest.fixture(scope="module")
@@ -26,16 +25,21 @@ def analysis(saved):
     return mtsanalyze.load(saved / "after")
 
 
-def answers(analysis, forecast=None, replica=None, **changes):
-    stream = replace(analysis.summary.streams[0], forecast=forecast, recommended_workers=9, **changes)
+def judged(analysis, forecast=None, replica=None, present=None, **changes):
+    stream = analysis.summary.streams[0]
+    stream = replace(stream, forecast=forecast, present_forecast=present, recommended_workers=9, **changes)
     calibration = Calibration(Costs()) if forecast else None
-    summary = steps.rebuilt(replace(analysis.summary, streams=[stream], calibration=calibration, replica=replica))
+    return steps.rebuilt(replace(analysis.summary, streams=[stream], calibration=calibration, replica=replica))
+
+
+def answers(*arguments, **changes):
+    summary = judged(*arguments, **changes)
     found = outlook.of(summary.streams[0], summary)
-    return found.risk.word, found.growth.word, found.action.word
+    return summary.risk, found.growth.word, found.action.word
 
 
-def live(workers, running=True, lag=0):
-    return LiveReplica(workers, running, lag, None, 0, 0, {})
+def live(workers, running=True, lag=0, delay=0):
+    return LiveReplica(workers, running, lag, None, 0, 0, {}, delay=delay)
 
 
 FIX = "Deal with a hot row in shop.invoice_numbers"
@@ -44,16 +48,15 @@ FIX = "Deal with a hot row in shop.invoice_numbers"
 @pytest.mark.parametrize(
     ("changes", "replica", "wanted"),
     [
-        ({}, None, ("Not at this load", "About 6.0 times", FIX)),
-        ({"headroom": 1.2}, None, ("Close to it", "About 20%", FIX)),
-        ({"sustained_headroom": 1.3}, None, ("Close to it", "About 30%", FIX)),
-        ({"sustained_headroom": 0.8}, None, ("Yes", "None", FIX)),
-        ({"peak_lag_seconds": 40, "headroom": 0.6}, None, ("Yes", "None", FIX)),
-        (NEEDS_EIGHT, None, ("Yes, with under 8 workers", "About 6.0 times", "Run 9 workers")),
-        (NEEDS_EIGHT, live(4), ("Yes", "None", "Run 9 workers")),
-        (NEEDS_EIGHT, live(16), ("Not at this load", "About 6.0 times", FIX)),
-        ({}, live(16, lag=600), ("Yes, now", "About 6.0 times", FIX)),
-        ({}, live(16, running=False), ("Yes, now", "About 6.0 times", "Get the replica applying again")),
+        ({}, None, ("no", "About 6 times", "Nothing")),
+        ({"headroom": 1000, "sustained_headroom": 900}, None, ("no", "Over 10 times", "Nothing")),
+        ({"headroom": 1.2}, None, ("close", "About 20%", FIX)),
+        ({"sustained_headroom": 1.3}, None, ("close", "About 30%", FIX)),
+        ({"sustained_headroom": 0.8}, None, ("yes", "None", FIX)),
+        ({"peak_lag_seconds": 40, "headroom": 0.6}, None, ("yes", "None", FIX)),
+        ({}, live(16, lag=600), ("now", "About 6 times", FIX)),
+        ({}, live(16, lag=600, delay=595), ("no", "About 6 times", "Nothing")),
+        ({}, live(16, running=False), ("now", "About 6 times", "Get the replica applying again")),
     ],
 )
 def test_with_a_forecast(analysis, changes, replica, wanted):
@@ -61,9 +64,19 @@ def test_with_a_forecast(analysis, changes, replica, wanted):
 
 
 def test_the_answers_are_for_the_workers_that_the_replica_has(analysis):
-    speedups = {"speedup_by_workers": {1: 1, 9: 5, 32: 5}, "recommended_speedup": 5}
-    assert answers(analysis, CALM, live(1), **speedups) == ("Close to it", "About 20%", "Run 9 workers")
-    assert answers(analysis, replace(CALM, sustained_headroom=4), live(1), **speedups)[:2] == ("Yes", "None")
+    too_few = replace(CALM, workers=4, peak_lag_seconds=30, headroom=0.7)
+    assert answers(analysis, CALM, live(4), too_few) == ("yes", "None", "Run 9 workers")
+    summary = judged(analysis, CALM, None, too_few)
+    assert "the default of 4 workers" in outlook.of(summary.streams[0], summary).headline
+
+
+def test_an_accepted_finding_or_a_small_gain_or_an_event_does_not_lead(analysis):
+    hot, keyless = analysis.summary.streams[0].causes
+    assert keyless.speedup_if_fixed < 1.1 * analysis.summary.speedup_at(32)
+    for causes in [keyless], [replace(hot, accepted=True), keyless], [replace(hot, is_event=True), keyless]:
+        summary = judged(analysis, causes=causes, replica=live(32))
+        assert answers(analysis, causes=causes, replica=live(32))[2] == "Nothing for now"
+        assert "main limit" not in wording.obstacle(summary.streams[0], summary)
 
 
 def test_the_command_on_the_first_screen_answers_the_questions(corpus):
@@ -77,22 +90,24 @@ def test_the_command_on_the_first_screen_answers_the_questions(corpus):
 
 
 def test_what_is_not_known_is_not_guessed(analysis):
-    assert answers(analysis) == ("Not known", "Not known", FIX)
-    assert answers(analysis, CALM, transactions=20) == ("Not known", "Not known", "Analyze more logs")
+    risk, growth, action = answers(analysis)
+    assert (risk, growth.startswith("It must apply"), action) == ("unknown", True, FIX)
+    assert answers(analysis, CALM, transactions=20) == ("unknown", "No estimate", "Analyze more logs")
 
 
 def test_a_fleets_page_counts_the_streams_at_risk(analysis):
     stream = analysis.summary.streams[0]
     forecasts = [CALM, replace(CALM, peak_lag_seconds=40), None, None, None]
     streams = [replace(stream, name=f"db{at}", forecast=made, need=at + 1) for at, made in enumerate(forecasts)]
-    streams += [replace(stream, name=f"idle{at}", transactions=0, need=9) for at in range(4)]  # drawn, and so quick
+    streams += [replace(stream, name=f"idle{at}", transactions=0, need=9) for at in range(4)]
+    streams = [replace(each, timeline=[], lanes=[]) for each in streams]  # quick to draw
     page = mtsanalyze.report(replace(analysis.summary, streams=streams, calibration=Calibration(Costs())))
-    assert "1 of them would be at risk" in page
+    assert "At risk: 1 of 9 streams" in page
 
 
 def test_with_nothing_to_fix(analysis):
     healthy = {"causes": [], "replica_limits": [], "replica": live(32)}
-    assert answers(analysis, CALM, **healthy)[2] == "Nothing for now"
+    assert answers(analysis, CALM, **healthy)[2] == "Nothing"
     assert answers(analysis, replace(CALM, headroom=1.1), **healthy)[2] == "Use a faster replica, or write less"
 
 

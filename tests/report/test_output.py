@@ -2,11 +2,11 @@
 
 import csv
 import io
-import itertools
 import json
 import re
 from dataclasses import replace
 from html.parser import HTMLParser
+from pathlib import Path
 
 import pytest
 
@@ -36,19 +36,47 @@ class Page(HTMLParser):
         self.text += data
 
 
-def test_analyze_leads_with_the_answer_on_one_screen(saved):
-    lines = cli("analyze", saved / "after").out.splitlines()
-    assert lines[0].startswith(f"Run {mtsanalyze.load(saved / 'after').summary.recommended_workers} workers")
-    assert "shop.invoice_numbers" in lines[1]
-    headings = [line.partition(" (")[0] for line in lines if line[:1].isalpha()]
-    assert headings[2:7] == [
-        "In the way, at 32 workers",
-        "The log",
-        "Busiest tables",
-        "Who writes it",
-        "Setting up the replica",
-    ]
-    assert len(list(itertools.takewhile(lambda line: not line.startswith("Who writes it"), lines))) <= 40
+def check_fits_a_screen(text):
+    lines = text.splitlines()
+    assert len(lines) <= 40
+    assert max(map(len, lines)) <= 100
+
+
+def test_analyze_leads_with_the_risk_on_one_screen(saved):
+    shown = cli("analyze", saved / "after").out
+    assert shown.startswith("The risk depends on how fast your replica is.")
+    assert "UPDATE shop.invoice_numbers" in shown
+    check_fits_a_screen(shown)
+
+
+def test_long_names_and_many_findings_still_fit_a_screen(saved, capsys):
+    summary = mtsanalyze.load(saved / "after").summary
+    names = [f"{'database' * 8}.{'table' * 12}{number}" for number in range(30)]
+    hot = summary.streams[0].causes[0]
+    writer = replace(hot.writers[0], statement="UPDATE t SET a = ? " * 90)
+    causes = [replace(hot, table=name, tables=names, writers=[writer]) for name in names]
+    stream = replace(summary.streams[0], causes=causes)
+    for streams in [stream], [replace(stream, name=name) for name in names]:
+        many = steps.rebuilt(replace(summary, streams=streams, notes=["A long note. " * 50] * 5))
+        output.show(analysis.render(many, "out", "report.html"))
+        check_fits_a_screen(capsys.readouterr().out)
+
+
+def test_a_finding_keeps_its_id_and_its_name_and_can_be_accepted(saved):
+    hot, keyless = cli("analyze", saved / "after", "--format", "json").json["causes"]
+    half = cli("analyze", SAMPLES / "after/binlog.000003", "--format", "json").json["causes"][0]
+    assert hot["id"] == half["id"] != keyless["id"]
+    name = "hot row in shop.invoice_numbers"
+    assert f"{hot['id']}  A {name}" in cli("analyze", saved / "after").out
+    assert f"A {name} {hot['id']}" in Page(mtsanalyze.report(saved / "after")).text
+    assert f"{hot['id']}  A {name}" in cli("analyze", saved / "after", "--finding", hot["id"]).out
+    cli("analyze", saved / "after", "--finding", "12345").refused("no finding 12345", hot["id"])
+
+    Path("setup.cfg").write_text(f"[mtsanalyze]\naccept = {hot['id']}, 12345\n")
+    shown = cli("analyze", saved / "after", "--out", "accepted").out
+    assert name not in shown
+    assert "1 accepted" in shown
+    assert [cause.accepted for cause in mtsanalyze.load("accepted").summary.causes] == [True, False]
 
 
 @pytest.mark.parametrize("case", ["8.4-rows-query", "mariadb-10.11", "5.7-anonymous-statement"])
@@ -125,7 +153,8 @@ def test_a_fleet_is_ranked_by_need_and_stays_small(tmp_path):
             log.transaction(number - 1 if server == 77 else min(1, number - 1), number)
         log.write(tmp_path / "fleet" / f"db{server}" / "binlog.000001")
     ran = cli("analyze", "fleet", "--html", "r.html")
-    assert ran.out.splitlines()[2].split()[0] == "db77/binlog"
+    assert re.search(r"main limit\n +(\S+)", ran.out)[1] == "db77/binlog"
+    check_fits_a_screen(ran.out)
     assert (tmp_path / "r.html").stat().st_size < 3_000_000
     assert [tag for tag, _ in Page((tmp_path / "r.html").read_text()).tags].count("polyline") == 500
 
@@ -147,8 +176,8 @@ def test_a_hidden_cause_shows_what_it_gains_with_the_others(saved, capsys):
     bound = Cause("xa", None, False, 1.03, 0.03, 9, None, gain_is_bound=True)
     summary = with_findings(saved, [hidden, bound], speedup_by_workers={1: 1.0, 32: 1.0})
     for text in shown(summary, capsys):
-        assert "fixing that and two-phase XA commits takes 32 workers from 1.0x to 7.0x" in text
-        assert "up to 1.03x" in text
+        assert "fixing it and two-phase XA commits (a guess) takes the speedup from 1.0x to 7.0x" in text
+        assert re.search("(up to|at most) 1.03x", text)
         assert "XA commits (a guess)" in text
         assert not re.search(r"1\.0x (to|→) 1\.0x", text)
 
@@ -169,4 +198,5 @@ def test_statements_stand_whole_at_the_margin_of_a_narrow_terminal(monkeypatch):
     findings = [stream, *stream["causes"], *stream["replica_limits"]]
     wanted = [f"{step['sql']};" for found in findings for step in found["steps"] if step["sql"]]
     assert [line for line in lines if line in wanted] == wanted
-    assert {line for line in lines if len(line) > 80} == {line for line in wanted if len(line) > 80} != set()
+    too_long = {line for line in lines if len(line) > 80 and not line.startswith(("    mysqlbinlog", "    mtsanalyze"))}
+    assert too_long == {line for line in wanted if len(line) > 80} != set()

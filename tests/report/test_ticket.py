@@ -78,7 +78,8 @@ def test_a_card_stands_alone(summary):
     for wanted in (
         "same row one after another",
         "About 80% of the lost time, from shop.t",
-        f"{hot.waits} times in 3,000 transactions, first at {hot.first.file}:{hot.first.start_pos}",
+        f"In 3,000 transactions it occurs {hot.occurrences or hot.waits} times",
+        f"The first wait is at {hot.first.file}:{hot.first.start_pos}",
         f"from {stream.speedup_at(32):.1f}x to at most {hot.speedup_if_fixed:.1f}x",
         stream.first_time[:10],
         "MySQL 8.4.2",

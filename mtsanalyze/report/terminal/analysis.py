@@ -12,7 +12,7 @@ from mtsanalyze.report.terminal.pieces import Cell, bar, clipped, heading, heigh
 
 _SCREEN = 40  # lines
 _MOST_FINDINGS = 3
-_MOST_STREAMS = 8
+_MOST_STREAMS = 5
 _BAR = 28
 _STYLES = {"bad": "bold red", "close": "bold yellow", "good": "bold green", "unknown": "bold"}
 
