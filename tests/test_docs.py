@@ -24,7 +24,7 @@ each_page = pytest.mark.parametrize("page", manual.PAGES, ids=lambda page: page.
 
 @pytest.mark.parametrize("page", [page for page in manual.PAGES if any(manual.commands(page))], ids=lambda p: p.name)
 def test_commands_run_and_print_what_is_shown(page, monkeypatch):
-    monkeypatch.setenv("COLUMNS", "110")
+    monkeypatch.setenv("COLUMNS", "100")
     manual.copy_samples()
     for command, shown in manual.commands(page):
         if command.startswith("make "):
