@@ -27,6 +27,8 @@ class Channel:
 
     name: str = ""
     source_server_id: int = 0  # 0 until it has connected
+    source_uuid: str = ""  # MariaDB has none
+    source_address: str = ""  # host:port, only to be shown: nothing may connect to it
     receiver: str = "Yes"  # Yes, No or Connecting
     applying: bool = True
     received: Place = ("", 0)

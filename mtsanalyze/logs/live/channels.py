@@ -47,6 +47,10 @@ _FAILED_ON = re.compile(
 )
 
 
+class NotAReplica(MtsError):
+    """The server has no channel."""
+
+
 def variables(connection: Connection) -> dict[str, str]:
     names = [f"{role}_{name}" for role in ("slave", "replica") for name in _APPLIER_VARIABLES]
     return {in_todays_words(name): value for name, value in connection.variables(*names, *_OTHER_VARIABLES).items()}
@@ -61,7 +65,7 @@ def read(connection: Connection, show_values: bool = False) -> list[Channel]:
         raise Denied(f"{problem} {_WHERE_TO_GRANT} {connection.how_to_get(_privilege(version))}") from None
     statuses = [{in_todays_words(name): value for name, value in row.items()} for row in rows]
     if not statuses:
-        raise MtsError(f"{connection.account.label} is not a replica. Give a replica's address.")
+        raise NotAReplica(f"{connection.account.label} is not a replica. Give a replica's address.")
     return [_channel(status, show_values) for status in statuses]
 
 
@@ -120,6 +124,8 @@ def _channel(status: dict[str, Any], show_values: bool) -> Channel:
     return Channel(
         name=status.get("channel_name") or status.get("connection_name") or "",
         source_server_id=int(status["source_server_id"]),
+        source_uuid=status.get("source_uuid") or "",
+        source_address=f"{status['source_host']}:{status['source_port']}",
         receiver=status["replica_io_running"],
         applying=status["replica_sql_running"] == "Yes",
         received=(status["source_log_file"], int(status["read_source_log_pos"])),
