@@ -45,20 +45,24 @@ OPTIONS: dict[str, list[Option]] = {}  # by command
 
 
 def command(metavar: str, /, **members: Option | Group) -> Callable[[Callable[..., int | None]], None]:
-    """The function gets the paths and a keyword for each member, and may return an exit code."""
+    """The function gets the paths and a keyword for each member, and may return an exit code.
+
+    The paths may be left out if `metavar` is in square brackets.
+    """
     keywords = Group(dict, **members)
 
     def register(body: Callable[..., int | None]) -> None:
-        def run(paths: list[str], **given: Any) -> int | None:
+        def run(paths: list[str] | None, **given: Any) -> int | None:
             try:
-                return body(paths, **keywords.value(given))
+                return body(paths or [], **keywords.value(given))
             except OSError as problem:  # typer would end a broken pipe with 1, which here means a regression
                 place = f"{problem.filename}: " if problem.filename else ""
                 raise MtsError(f"{place}{reason(problem)}. Check the path and the free space.") from None
 
         options = list(dict.fromkeys([*keywords.options(), VERBOSE]))
         argument = Annotated[list[str], typer.Argument(metavar=metavar)]
-        paths = inspect.Parameter("paths", inspect.Parameter.KEYWORD_ONLY, annotation=argument)
+        default = None if metavar.startswith("[") else inspect.Parameter.empty
+        paths = inspect.Parameter("paths", inspect.Parameter.KEYWORD_ONLY, default=default, annotation=argument)
         # Typer reads a command's options from its signature.
         parameters = [paths, *map(_parameter, options)]
         run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
