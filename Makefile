@@ -3,12 +3,16 @@ BIN := .venv/bin
 MTSANALYZE := $(BIN)/mtsanalyze
 # A file's tests share their servers, so each file stays in one process.
 PYTEST := $(BIN)/pytest -q --numprocesses 2 --dist loadfile --no-loadscope-reorder --durations 15
+SALE := sample_logs/sale
+# The replica's log shows only three of its four workers.
+SALE_OPTIONS := --replica-workers 4 --schema sample_logs/schema.sql
 CONDA := $(firstword $(foreach client,micromamba mamba conda,$(shell command -v $(client) 2>/dev/null)))
 
 .PHONY: demo test test-services test-all test-versions lint gate reports benchmark java services
 
 demo: .venv/installed java
-	$(MTSANALYZE) analyze sample_logs/after --out demo-analysis --html demo-report.html
+	$(MTSANALYZE) analyze $(SALE)/source --replica-log $(SALE)/replica $(SALE_OPTIONS) --html demo-report.html
+	$(MTSANALYZE) lag $(SALE)/replica --source-log $(SALE)/source $(SALE_OPTIONS) --html demo-lag.html
 
 test: .venv/installed-test java
 	$(PYTEST)

@@ -20,14 +20,16 @@ MAY_IMPORT = {
     "binlog": BASE,
     "logs": BASE | {"binlog"},
     "advice": BASE,
+    "preflight": BASE | {"advice"},
     "model": BASE,
     "saved": BASE | {"advice", "logs", "model"},
-    "scan": BASE | {"binlog", "logs", "model", "advice", "saved"},
+    "scan": BASE | {"binlog", "logs", "model", "advice", "preflight", "saved"},
     "spark": BASE | {"binlog", "logs", "model", "advice", "saved", "scan"},
     "diagnosis": BASE | {"advice", "model"},
     "gate": BASE,
     "report": BASE | {"advice"},
-    "api": BASE | {"binlog", "logs", "model", "advice", "saved", "scan", "spark", "diagnosis", "gate", "report"},
+    "api": BASE
+    | {"binlog", "logs", "model", "advice", "preflight", "saved", "scan", "spark", "diagnosis", "gate", "report"},
     "cli": BASE | {"api", "report", "saved"},
 }
 MOST_FILES_IN_A_FOLDER = 18
