@@ -86,6 +86,7 @@ def test_the_answer_is_on_the_first_screen_and_tables_sort(browser, pages):
     page = browser.new_page(viewport={"width": 1280, "height": 720})
     page.goto((pages / "report.html").as_uri())
     for text in (
+        "The risk depends",
         "workers: they should",
         "Are we at risk?",
         "Deal with a hot row",
