@@ -10,18 +10,18 @@ from mtsanalyze.report import commands, outlook, writers
 from mtsanalyze.report import wording as say
 from mtsanalyze.report.terminal.pieces import Cell, bar, clipped, heading, height, indented, table, text
 
-_SCREEN = 40  # lines
+SCREEN = 40  # lines
 _MOST_FINDINGS = 3
 _MOST_STREAMS = 5
 _BAR = 28
-_STYLES = {"bad": "bold red", "close": "bold yellow", "good": "bold green", "unknown": "bold"}
+STYLES = {"bad": "bold red", "close": "bold yellow", "good": "bold green", "unknown": "bold"}
 
 
 def render(summary: Summary, out: str | None, html: str | None) -> list[object]:
     """Shows fewer findings where three would not fit. Only a curve of many workers can make it longer."""
     for count in range(_MOST_FINDINGS, 0, -1):
         parts = list(_screen(summary, count, out, html))
-        if height(parts) <= _SCREEN:
+        if height(parts) <= SCREEN:
             break
     return parts
 
@@ -52,7 +52,7 @@ def answer(summary: Summary) -> Iterator[object]:
     stream = streams[0]
     view = outlook.of(stream, summary)
     whose = f"{view.lead}, for {stream.name}. {view.risk.why}" if len(streams) > 1 else view.headline
-    yield text(clipped(whose, lines=3), _STYLES[view.risk.tone])
+    yield text(clipped(whose, lines=3), STYLES[view.risk.tone])
     if summary.replica:
         yield text(clipped(say.live_replica(summary.replica, stream.recommended_workers), lines=3))
     if stream.risk not in (NO, UNKNOWN):
