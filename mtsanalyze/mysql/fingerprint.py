@@ -8,6 +8,8 @@ import functools
 import re
 from typing import NamedTuple
 
+CUT = " ..."  # ends a statement whose rest is left out
+
 _LONGEST = 1000
 
 _TOKEN = re.compile(
@@ -34,7 +36,7 @@ _WHOLE = re.compile(
 )
 _MOST_LAST_COMMENTS = 4
 
-_LIST = r"\((?:[^()]|\((?:[^()]|\([^()]*+\))*+\))*+\)"
+_LIST = r"\((?:[^()]|\((?:[^()]|\((?:[^()]|\([^()]*+\))*+\))*+\))*+\)"
 # In this order. Statements that differ only in their values, or in how many they have, become one.
 _REWRITES = [
     (re.compile(pattern, re.IGNORECASE), replacement)
@@ -43,14 +45,26 @@ _REWRITES = [
         (r"(?<!\bIS )(?<!\bNOT )(?<![`.])\b(?:NULL|TRUE|FALSE)\b(?!`)", "?"),
         (r"\?(?: ?\?)+", "?"),
         (r"((?:[=<>(,*/+-]|\b(?:THEN|ELSE|WHEN|BETWEEN|AND)) ?)[-+] ?\?", r"\1?"),
-        (r"\b(IN) ?\((?:[?, ]|\([?, ]*+\))*+(?:\)|(?:\([?, ]*+)?$)", r"\1 (...)"),
+        (rf"(?<!`)\b(IN) ?(?![( ]*(?:SELECT|WITH|TABLE)\b)(?:{_LIST}|\(.*)", r"\1 (...)"),
         (
             rf"^((?:INSERT|REPLACE)\b.*?\bVALUES?) ?(?=\(|ROW)(?:(?:ROW ?)?{_LIST}(?: ?, ?)?)*+(?:(?:ROW ?)?\(.*)?",
             r"\1 (...)",
         ),
-        (r"( WHEN (?:(?! WHEN ).){1,100}? THEN \?)\1+", r"\1"),
+        (r"\?(?: ?, ?\?){3,}(?: ?,$)?", "?, (...)"),
     )
 ]
+# A term with a value in it, repeated: a chain of conditions, the arms of a CASE, or SELECTs that stand for rows.
+_CHAIN = re.compile(
+    r"""
+    (?<![\w`.]) (?=(?P<head> [(`\w][^?]{0,200}+ \? )) (?P<term> (?P=head) .{0,400}? )
+    (?P<link> \ ?(?:\b(?:OR|AND|UNION(?:\ ALL)?)\b|,)\ ? | \ (?=WHEN\b) ) (?P=term) (?:(?P=link)(?P=term))*+ (?!\w)
+    """,
+    re.VERBOSE | re.IGNORECASE,
+)
+_MORE = "(...)"  # stands for the rest of a chain
+_LEFT_OUT = re.compile(r"(?:\b(?:OR|AND|UNION(?: ALL)?)|,) ?\(\.\.\.\)", re.IGNORECASE)
+_WORD = re.compile(r"[\w$]+|[^\s`()]")
+_MORE_VALUES = re.compile(r"(?<=\?)(?:,\?)+")
 
 
 class Reading(NamedTuple):
@@ -83,9 +97,23 @@ def read(text: bytes, end: bytes | None = None) -> Reading:
         comments += _last_comments(end.decode("utf-8", "replace"))
     elif stop < len(sql) and _WHOLE.fullmatch(sql, stop):
         comments += _last_comments(sql[stop:])
-    statement = _normalized("".join(parts))
-    is_cut = end is not None or stop < len(sql) or len(statement) > _LONGEST
-    return Reading(statement[:_LONGEST].rstrip(), is_cut, tuple(comments))
+    is_cut = end is not None or stop < len(sql)
+    statement = _normalized("".join(parts), is_cut)
+    return Reading(statement[:_LONGEST].rstrip(), is_cut or len(statement) > _LONGEST, tuple(comments))
+
+
+@functools.lru_cache(maxsize=4096)
+def digest(statement: str) -> str:
+    """Fingerprints that differ only in spaces, case, quotes, brackets or the lengths of their lists have one digest."""
+    cut = CUT if statement.endswith(CUT) else ""
+    short = _LEFT_OUT.sub("", _normalized(statement.removesuffix(CUT), bool(cut)))
+    words = " ".join(_WORD.findall(short.lower().replace("!=", "<>")))
+    return _MORE_VALUES.sub("", _CHAIN.sub(r"\g<term>", words).replace(" ", "")) + cut
+
+
+def begins(one: str, other: str) -> bool:
+    """Say whether one digest is the other, or was cut from it."""
+    return other.startswith(one.removesuffix(CUT)) if one.endswith(CUT) else one == other
 
 
 def _last_comments(end: str) -> list[str]:
@@ -102,8 +130,16 @@ def _last_comments(end: str) -> list[str]:
 
 
 @functools.lru_cache(maxsize=4096)
-def _normalized(stripped: str) -> str:
+def _normalized(stripped: str, is_cut: bool) -> str:
     statement = " ".join(stripped.split()).rstrip("; ")
     for pattern, replacement in _REWRITES:
         statement = pattern.sub(replacement, statement)
+    at = 0
+    while chain := _CHAIN.search(statement, at):
+        more = chain["link"] + _MORE if chain["link"].strip() else ""
+        rest = statement[chain.end() :]
+        if is_cut and len(rest) < 2 * len(chain["term"]):  # it ends inside one more term
+            return statement[: chain.end("term")] + more
+        statement = statement[: chain.end("term")] + more + rest
+        at = chain.start() + 1
     return statement

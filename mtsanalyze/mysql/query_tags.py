@@ -1,4 +1,4 @@
-"""Reads the tags that sqlcommenter, marginalia and Rails put in a statement's comment to say where it comes from.
+"""Reads where a statement comes from in its comments: the tags of sqlcommenter and marginalia, or a caller's label.
 
 A comment may also name a request or a person. So a tag is kept only if its name is that of a place in the code, and its
 value looks like such a place too.
@@ -28,6 +28,9 @@ _SOURCE_LINE = re.compile(
 )
 _VERSION = re.compile(r"(?<=[A-Za-z]):v?[0-9]{1,3}(?:\.[0-9]{1,3}){0,3}\Z")
 
+# A method with its class, as PHP, Ruby and Java write it. A bare word could be a person's name.
+_CALLER = re.compile(r"[A-Z][\w\\]*(?:(?:::|->|#)[A-Za-z_]\w*)+|(?:[a-z]\w*\.){2,}[A-Z][\w$]*\.[a-z]\w*", re.ASCII)
+
 _HTTP_METHOD = re.compile(r"(?:GET|HEAD|POST|PUT|PATCH|DELETE|OPTIONS) |")
 # These stand for a value in the routes of Django, Flask, Spring, Laravel, Rails and Express.
 _PLACEHOLDER = re.compile(r"\(\?P<\w+>[^()]*\)|<(?:\w+:)?\w+>|\{\w+\??\}|\(\.:format\)|(?<=/)[:*][a-z][A-Za-z_]*")
@@ -52,6 +55,10 @@ def kept_of(pairs: Iterable[tuple[str, str]]) -> Tags:
 
 
 def _pairs(comment: str) -> Iterator[tuple[str, str]]:
+    first_word = comment.partition(" ")[0]  # MediaWiki puts the user's name or address after it.
+    if _CALLER.fullmatch(first_word):
+        yield "caller", first_word
+        return
     if _MARGINALIA.match(comment):
         for pair in _NEXT_MARGINALIA.split(comment):
             name, _, value = pair.partition(":")
@@ -91,6 +98,10 @@ def _task(value: str) -> str | None:
     return value if _name(value.replace(":", "_")) else None
 
 
+def _caller(value: str) -> str | None:
+    return value if _CALLER.fullmatch(value) and _name(value) else None
+
+
 def _framework(value: str) -> str | None:
     return value if _name(_VERSION.sub("", value)) else None
 
@@ -127,6 +138,7 @@ _KEPT: dict[str, Callable[[str], str | None]] = {
     "app": _title,
     "app_name": _title,
     "application": _title,
+    "caller": _caller,
     "controller": _name,
     "endpoint": _route,
     "feature_category": _name,

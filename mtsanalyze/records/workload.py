@@ -10,7 +10,7 @@ from mtsanalyze.records.writers import Writer
 @dataclass(frozen=True)
 class Workload:
     work: float  # one worker's time, in units of the time for one row, so that a calibration's scale does not move it
-    clients: float | None  # the connections that are writing at one time, on average
+    clients: dict[str, float]  # by a busy table, how many connections that write it are in use at once, on average
     writers: list[Writer] = field(default_factory=list)  # with their shares of the work
     requests: int | None = None  # the units of work that a load test did
 

@@ -4,6 +4,8 @@ from dataclasses import dataclass, field
 
 import msgspec
 
+from mtsanalyze.mysql import fingerprint
+
 INSERT = "insert"
 UPDATE = "update"
 DELETE = "delete"
@@ -15,7 +17,7 @@ WAITS = "waits"
 AWAITED = "awaited"
 BOTH = "both"
 
-CUT = " ..."  # ends a statement whose rest is left out
+CUT = fingerprint.CUT
 
 
 class Write(msgspec.Struct, frozen=True, omit_defaults=True):

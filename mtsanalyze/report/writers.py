@@ -21,7 +21,7 @@ def statement(writer: Writer) -> str:
 def origin(writer: Writer) -> str:
     """Says where in the application it comes from, if it has tags."""
     tags = dict(writer.tags)
-    places = [tags.pop(name) for name in ("route", "job") if name in tags]
+    places = [tags.pop(name) for name in ("route", "job", "caller") if name in tags]
     if "controller" in tags and "action" in tags:
         places.append(f"{tags.pop('controller')}#{tags.pop('action')}")
     return ", ".join(places or (f"{name} {value}" for name, value in tags.items()))

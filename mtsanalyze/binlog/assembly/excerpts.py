@@ -33,12 +33,12 @@ _MOST_WAITING = 1024
 _STRATA = 4096
 _TAKEN_PER_STEP = 32  # of a stratum, before one more is passed over between two
 _LONGEST_STRIDE = 256
-# With thousands of tables all strata are young. So a log may have this many, and then one for every so many writes.
-_FIRST_ALLOWANCE = 1024
-_WRITES_PER_ALLOWANCE = 128
+# With thousands of tables all strata are young, so the log's sample as a whole thins them too. It does that by degrees,
+# and never faster than a stratum grows, so that no write stands for most of its stratum.
+_TAKEN_PER_STEP_OF_ALL = 128
 _GOLDEN_RATIO = 40503  # of 2**16: its multiples spread evenly, and keep step with no pattern in the workload
 
-STATE = record_type("offered", "taken", "statement_size", "is_long")
+STATE = record_type("taken", "statement_size", "is_long")
 
 
 class Crowded(Exception):
@@ -68,7 +68,7 @@ def empty() -> Excerpts:
 
 
 def start_again(excerpts: Excerpts) -> None:
-    excerpts.state["offered"] = excerpts.state["taken"] = 0
+    excerpts.state["taken"] = 0
     excerpts.seen[:] = 0
 
 
@@ -98,10 +98,10 @@ def offer(state: Record, seen: Ints, table_digest: int, kind: int, is_rare: bool
     stratum = np.uint64(digest & (_STRATA - 1))
     count = seen[stratum]
     seen[stratum] = count + 1
-    state.offered += 1
-    stride = min(1 + count // _TAKEN_PER_STEP, _LONGEST_STRIDE)
-    if not is_rare and state.taken >= _FIRST_ALLOWANCE + state.offered // _WRITES_PER_ALLOWANCE:
-        stride = _LONGEST_STRIDE
+    steps = count // _TAKEN_PER_STEP
+    if not is_rare:
+        steps = max(steps, min(state.taken // _TAKEN_PER_STEP_OF_ALL, count // 2))
+    stride = min(1 + steps, _LONGEST_STRIDE)
     draw = ((count + (digest >> 48)) * _GOLDEN_RATIO) & 0xFFFF
     return stride if draw * stride <= 0xFFFF else 0
 

@@ -7,14 +7,17 @@ from typing import NamedTuple
 
 from mtsanalyze.model.writers import sums
 from mtsanalyze.model.writers.sums import WriterTally
+from mtsanalyze.mysql import fingerprint
+from mtsanalyze.mysql.families import families
+from mtsanalyze.mysql.family_names import FamilyNames
 from mtsanalyze.mysql.server_versions import is_mariadb
 from mtsanalyze.records.summary import rounded
-from mtsanalyze.records.writers import CUT, Writer
+from mtsanalyze.records.writers import AWAITED, BOTH, CUT, WAITS, Writer
 
-_MOST_LISTED = 5
+_MOST_LISTED = 8
 _MOST_COMPARED = 200
 _LEAST_SHARE = 0.01
-_OFTEN = 0.2  # of a writer's time; a table that is beside it less often is left out
+_OFTEN = 0.2  # of a writer's time; a table that is beside it less often is left out, and so is a side
 
 Tallies = Iterable[Mapping[str, WriterTally]]  # one for each of the cause's tables
 
@@ -24,37 +27,47 @@ class _Identity(NamedTuple):
     operation: str
     tags: tuple[tuple[str, str], ...]
     columns: tuple[str, ...]  # empty with a statement, since that may set a column to the value it had
-    statement: str
+    digest: str
 
 
 @dataclass
 class _Sum:
+    statement: str | None = None  # as it is most often spelt
     seconds: float = 0.0
+    waiting: float = 0.0
+    awaited: float = 0.0
     columns: dict[str, None] = field(default_factory=dict)
     beside: defaultdict[str, float] = field(default_factory=lambda: defaultdict(float))
 
-    def add(self, seconds: float, columns: Iterable[str], beside: Mapping[str, float]) -> None:
-        self.seconds += seconds
+    def add(self, more: "WriterTally | _Sum", columns: Iterable[str], beside: Iterable[tuple[str, float]]) -> None:
+        self.seconds += more.seconds
+        self.waiting += more.waiting
+        self.awaited += more.awaited
         self.columns |= dict.fromkeys(columns)
-        for table, part in beside.items():
+        for table, part in beside:
             self.beside[table] += part
 
 
-def writers_of(tallies: Tallies) -> list[Writer]:
+def writers_of(tallies: Tallies, most: int = _MOST_LISTED) -> list[Writer]:
     """The largest share comes first."""
     entries = [entry for by_key in tallies for entry in by_key.items()]
     total = sum(counted.seconds for _, counted in entries)
-    found: defaultdict[_Identity, _Sum] = defaultdict(_Sum)
-    for key, counted in sorted(entries, key=lambda entry: (-rounded(entry[1].seconds), entry[0])):
-        if key != sums.UNLISTED and counted.seconds:
-            table, write = sums.writer_of(key)
-            columns = () if write.statement else write.columns
-            identity = _Identity(table, write.operation, write.tags, columns, write.statement or "")
-            found[identity].add(counted.seconds, write.columns, counted.beside)
+    entries.sort(key=lambda entry: (-rounded(entry[1].seconds), entry[0]))
+    listed = [(*sums.writer_of(key), counted) for key, counted in entries if key != sums.UNLISTED and counted.seconds]
+    # Pieces may have written different tables of one family.
+    naming = FamilyNames(families(name for table, _, counted in listed for name in (table, *counted.beside)))
+    found: dict[_Identity, _Sum] = {}
+    for table, write, counted in listed:
+        statement = naming.statement(table, write.statement)
+        columns = () if statement else write.columns
+        digest = fingerprint.digest(statement) if statement else ""
+        identity = _Identity(naming.table(table), write.operation, write.tags, columns, digest)
+        beside = ((naming.table(name), seconds) for name, seconds in counted.beside.items())
+        found.setdefault(identity, _Sum(statement)).add(counted, write.columns, beside)
     _join_cut_statements(found)
     writers = [_writer(identity, summed, total) for identity, summed in found.items()]
     writers.sort(key=lambda writer: -writer.share)
-    return [writer for writer in writers[:_MOST_LISTED] if writer.share >= _LEAST_SHARE]
+    return [writer for writer in writers[:most] if writer.share >= _LEAST_SHARE]
 
 
 def note_on(writers: list[Writer], tallies: Tallies, server_version: str) -> str:
@@ -73,24 +86,23 @@ def note_on(writers: list[Writer], tallies: Tallies, server_version: str) -> str
 
 def _join_cut_statements(found: dict[_Identity, _Sum]) -> None:
     """One that was cut counts for the statement that it begins, if there is only one."""
-    leading = sorted(list(found)[:_MOST_COMPARED], key=lambda identity: len(identity.statement.removesuffix(CUT)))
+    leading = sorted(list(found)[:_MOST_COMPARED], key=lambda identity: identity.digest.removesuffix(CUT))
     for short in leading:
-        if not short.statement.endswith(CUT):
+        if not short.digest.endswith(CUT):
             continue
         longer = [other for other in leading if other in found and other != short and _begins(short, other)]
-        if longer and all(other == longer[-1] or _begins(other, longer[-1]) for other in longer):
+        if longer and all(_begins(other, longer[-1]) for other in longer):
             summed = found.pop(short)
-            found[longer[-1]].add(summed.seconds, summed.columns, summed.beside)
+            found[longer[-1]].add(summed, summed.columns, summed.beside.items())
 
 
 def _begins(cut: _Identity, other: _Identity) -> bool:
-    if not cut.statement.endswith(CUT) or cut._replace(statement=other.statement) != other:
-        return False
-    return other.statement.startswith(cut.statement.removesuffix(CUT))
+    return cut._replace(digest=other.digest) == other and fingerprint.begins(cut.digest, other.digest)
 
 
 def _writer(identity: _Identity, summed: _Sum, total: float) -> Writer:
     parts = {table: round(seconds / summed.seconds, 3) for table, seconds in summed.beside.items()}
+    parts.pop(identity.table, None)
     beside = sorted((table for table in parts if parts[table] >= _OFTEN), key=lambda table: (-parts[table], table))
     return Writer(
         share=round(rounded(summed.seconds / total), 3),
@@ -98,6 +110,14 @@ def _writer(identity: _Identity, summed: _Sum, total: float) -> Writer:
         operation=identity.operation,
         columns=list(summed.columns),
         beside=beside[: sums.MOST_BESIDE],
-        statement=identity.statement or None,
+        statement=summed.statement,
         tags=dict(identity.tags),
+        side=_side(summed),
     )
+
+
+def _side(summed: _Sum) -> str | None:
+    sides = [
+        side for side, part in ((WAITS, summed.waiting), (AWAITED, summed.awaited)) if part >= _OFTEN * summed.seconds
+    ]
+    return BOTH if len(sides) > 1 else next(iter(sides), None)

@@ -18,6 +18,7 @@ from mtsanalyze.support.compiled import Floats, Ints
 class Sample(NamedTuple):
     """Each field has one entry for each write, in the order of the log."""
 
+    items: Ints  # places in the piece's `tables`
     rows: Ints
     tables: Ints  # places in the piece's names
     weights: Ints  # how many writes it stands for
@@ -40,8 +41,8 @@ def sample_of(piece: Piece) -> Sample:
     weights = arrays.ints_of(arrays.items_of(piece.column("table_write_weights"))[0].take(indices))
     codes, distinct = arrays.codes_of(items.take(indices))
     table_codes, table_ends, _ = piece.tables
-    tables = table_codes[table_ends[rows] + taken - ends[rows]]
-    return Sample(rows, tables, weights, _as_shown(codes, distinct))
+    places = table_ends[rows] + taken - ends[rows]
+    return Sample(places, rows, table_codes[places], weights, _as_shown(codes, distinct))
 
 
 def _as_shown(codes: Ints, texts: Sequence[str]) -> list[Write]:
@@ -61,7 +62,7 @@ def stakes_of(sample: Sample, found: Attribution, work: Floats, workers: int) ->
     largest = np.zeros(len(pairs))
     np.maximum.at(largest, places, parts_of_work)
     blamed, writes = np.divmod(pairs[largest > 0], len(sample.rows))
-    return Stakes(blamed, writes, largest[largest > 0] * work[sample.rows[writes]] * sample.weights[writes])
+    return Stakes(blamed, writes, largest[largest > 0] * work[sample.rows[writes]])
 
 
 def _by_what_it_is(sample: Sample, found: Attribution) -> Iterator[tuple[Ints, Ints, Floats]]:

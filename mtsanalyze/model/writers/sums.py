@@ -1,15 +1,20 @@
-"""Tallies a cause's writers in one piece. The tally stays short, however many statements there are."""
+"""Tallies the writers of what is at stake in one piece. The tally stays short, however many statements there are."""
 
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable
+from typing import NamedTuple, Protocol
 
 import msgspec
 import numpy as np
 
 from mtsanalyze.model.causes.attribution import Attribution
-from mtsanalyze.model.piece import Piece, spread
+from mtsanalyze.model.piece import NOTHING, Piece, spread
 from mtsanalyze.model.writers.sample import Sample, sample_of, stakes_of
+from mtsanalyze.mysql import fingerprint
+from mtsanalyze.mysql.families import families
+from mtsanalyze.mysql.family_names import FamilyNames
 from mtsanalyze.records.writers import Write
-from mtsanalyze.support.compiled import Floats, Ints
+from mtsanalyze.support.compiled import Flags, Floats, Ints
 
 UNLISTED = ""  # the key of all that have no place
 
@@ -17,12 +22,32 @@ MOST_BESIDE = 8
 _MOST_KEPT = 12
 
 TableWrite = tuple[str, Write]
-_Groups = dict[TableWrite, list[int]]  # places among a blame's stakes
+_Groups = dict[TableWrite, list[int]]  # places among the sampled stakes
 
 
 class WriterTally(msgspec.Struct):
     seconds: float = 0.0
     beside: dict[str, float] = {}  # of those seconds, by another table that the transactions write
+    waiting: float = 0.0  # these two are of those seconds too, where they are lost in waits
+    awaited: float = 0.0
+
+
+class Stakes(Protocol):
+    @property
+    def blames(self) -> Ints: ...
+    @property
+    def items(self) -> Ints: ...
+    @property
+    def seconds(self) -> Floats: ...
+    @property
+    def awaited(self) -> Flags: ...
+
+
+class _Old(NamedTuple):
+    blames: Ints
+    items: Ints
+    seconds: Floats
+    awaited: Flags
 
 
 def key_of(writer: TableWrite) -> str:
@@ -39,42 +64,110 @@ def by_blame(
     piece = found.facts.piece
     if not wanted or not (sample := sample_of(piece)).writes:
         return {}
-    stakes = stakes_of(sample, found, work, workers)
-    tallies: dict[int, dict[str, WriterTally]] = {one: {} for one in wanted}
-    for one in wanted:
-        first, end = np.searchsorted(stakes.blames, [one, one + 1])
-        if first < end:
-            tallies[one] = _tallied(piece, sample, stakes.writes[first:end], stakes.seconds[first:end])
-    return tallies
+    old = stakes_of(sample, found, work, workers)
+    kept = np.isin(old.blames, list(wanted))
+    blames = old.blames[kept]
+    return of_stakes(piece, _Old(blames, sample.items[old.writes[kept]], old.seconds[kept], blames < 0))
+
+
+def of_stakes(piece: Piece, stakes: Stakes) -> dict[int, dict[str, WriterTally]]:
+    """Tally the writers of each blame."""
+    if not len(stakes.blames):
+        return {}
+    tallier = Tallier(piece, sample_of(piece))
+    blames, firsts = np.unique(stakes.blames, return_index=True)
+    parts = map(slice, firsts, [*firsts[1:], None])
+    return {
+        blame: tallier.tally(stakes.items[part], stakes.seconds[part], stakes.awaited[part])
+        for blame, part in zip(blames.tolist(), parts, strict=True)
+    }
 
 
 def of_searches(piece: Piece, sample: Sample, table: str, rows: Ints, searched: Floats) -> dict[str, WriterTally]:
     """Tallies a table that the replica scans. Each of `rows`, which are in order, searches for so many of its rows."""
-    in_table = sample.tables == piece.tables[2].index(table)
-    writes = np.flatnonzero(in_table & np.isin(sample.rows, rows))
-    stakes = searched[np.searchsorted(rows, sample.rows[writes])] * sample.weights[writes]
-    return _tallied(piece, sample, writes, stakes.astype(float))
+    codes, ends, names = piece.tables
+    owners, items = spread(ends, rows)
+    in_table = codes[items] == names.index(table)
+    return Tallier(piece, sample).tally(items[in_table], searched[owners[in_table]].astype(float))
 
 
-def _tallied(piece: Piece, sample: Sample, writes: Ints, seconds: Floats) -> dict[str, WriterTally]:
-    names = piece.tables[2]
-    groups: _Groups = {}
-    for place, (write, table) in enumerate(zip(writes.tolist(), sample.tables[writes].tolist(), strict=True)):
-        groups.setdefault((names[table], sample.writes[write]), []).append(place)
+class Tallier:
+    """A family's part of the seconds is exact. The sample only says how its statements share that."""
 
-    # The lesser statements still count for what their row events have in common.
-    stakes = seconds.tolist()
-    kept, rest = _largest(groups, stakes)
+    def __init__(self, piece: Piece, sample: Sample, most: int = _MOST_KEPT) -> None:
+        self._most = most
+        self._piece = piece
+        self._sample = sample
+        self._tables, _, self._names = piece.tables
+        self._families = families(self._names)
+        self.family_names, self.family_codes = np.unique(
+            [self._families[name] for name in self._names], return_inverse=True
+        )
+        self._places = np.full(len(self._tables), NOTHING)
+        self._places[sample.items] = np.arange(len(sample.items))
+
+    def tally(self, items: Ints, seconds: Floats, awaited: Flags | None = None) -> dict[str, WriterTally]:
+        """`items` are places in the piece's `tables`, and each has so many seconds at stake."""
+        total = float(seconds.sum())
+        naming = self._naming(items)
+        sampled, seconds = self._sampled(items, seconds)
+        items = items[sampled]
+        tallies = {}
+        for writer, places in _leading(self._grouped(items, naming), seconds.tolist(), self._most).items():
+            own = seconds[places]
+            counted = WriterTally(float(own.sum()), self._beside(writer[0], items[places], own, naming))
+            if awaited is not None:
+                counted.awaited = float(own[awaited[sampled[places]]].sum())
+                counted.waiting = counted.seconds - counted.awaited
+            tallies[key_of(writer)] = counted
+        tallies[UNLISTED] = WriterTally(max(0.0, total - sum(counted.seconds for counted in tallies.values())))
+        return tallies
+
+    def _naming(self, items: Ints) -> FamilyNames:
+        """Tables keep their own names where no two of one family have a stake."""
+        at_stake = [self._names[code] for code in np.flatnonzero(np.bincount(self._tables[items])).tolist()]
+        members = Counter(self._families[name] for name in at_stake)
+        is_shared = max(members.values(), default=0) > 1
+        return FamilyNames(self._families if is_shared else {})
+
+    def _sampled(self, items: Ints, seconds: Floats) -> tuple[Ints, Floats]:
+        """Return the places of the stakes that are in the sample, and the seconds that each stands for."""
+        family = self.family_codes[self._tables[items]]
+        sampled = np.flatnonzero((self._places[items] != NOTHING) & (seconds > 0))
+        weighed = seconds[sampled] * self._sample.weights[self._places[items[sampled]]]
+        own = family[sampled]
+        return sampled, weighed * np.bincount(family, seconds)[own] / np.bincount(own, weighed)[own]
+
+    def _grouped(self, items: Ints, naming: FamilyNames) -> _Groups:
+        """The spellings of one statement go by the first of them."""
+        as_logged: defaultdict[tuple[int, Write], list[int]] = defaultdict(list)
+        pairs = zip(self._tables[items].tolist(), self._places[items].tolist(), strict=True)
+        for place, (table, write) in enumerate(pairs):
+            as_logged[table, self._sample.writes[write]].append(place)
+        spellings: dict[str, str] = {}
+        groups = []
+        for (code, write), places in as_logged.items():
+            if statement := naming.statement(self._names[code], write.statement):
+                spelling = spellings.setdefault(fingerprint.digest(statement), statement)
+                write = msgspec.structs.replace(write, statement=spelling)
+            groups.append(((naming.table(self._names[code]), write), places))
+        return _joined(groups)
+
+    def _beside(self, own: str, items: Ints, seconds: Floats, naming: FamilyNames) -> dict[str, float]:
+        owners, others = spread(self._piece.tables[1], self._piece.table_owners[items])
+        sums = np.bincount(self._tables[others], seconds[owners])
+        beside: defaultdict[str, float] = defaultdict(float)
+        for code in np.flatnonzero(sums).tolist():
+            beside[naming.table(self._names[code])] += float(sums[code])
+        beside.pop(own, None)
+        return {name: beside[name] for name in sorted(beside, key=lambda name: -beside[name])[:MOST_BESIDE]}
+
+
+def _leading(groups: _Groups, stakes: list[float], most: int) -> _Groups:
+    """The lesser statements still count for what their row events have in common."""
+    kept, rest = _largest(groups, stakes, most)
     plain = _joined(((table, Write(write.operation, write.columns)), rest[table, write]) for table, write in rest)
-    kept_plain, rest = _largest(plain, stakes)
-
-    tallies = {}
-    for writer, places in _joined([*kept.items(), *kept_plain.items()]).items():
-        beside = _beside(piece, writer[0], sample.rows[writes[places]], seconds[places])
-        tallies[key_of(writer)] = WriterTally(float(seconds[places].sum()), beside)
-    if rest:
-        tallies[UNLISTED] = WriterTally(sum(stakes[place] for places in rest.values() for place in places))
-    return tallies
+    return _joined([*kept.items(), *_largest(plain, stakes, most)[0].items()])
 
 
 def _joined(groups: Iterable[tuple[TableWrite, list[int]]]) -> _Groups:
@@ -84,16 +177,7 @@ def _joined(groups: Iterable[tuple[TableWrite, list[int]]]) -> _Groups:
     return joined
 
 
-def _largest(groups: _Groups, stakes: list[float]) -> tuple[_Groups, _Groups]:
+def _largest(groups: _Groups, stakes: list[float], most: int) -> tuple[_Groups, _Groups]:
     """Returns the groups with the largest stakes, and then the rest."""
     ranked = sorted(groups.items(), key=lambda group: -sum(stakes[place] for place in group[1]))
-    return dict(ranked[:_MOST_KEPT]), dict(ranked[_MOST_KEPT:])
-
-
-def _beside(piece: Piece, own: str, rows: Ints, seconds: Floats) -> dict[str, float]:
-    codes, ends, names = piece.tables
-    owners, items = spread(ends, rows)
-    tables, places = np.unique(codes[items], return_inverse=True)
-    sums = np.bincount(places, seconds[owners])
-    leading = np.argsort(-sums, kind="stable")[: MOST_BESIDE + 1]
-    return {names[tables[at]]: float(sums[at]) for at in leading if names[tables[at]] != own}
+    return dict(ranked[:most]), dict(ranked[most:])
