@@ -10,10 +10,35 @@ from mtsanalyze.advice.situation import (
     only_by_hand,
     tables_of,
 )
+from mtsanalyze.model.replica.costs import batch_rows
+from mtsanalyze.records import causes
 from mtsanalyze.records.settings import AURORA
-from mtsanalyze.records.summary import Cause
+from mtsanalyze.records.summary import Cause, Step
 
 _ONE_ROW = 0.5  # of the conflicts, on the hottest value
+_ROWS_PER_WORKER = 100
+_FASTER_COMMITS = (
+    "these transactions stay one after another, so only a faster replica helps: faster storage for its commits, or no "
+    "binary log of its own if nothing reads that. `mtsanalyze whatif --replica-log` says what relaxing its durability "
+    "would gain, and risk."
+)
+_ON_THE_SERVERS = {
+    causes.HOT_ROW: _FASTER_COMMITS,
+    causes.UNIQUE_KEY: _FASTER_COMMITS,
+    causes.BIG_TRANSACTION: (
+        "one worker must still apply each of these, so give the replica a buffer pool that holds the table, and drop "
+        "the indexes on it that nothing reads."
+    ),
+    causes.DDL: "take readers off a replica while it applies the DDL: one open transaction on the table holds it up.",
+}
+
+
+def without_the_application(cause: Cause) -> list[Step]:
+    """Says what can still be done on the servers."""
+    text = _ON_THE_SERVERS.get(cause.cause)
+    if not text or cause.row_bytes:
+        return []
+    return [by_hand(REPLICA, f"If the application cannot be changed, {text}")]
 
 
 def is_spread_over_rows(cause: Cause) -> bool:
@@ -28,6 +53,13 @@ def cool_hot_rows(cause: Cause, _: Situation) -> Advice:
             f"Write the same row of {tables} less often.",
             "If all clients share the row, spread it over many rows and sum them when reading. If each user or job "
             "has its own, make its consecutive writes one transaction, or append rows in place of updating one.",
+        )
+    if cause.shared_rows:
+        return only_by_hand(
+            APPLICATION,
+            f"Spread the writes to {tables} over more rows than these {cause.shared_rows} or so, or stop here.",
+            "All clients write them evenly, as with a counter that has been spread already. Each further row gains "
+            f"less: {_ROWS_PER_WORKER} for each worker leave few conflicts.",
         )
     if is_spread_over_rows(cause):
         return only_by_hand(
@@ -65,10 +97,15 @@ def move_ddl(cause: Cause, _: Situation) -> Advice:
 
 
 def split_transactions(cause: Cause, situation: Situation) -> Advice:
+    if cause.row_bytes:
+        return _narrow_rows(cause, cause.row_bytes)
+    size = batch_rows(situation.costs, cause.table)
     advice = only_by_hand(
         APPLICATION,
-        f"Split the large transactions on {tables_of(cause)} into batches of about 100 rows.",
+        f"Split the large transactions on {tables_of(cause)} into batches of about {size:,} rows.",
         "The change is then no longer atomic, so it must be safe to interrupt and to resume.",
+        "For the batch and the pace at which the replica keeps up, run `mtsanalyze plan` on these logs, with "
+        "--replica-log and the job's --table, --operation and --rows.",
     )
     if situation.settings.platform != AURORA:
         return advice
@@ -77,6 +114,31 @@ def split_transactions(cause: Cause, situation: Situation) -> Advice:
         "indexes of a large transaction in parallel. That gain is not modelled."
     )
     return Advice(advice.remedy, [*advice.steps, by_hand(REPLICA, indexes)])
+
+
+def _narrow_rows(cause: Cause, row_bytes: int) -> Advice:
+    """There is no statement, since no log shows who else needs its whole rows."""
+    tables = tables_of(cause)
+    steps = [
+        by_hand(
+            APPLICATION,
+            f"Each changed row of {tables} takes {row_bytes / 1000:,.0f} kB of log, because a full row image has every "
+            "column, changed or not. Move the large column to a table of its own, with the same primary key.",
+        ),
+        by_hand(
+            SOURCE,
+            "Or set binlog_row_image = NOBLOB, in the session that makes the change or globally, which needs no change "
+            "to the application. That leaves out unchanged BLOB, TEXT and JSON columns of a table with a primary key; "
+            "a long VARCHAR needs MINIMAL. Do neither if change data capture or flashback reads these logs.",
+        ),
+        by_hand(
+            APPLICATION,
+            "Neither helps a statement that writes the large values themselves. Write those one to a transaction, or "
+            "keep them outside the database.",
+        ),
+    ]
+    remedy = f"Keep the large column of {tables} out of the log, with a smaller row image or a table of its own."
+    return Advice(remedy, steps)
 
 
 def commit_in_one_phase(_: Cause, __: Situation) -> Advice:

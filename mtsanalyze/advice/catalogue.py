@@ -4,13 +4,15 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from mtsanalyze.advice import application, clusters, foreign_keys, mariadb, primary_key, replica, source, table_scan
-from mtsanalyze.advice.situation import Advice, Situation, listed, tables_of
+from mtsanalyze.advice.situation import Advice, Situation, by_family, tables_of
 from mtsanalyze.records import causes
 from mtsanalyze.records.causes import CAUSES, LIMIT_TITLES
 from mtsanalyze.records.results import Reason
 from mtsanalyze.records.summary import Cause, Fix, Subject
 
 Named = Cause | Fix | Reason | Subject
+
+_MOSTLY = 0.6  # of a family's waits
 
 FOR_CAUSES: dict[str, Callable[[Cause, Situation], Advice]] = {
     causes.DDL: application.move_ddl,
@@ -53,12 +55,18 @@ def cause_title(named: Named) -> str:
     if cause.cause not in CAUSES:
         return cause.cause
     if cause.parents:
-        return f"foreign keys that refer to {listed(cause.parents)}"
+        return f"foreign keys that refer to {by_family(cause.parents)}"
     if cause.foreign_keys:
-        return f"foreign keys of {listed(list(cause.foreign_keys))}"
+        return f"foreign keys of {by_family(list(cause.foreign_keys))}"
     if cause.cause == causes.NON_TRANSACTIONAL and not cause.table:
         return "writes to a temporary or non-transactional table"
     tables = tables_of(cause, "several tables")
+    if (cause.table_share or 0) > _MOSTLY:
+        tables += f", mostly {cause.table}"
+    if cause.row_bytes:
+        return f"wide rows in {tables}"
+    if cause.cause == causes.HOT_ROW and cause.shared_rows:
+        return f"about {cause.shared_rows} hot rows in {tables}"
     if cause.cause == causes.HOT_ROW and application.is_spread_over_rows(cause):
         return f"repeated writes to the same rows of {tables}"
     return CAUSES[cause.cause].title.format(tables=tables)

@@ -9,6 +9,7 @@ from mtsanalyze.advice.situation import (
     SOURCE,
     Advice,
     Situation,
+    by_family,
     by_hand,
     listed,
     only_by_hand,
@@ -114,9 +115,11 @@ def _adding(constraint: Constraint) -> list[str]:
 def _described(cause: Cause) -> str:
     parts = []
     if cause.parents:
-        parts.append(f"the foreign keys that refer to {listed(cause.parents)}")
+        parts.append(f"the foreign keys that refer to {by_family(cause.parents)}")
     named = [f"{name} of {child}" for child, names in cause.foreign_keys.items() for name in names]
-    if named:
+    if named and cause.family:
+        parts.append(f"the foreign keys of {by_family(list(cause.foreign_keys))} that make them wait")
+    elif named:
         parts.append(f"the foreign key{'s' if len(named) > 1 else ''} {listed(named)}")
     return ", and ".join(parts) or f"the foreign keys behind the waits on {tables_of(cause)}"
 

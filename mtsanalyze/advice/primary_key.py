@@ -1,7 +1,7 @@
 """Giving a table a primary key, with the same values on every server."""
 
 from mtsanalyze.advice.definitions import altering, needs_schema
-from mtsanalyze.advice.situation import SOURCE, Advice, Situation, by_hand, listed, table_names, tables_of
+from mtsanalyze.advice.situation import SOURCE, Advice, Situation, by_family, by_hand, table_names, tables_of
 from mtsanalyze.mysql.statements import quoted
 from mtsanalyze.records.appliers import GALERA
 from mtsanalyze.records.summary import Cause, Definition
@@ -38,15 +38,17 @@ def add(cause: Cause, situation: Situation) -> Advice:
     steps = []
     undo = []
     if keyed:
-        steps.append(by_hand(SOURCE, f"By the end of the log, {listed(keyed)} had a primary key. Analyze later logs."))
+        steps.append(
+            by_hand(SOURCE, f"By the end of the log, {by_family(keyed)} had a primary key. Analyze later logs.")
+        )
     if promoted:
         tables = [known[name] for name in promoted]
         keys = [(table.name, f"ADD PRIMARY KEY ({quoted(_numbered(table)[0])})", _PROMOTE) for table in tables]
         steps += altering(keys, situation)
         back = "with DROP PRIMARY KEY. That copies a table and blocks its writers meanwhile, so choose a quiet time."
-        undo.append(by_hand(SOURCE, f"Take the key off {listed(promoted)} again {back}"))
+        undo.append(by_hand(SOURCE, f"Take the key off {by_family(promoted)} again {back}"))
     for obstacle, withheld in by_obstacle.items():
-        steps.append(by_hand(SOURCE, f"No statement is given for {listed(withheld)}: {obstacle}"))
+        steps.append(by_hand(SOURCE, f"No statement is given for {by_family(withheld)}: {obstacle}"))
     is_unknown = not names or len(known) < len(names)
     if by_obstacle or is_unknown:
         steps += [by_hand(SOURCE, text) for text in _HOW]

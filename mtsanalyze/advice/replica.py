@@ -1,6 +1,6 @@
 """Changes to the replica: running the recommended workers, and lifting its own limits."""
 
-from mtsanalyze.advice import clusters, mariadb, variables
+from mtsanalyze.advice import clusters, mariadb, platforms, variables
 from mtsanalyze.advice.situation import APPLICATION, REPLICA, SOURCE, Advice, Situation, by_hand, only_by_hand
 from mtsanalyze.advice.variables import Setting
 from mtsanalyze.mysql import server_versions, statements
@@ -56,6 +56,20 @@ def _on_a_replica(recommended: int, situation: Situation) -> list[Step]:
         return [by_hand(REPLICA, f"Leave it as it is: its {situation.present_workers} workers are enough.")]
     steps = _changing(situation, changes)
     return [_ONCE_CHANGED, *steps] if settings.source.as_if or settings.source.alter else steps
+
+
+def raise_workers(count: int, situation: Situation) -> list[Step]:
+    """Gives the one step that ends a cause's own. It stops nothing and never lowers, whatever was pasted before it."""
+    replica = situation.replica
+    if count == 1 or (situation.current and situation.present_workers >= count):
+        return []
+    text = f"The gain needs {count} workers, so then run that many, unless it has more."
+    is_plain = replica.has(server_versions.ORDERS_WITHOUT_BINLOG) and not situation.certifier
+    if not is_plain or platforms.is_managed(situation) or _why_not_as_modelled(situation):
+        return [by_hand(REPLICA, f"{text} Analyze the logs after the fix for the steps.")]
+    text += " This changes only a replica that has LOGICAL_CLOCK and commit order, when its applier next starts."
+    workers = Setting(variables.WORKERS, statements.number(count, 1, MOST_WORKERS), text, at_least=True)
+    return variables.raised(replica, [*_by_clock(situation), workers, _ORDER_ON])[:1]
 
 
 def commit_in_any_order(situation: Situation) -> Advice:

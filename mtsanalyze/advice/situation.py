@@ -4,12 +4,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from mtsanalyze.mysql import server_versions
+from mtsanalyze.mysql.families import families
 from mtsanalyze.mysql.server_versions import Version
 from mtsanalyze.records import appliers
 from mtsanalyze.records.appliers import GROUP_REPLICATION
 from mtsanalyze.records.summary import (
     Cause,
     Constraint,
+    Costs,
     Definition,
     LiveReplica,
     LiveSettings,
@@ -79,6 +81,8 @@ class Situation:
     member_of: str | None = None  # that, or else the kind that the source is seen to be in
     applier: str = ""
     slower_from: int | None = None
+    known_workers: int | None = None  # as the replica's own log shows them, or as was given
+    costs: Costs | None = None  # if they are calibrated
 
     @classmethod
     def of(cls, stream: StreamFigures, settings: Settings, live: LiveReplica | None) -> "Situation":
@@ -119,6 +123,8 @@ class Situation:
         """A replica that was not asked is taken to have its default."""
         if self.live:
             return self.live.workers
+        if self.known_workers:
+            return self.known_workers
         return 0 if self.replica.is_mariadb else server_versions.default_workers(self.replica.numbers)
 
 
@@ -156,4 +162,15 @@ def table_names(cause: Cause) -> list[str]:
 
 
 def tables_of(cause: Cause, otherwise: str = "the tables concerned") -> str:
-    return listed(table_names(cause)) or otherwise
+    return by_family(table_names(cause), cause.family) or otherwise
+
+
+def by_family(tables: Sequence[str], known: str | None = None) -> str:
+    """Lists tables, and those of one shape as `tenant_*.orders (200 tables)`. One such name may be `known`."""
+    if known and len(tables) == 1:  # what only names a cause does not list its tables
+        return known
+    family_of = families([*tables, known] if known else tables)
+    members: dict[str, list[str]] = {}
+    for table in tables:
+        members.setdefault(family_of[table], []).append(table)
+    return listed([f"{family} ({len(own):,} tables)" if own[1:] else own[0] for family, own in members.items()])

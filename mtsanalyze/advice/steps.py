@@ -8,11 +8,23 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import TypeVar
 
-from mtsanalyze.advice import catalogue, definitions, replica, risk
-from mtsanalyze.advice.situation import REPLICA, SOURCE, Advice, Server, Situation, by_hand, only_by_hand, replica_of
+import numpy as np
+
+from mtsanalyze.advice import application, catalogue, definitions, replica, risk
+from mtsanalyze.advice.situation import (
+    LEAST_GAIN,
+    REPLICA,
+    SOURCE,
+    Advice,
+    Server,
+    Situation,
+    by_hand,
+    only_by_hand,
+    replica_of,
+)
 from mtsanalyze.mysql.schema.changes import Schema
 from mtsanalyze.mysql.statements import UnsafeSql
-from mtsanalyze.records.causes import CAUSES, NON_TRANSACTIONAL
+from mtsanalyze.records.causes import CAUSES, NON_TRANSACTIONAL, FixedBy
 from mtsanalyze.records.results import Reason
 from mtsanalyze.records.settings import Replica, Source
 from mtsanalyze.records.summary import (
@@ -26,6 +38,7 @@ from mtsanalyze.records.summary import (
     StreamFigures,
     Summary,
     by_need,
+    rounded,
 )
 
 Finding = TypeVar("Finding", Cause, ReplicaLimit)
@@ -40,6 +53,11 @@ _NOT_MODELLED = (
     "Leave its settings as they are. This channel uses the Change Stream Applier, which is not modelled, and on which "
     "replica_parallel_workers and the older applier's other limits have no effect."
 )
+_ONCE = (
+    "These logs show this only once. If it will not happen again, change nothing, and leave it out with "
+    "--start-datetime or --stop-datetime."
+)
+_WHOLE_FAMILY = "Make the same change to the tables of {family} that these logs do not write, and to each new one."
 _DIFFER = "The steps differ from server to server. Follow those of each stream."
 _NOT_KNOWN = "This version of mtsanalyze has no advice for it. Upgrade, or analyze the logs again."
 
@@ -88,10 +106,7 @@ def of_saved(summary: Summary) -> Summary:
 def rebuilt(summary: Summary) -> Summary:
     """Makes every remedy and step anew."""
     streams = [_advised_stream(stream, summary) for stream in summary.streams]
-    if streams:
-        situation = Situation.of(by_need(streams)[0], summary.settings, summary.replica)
-    else:
-        situation = situation_of("", Replica())
+    situation = _situation_in(by_need(streams)[0], summary) if streams else situation_of("", Replica())
     causes = [_advised_cause(cause, situation) for cause in summary.causes]
     limits = [_advised_limit(limit, situation) for limit in summary.replica_limits]
     if len(streams) > 1:
@@ -129,8 +144,14 @@ def situation_of(
     return Situation(source, replica_of(source, settings, live), settings, live)
 
 
-def _advised_stream(stream: StreamFigures, summary: Summary) -> StreamFigures:
+def _situation_in(stream: StreamFigures, summary: Summary) -> Situation:
     situation = Situation.of(stream, summary.settings, summary.replica)
+    costs = summary.calibration.costs if summary.calibration else None
+    return replace(situation, known_workers=risk.known_workers(summary), costs=costs)
+
+
+def _advised_stream(stream: StreamFigures, summary: Summary) -> StreamFigures:
+    situation = _situation_in(stream, summary)
     try:
         steps = replica.run_workers(stream.recommended_workers, situation) if stream.transactions else []
     except UnsafeSql as problem:
@@ -153,7 +174,9 @@ def _why_leave_alone(situation: Situation) -> str | None:
 
 def _advised_cause(cause: Cause, situation: Situation) -> Cause:
     advise = catalogue.FOR_CAUSES.get(cause.cause, lambda *_: only_by_hand(SOURCE, _NOT_KNOWN))
-    advice = _safely(lambda: advise(cause, situation), catalogue.cause_title(cause), SOURCE)
+    advice = _safely(
+        lambda: _completed(advise(cause, situation), cause, situation), catalogue.cause_title(cause), SOURCE
+    )
     if catalogue.is_guess(cause):
         proof = CAUSES[cause.cause].confirmed_by
         if proof == "--schema" and situation.settings.schema:
@@ -161,7 +184,29 @@ def _advised_cause(cause: Cause, situation: Situation) -> Cause:
         confirm = by_hand(SOURCE, f"This cause is a guess from the pattern of the waits. Confirm it with {proof}.")
         remedy = f"If this guess is right: {_uncapitalized(advice.remedy)}"
         advice = replace(advice, remedy=remedy, steps=[confirm, *advice.steps])
+    cause = _at_present(cause, max(1, situation.present_workers))
     return replace(cause, remedy=advice.remedy, steps=advice.steps, undo=advice.undo, cascades=advice.cascades)
+
+
+def _completed(advice: Advice, cause: Cause, situation: Situation) -> Advice:
+    """Adds the steps that any cause may have."""
+    steps = [*advice.steps, *application.without_the_application(cause)]
+    if cause.is_event:
+        steps.insert(0, by_hand(SOURCE, _ONCE))
+    if cause.family and cause.cause in CAUSES and CAUSES[cause.cause].fixed_by is FixedBy.MIGRATION:
+        steps.append(by_hand(SOURCE, _WHOLE_FAMILY.format(family=cause.family)))
+    is_worth_it = (situation.gain_of(cause) or 0) >= LEAST_GAIN
+    if cause.workers_if_fixed and is_worth_it and not _why_leave_alone(situation):
+        steps += replica.raise_workers(cause.workers_if_fixed, situation)
+    return replace(advice, steps=steps)
+
+
+def _at_present(cause: Cause, workers: int) -> Cause:
+    """A count that was not simulated lies on the line between its neighbours."""
+    if not (curve := sorted(cause.speedup_if_fixed_by_workers.items())):
+        return cause
+    speedup = np.interp(workers, [count for count, _ in curve], [speedup for _, speedup in curve])
+    return replace(cause, present_workers=workers, speedup_if_fixed_at_present=rounded(speedup))
 
 
 def _advised_limit(limit: ReplicaLimit, situation: Situation) -> ReplicaLimit:

@@ -6,7 +6,17 @@ one. On the replica, it needs super_read_only turned off for as long as the inde
 
 from mtsanalyze.advice import platforms
 from mtsanalyze.advice.definitions import needs_schema
-from mtsanalyze.advice.situation import REPLICA, SOURCE, Advice, Situation, by_hand, listed, table_names, tables_of
+from mtsanalyze.advice.situation import (
+    REPLICA,
+    SOURCE,
+    Advice,
+    Situation,
+    by_family,
+    by_hand,
+    listed,
+    table_names,
+    tables_of,
+)
 from mtsanalyze.records.summary import Cause, Definition, Step
 
 _ON_THE_REPLICA = (
@@ -28,8 +38,12 @@ _ON_THE_SOURCE = (
 def add_index(cause: Cause, situation: Situation) -> Advice:
     remedy = f"Give {tables_of(cause, 'each table that lacks one')} an index, so that the replica can look its rows up."
     names = table_names(cause)
-    steps = [_which_columns(name, situation.definitions[name]) for name in names if name in situation.definitions]
-    if not names or len(steps) < len(names):
+    alike: dict[tuple[bool, str], list[str]] = {}
+    for name in filter(situation.definitions.__contains__, names):
+        table = situation.definitions[name]
+        alike.setdefault((table.has_primary_key or table.has_index, repr(table.lookup_key)), []).append(name)
+    steps = [_which_columns(by_family(tables), situation.definitions[tables[0]]) for tables in alike.values()]
+    if not names or any(name not in situation.definitions for name in names):
         steps += [
             by_hand(REPLICA, "If SHOW INDEX finds none there, choose columns that tell the rows apart."),
             needs_schema("see which columns suit an index", situation),

@@ -3,12 +3,19 @@
 # What counts as a big transaction. It must be large in itself, and dwarf the others of its workload.
 BIG_ROWS = 200
 BIG_OVER_MEDIAN = 100
-ROWS_PER_BATCH = 100  # that the advice splits it into, and so that its gain is computed with
+BYTES_AS_ONE_ROW = 16384  # a page; so much of a transaction's log costs as much as a row, and a wider row is wide
+ROWS_PER_BATCH = 100  # that it is split into, unless a calibration says what a row costs
 
 # What is worth a word, as shares of the time.
 LEAST_SHARE = 0.02  # for a cause or a limit; repeated runs of a real replica differ by about as much
 LEAST_SHARE_OF_A_MINOR_FIX = 0.10  # of the time that earlier fixes leave, for a fix whose cause is not listed
 WORTH_A_RANGE = 0.01  # half of LEAST_SHARE, since a limit may cost more in other pieces
+
+# When a cause is an event, and when it keeps to some hours of the day.
+EVENT_SHARE = 0.05  # of the time that the logs span, at most
+EVENT_LEAST_SPAN = 60  # seconds; shorter logs cannot tell a stretch from a habit
+USUAL_HOURS = 6  # at most, which hold
+USUAL_SHARE = 0.9  # of its occurrences
 
 # How tables are grouped into fixes. These are logarithms of a speedup, which for small ones are shares of the time.
 NEGLIGIBLE_GAIN = 0.005  # well under LEAST_SHARE, since a piece sees only part of the stream
@@ -17,8 +24,9 @@ LARGE_GAIN = 0.40  # a table that gains so much deserves work of its own in the 
 NOT_WORTH_A_TABLE = 0.05  # a fix may give up so much to leave tables out
 
 # Each of these costs simulations. They bound the search for fixes, and the gain of the fix that is found is exact.
-TRIED_SINGLY = 8  # tables of one cause; the others are tried together
-COMBINED = 5  # leading fixes, whose 31 combinations are all simulated
+TRIED_SINGLY = 8  # families of one cause; the others are tried together
+COMBINED = 5  # leading fixes, whose 31 combinations are all simulated; each later one is tried after all before it
+GAIN_WORKERS = (1, 2, 3, 4, 6, 8, 12, 16, 24)  # that each fix is timed with, besides those that were asked for
 
 # What is guessed from timestamps alone.
 HARDLY = 0.02  # of the transactions; commit times are noisy enough for so many to show any sign

@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from mtsanalyze.mysql.families import families
 from mtsanalyze.records.columns import KINDS
 from mtsanalyze.support import arrays
 from mtsanalyze.support.compiled import Flags, Floats, Ints
@@ -110,6 +111,13 @@ class Piece:
         """This counts the transactions that change each table."""
         codes, _, names = self.tables
         return np.bincount(codes, minlength=len(names))
+
+    @cached_property
+    def table_families(self) -> Ints:
+        """This numbers the family of each name in `tables`."""
+        names = self.tables[2]
+        by_name = families(names)
+        return np.unique([by_name[name] for name in names], return_inverse=True)[1]
 
     @cached_property
     def first_table(self) -> Ints:

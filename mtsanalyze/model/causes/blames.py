@@ -4,11 +4,13 @@ Arrays have a blame for each transaction or key, so there it is packed into an i
 """
 
 from collections.abc import Collection, Sequence
+from functools import cached_property
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from mtsanalyze.model.piece import NOTHING, look_up
+from mtsanalyze.mysql.families import families
 from mtsanalyze.records.causes import CAUSES
 from mtsanalyze.support.compiled import Flags, Floats, Ints
 
@@ -77,14 +79,26 @@ class Codebook:
         table, cause = divmod(packed, len(_NAMES))
         return Blame(_NAMES[cause], self.names[table - 1] if table else None)
 
+    @cached_property
+    def families(self) -> dict[str, str]:
+        return families(self.names)
+
+    @cached_property
+    def heads(self) -> Blames:
+        """This has, for each packed blame, the one on its family's first table, which stands for the family."""
+        firsts: dict[str, int] = {}
+        tables = [firsts.setdefault(self.families[name], place) for place, name in enumerate(self.names)]
+        return np.column_stack([blame(cause, np.array([NOTHING, *tables])) for cause in _NAMES]).ravel()
+
 
 class Fixed:
-    """These are the blames that a trial takes to have been fixed."""
+    """These are the blames that a trial takes to have been fixed. Each is the head of a family, and fixes it all."""
 
     def __init__(self, blames: Collection[Blame], codebook: Codebook) -> None:
         self._blames = blames
-        self._is_fixed = np.zeros(codebook.size, np.bool_)
-        self._is_fixed[[codebook.pack(one) for one in blames]] = True
+        is_given = np.zeros(codebook.size, np.bool_)
+        is_given[[codebook.pack(one) for one in blames]] = True
+        self._is_fixed = is_given[codebook.heads]
 
     def has(self, cause: str) -> bool:
         """This is for the causes that have no table."""

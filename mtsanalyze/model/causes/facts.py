@@ -7,7 +7,7 @@ import numpy as np
 
 from mtsanalyze.model.causes.blames import Blame, Blames, Codebook, blame
 from mtsanalyze.model.clocks import policy, write_sets
-from mtsanalyze.model.constants import BIG_OVER_MEDIAN, BIG_ROWS
+from mtsanalyze.model.constants import BIG_OVER_MEDIAN, BIG_ROWS, BYTES_AS_ONE_ROW
 from mtsanalyze.model.piece import NOTHING, Piece
 from mtsanalyze.mysql import server_versions
 from mtsanalyze.mysql.server_versions import Version
@@ -22,6 +22,11 @@ CAUSE_BY_KIND = {
     write_sets.DDL: causes.DDL,
     write_sets.XA: causes.XA,
 }
+
+
+def is_wide(size: Ints | int, rows: Ints | int) -> Flags:
+    """Say whether so many bytes of log are much in themselves, and cost more than their rows do."""
+    return np.greater(rows, 0) & (size >= np.maximum(rows, BIG_ROWS) * BYTES_AS_ONE_ROW)
 
 
 @dataclass(frozen=True)
@@ -61,6 +66,7 @@ class Facts:
         self.keyless = self._on_table(causes.NO_PRIMARY_KEY, "keyless_table")
         self.parent = self._on_table(causes.FOREIGN_KEY, "parent_table")
         self.overflows = piece.ints("keys", 0) > self.history_size
+        self.is_wide = self._is_wide()
         self.big = self._big()
         self.without_write_set = self._without_write_set()
         self.is_certain = (self.parent == NOTHING) | piece.flags("parent_certain")
@@ -112,11 +118,17 @@ class Facts:
         table = self.piece.codes(column, self.names)
         return np.where(table == NOTHING, NOTHING, blame(cause, table)) if table.max() > NOTHING else table
 
+    def _is_wide(self) -> Flags:
+        size = self.piece.ints("bytes", 0)
+        wide = is_wide(size, self.piece.ints("rows", 0))
+        return wide & (size >= BIG_OVER_MEDIAN * float(np.median(size))) if wide.any() else wide
+
     def _big(self) -> Blames:
         rows = self.piece.ints("rows", 0)
-        if rows.max() < BIG_ROWS and not self.overflows.any():
+        is_big = self.overflows | self.is_wide
+        if rows.max() < BIG_ROWS and not is_big.any():
             return np.full(len(rows), NOTHING)
-        is_big = self.overflows | (rows >= max(BIG_ROWS, BIG_OVER_MEDIAN * float(np.median(rows))))
+        is_big |= rows >= max(BIG_ROWS, BIG_OVER_MEDIAN * float(np.median(rows)))
         return np.where(is_big, blame(causes.BIG_TRANSACTION, self.piece.codes("main_table", self.names)), NOTHING)
 
     def _without_write_set(self) -> Blames:

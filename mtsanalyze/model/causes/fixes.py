@@ -5,7 +5,7 @@ A trial has four steps:
 1. The keys and the transactions are changed as the fixes would change them.
 2. The source's tracker runs over them again, so whatever a fix uncovers counts: the next conflict, or a full history.
 3. A wait that the tracker never could reproduce stays as logged, unless what it is blamed on is fixed.
-4. Big transactions that are fixed are split into batches.
+4. Big transactions that are fixed lose their wide columns, and are split into batches.
 """
 
 from collections.abc import Callable
@@ -15,10 +15,12 @@ import numpy as np
 
 from mtsanalyze.model.causes.attribution import Attribution
 from mtsanalyze.model.causes.blames import Fixed
+from mtsanalyze.model.causes.facts import Facts
 from mtsanalyze.model.clocks import tracker
 from mtsanalyze.model.clocks.tracker import Commits, Tracker
-from mtsanalyze.model.constants import MOSTLY_AGREES, ROWS_PER_BATCH
+from mtsanalyze.model.constants import MOSTLY_AGREES
 from mtsanalyze.model.piece import NOTHING, look_up
+from mtsanalyze.model.replica.costs import batch_rows
 from mtsanalyze.model.replica.simulation import Simulation, drained_before
 from mtsanalyze.mysql.server_versions import advised_history_size
 from mtsanalyze.records import causes
@@ -73,7 +75,7 @@ class TrackerFixer:
         drained = self._drained[~fixed.cures(blames[self._drained])]
         awaits[drained] = drained - 1
         simulation = self._simulation.with_load(awaits=awaits)
-        return in_batches(simulation, fixed.cures(self._facts.big)) if len(self._big) else simulation
+        return made_small(simulation, self._facts, fixed)[0] if len(self._big) else simulation
 
     def _track(self, fixed: Fixed) -> Ints:
         """Return each transaction's last_committed."""
@@ -153,18 +155,25 @@ class TrackerFixer:
         )
 
 
-def batch_counts(simulation: Simulation, split: Flags) -> Ints:
-    """Say how many transactions each becomes."""
-    most = np.clip(_MOST_NEW_ROWS // np.count_nonzero(split), 2, _MOST_BATCHES)
-    return np.where(split, np.clip(simulation.effort.rows // ROWS_PER_BATCH, 1, most), 1).astype(np.int64)
-
-
-def in_batches(simulation: Simulation, split: Flags) -> Simulation:
-    """Each of those transactions becomes independent ones. Whatever waited for it waits for its last batch."""
+def made_small(simulation: Simulation, facts: Facts, fixed: Fixed) -> tuple[Simulation, Ints | None]:
+    """Fix big transactions. Also return how many transactions each has become, or None if none is fixed."""
+    split = fixed.cures(facts.big)
     if not split.any():
-        return simulation
+        return simulation, None
+    rows = simulation.effort.rows
+    narrowed = np.where(split & facts.is_wide, np.minimum(rows, facts.piece.ints("rows", 0)), rows)
+    work = simulation.load.work * np.divide(narrowed, rows, out=np.ones(len(rows)), where=rows > 0)
+    most = np.clip(_MOST_NEW_ROWS // np.count_nonzero(split), 2, _MOST_BATCHES)
+    blames, places = np.unique(facts.big[split], return_inverse=True)
+    sizes = np.array([batch_rows(simulation.calibrated, facts.codebook.unpack(one).table) for one in blames.tolist()])
+    batches = np.ones(len(rows), np.int64)
+    batches[split] = np.clip(narrowed[split] // sizes[places], 1, most)
+    return _in_batches(simulation.with_load(work=work), split, batches), batches
+
+
+def _in_batches(simulation: Simulation, split: Flags, batches: Ints) -> Simulation:
+    """Each of those transactions becomes independent ones. Whatever waited for it waits for its last batch."""
     load = simulation.load
-    batches = batch_counts(simulation, split)
     last_batch = batches.cumsum() - 1
     heavy = load.heavy[:-1]
     stays_heavy = ~split[heavy]

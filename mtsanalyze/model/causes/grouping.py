@@ -8,7 +8,7 @@ import numpy as np
 
 from mtsanalyze.model import constants
 from mtsanalyze.model.causes.attribution import Attribution
-from mtsanalyze.model.causes.blames import Blame, Blames, Fixed, blame, nearness
+from mtsanalyze.model.causes.blames import Blame, Blames, Codebook, Fixed, blame, nearness
 from mtsanalyze.model.causes.fixes import Fixer
 from mtsanalyze.model.constants import NEGLIGIBLE_GAIN, TRIED_SINGLY
 from mtsanalyze.model.piece import NOTHING
@@ -17,7 +17,7 @@ from mtsanalyze.records import causes
 from mtsanalyze.records.causes import CAUSES, FixedBy
 from mtsanalyze.support.compiled import Floats, Ints
 
-Group = frozenset[Blame]  # of one cause, and fixed as one
+Group = frozenset[Blame]  # the heads of some families, which have one cause and are fixed as one
 
 NOTHING_FIXED: Group = frozenset()
 
@@ -30,22 +30,22 @@ def costly_rows(found: Attribution, workers: int) -> Ints:
     return np.flatnonzero(is_new & is_near & (found.blames != NOTHING))
 
 
-def suspects_by_cause(found: Attribution, work: Floats, workers: int) -> dict[str, list[Blame]]:
-    """Return the blames that could cost time, now or after another fix. Those with the most at stake come first."""
-    stakes = _stakes(found, work, workers)
+def suspects_by_cause(codebook: Codebook, by_blame: Floats, seconds: float) -> dict[str, list[Blame]]:
+    """Return the families that could cost a part of so many seconds. Those with the most at stake come first."""
+    stakes = np.bincount(codebook.heads, by_blame)
     suspects = np.flatnonzero(stakes)
     by_cause: dict[str, list[Blame]] = {}
     at_stake: dict[str, float] = {}
     for packed in suspects[np.argsort(-stakes[suspects], kind="stable")].tolist():
-        one = found.facts.codebook.unpack(packed)
+        one = codebook.unpack(packed)
         by_cause.setdefault(one.cause, []).append(one)
         at_stake[one.cause] = at_stake.get(one.cause, 0) + stakes[packed]
-    least = NEGLIGIBLE_GAIN * work.sum() / workers
+    least = NEGLIGIBLE_GAIN * seconds
     return {cause: blames for cause, blames in by_cause.items() if at_stake[cause] > least}
 
 
-def _stakes(found: Attribution, work: Floats, workers: int) -> Floats:
-    """Return, by packed blame, a rough count of the seconds that it could cost."""
+def seconds_at_stake(found: Attribution, work: Floats, workers: int) -> Floats:
+    """Return, by packed blame, a rough count of the seconds that it could cost, now or after another fix."""
     facts = found.facts
     stakes = np.zeros(facts.codebook.size)
 
@@ -75,18 +75,21 @@ class Trials:
     """This simulates the piece with sets of blames fixed, each set once."""
 
     def __init__(self, found: Attribution, simulation: Simulation, fixer: Fixer, workers: int) -> None:
-        self._codebook = found.facts.codebook
-        self._simulation = simulation
+        self.found = found
+        self.simulation = simulation
         self._fixer = fixer
-        self._workers = workers
+        self.workers = workers
         self._seconds: dict[tuple[Group, int], float] = {}
+        self.hidden_by: dict[Group, Group] = {}  # for each of `groups`, what must be fixed before its gain shows
 
     def curve(self, fixed: Group, workers: Sequence[int]) -> Floats:
         if missing := [count for count in workers if (fixed, count) not in self._seconds]:
-            simulation = self._fixer(Fixed(fixed, self._codebook)) if fixed else self._simulation
-            for count in missing:
-                self._seconds[fixed, count] = simulation.seconds(count)
+            for count, seconds in self.after(fixed).curve(missing).items():
+                self._seconds[fixed, count] = seconds
         return np.array([self._seconds[fixed, count] for count in workers])
+
+    def after(self, fixed: Group) -> Simulation:
+        return self._fixer(Fixed(fixed, self.found.facts.codebook)) if fixed else self.simulation
 
     def groups(self, suspects: dict[str, list[Blame]]) -> list[Group]:
         """Return the fixes that gain something, the most telling first."""
@@ -100,11 +103,14 @@ class Trials:
             """Add its gain as the first fix to its gain as the last."""
             return self._gain(NOTHING_FIXED, group) + self._gain(everything - group, group)
 
+        for group in groups:
+            is_clear = self._gain(NOTHING_FIXED, group) >= constants.LEAST_SHARE
+            self.hidden_by[group] = NOTHING_FIXED if is_clear else everything - group
         return sorted((group for group in groups if weight(group) > NEGLIGIBLE_GAIN), key=weight, reverse=True)
 
     def _gain(self, before: Group, more: Group) -> float:
         """Return the logarithm of the factor by which fixing more speeds it up, so that gains can be added."""
-        workers = [self._workers]
+        workers = [self.workers]
         return math.log(self.curve(before, workers)[0] / self.curve(before | more, workers)[0])
 
     def _groups_of(self, cause: str, suspects: list[Blame], everything: Group) -> Iterator[Group]:

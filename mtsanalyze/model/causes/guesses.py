@@ -6,7 +6,7 @@ from mtsanalyze.model.causes.blames import Blames, blame
 from mtsanalyze.model.causes.facts import Facts
 from mtsanalyze.model.clocks import write_sets
 from mtsanalyze.model.constants import ALIKE, HARDLY, LEAST_OF_A_SESSION, LONG_FLOOR
-from mtsanalyze.model.piece import NOTHING, spread
+from mtsanalyze.model.piece import NOTHING, Piece, look_up, spread
 from mtsanalyze.model.replica.simulation import drained_before
 from mtsanalyze.mysql import server_versions
 from mtsanalyze.records import causes
@@ -29,7 +29,8 @@ def mixed_format(facts: Facts, explained: Flags) -> tuple[Flags, Flags]:
         return np.zeros(len(piece), np.bool_), np.zeros(len(piece), np.bool_)
     _, sessions, sizes = np.unique(piece.ints("connection"), return_inverse=True, return_counts=True)
     is_long = (sizes[sessions] >= LEAST_OF_A_SESSION) & piece.known("connection")
-    groups = np.where(is_long, sessions, len(sizes) + 1 + piece.first_table)  # short sessions count by table
+    family = look_up(piece.table_families, piece.first_table, NOTHING)
+    groups = np.where(is_long, sessions, len(sizes) + 1 + family)  # short sessions count by their table
     is_row = piece.kinds == write_sets.ROW
 
     def share(flags: Flags) -> Floats:
@@ -69,30 +70,35 @@ def _unseen_keys(facts: Facts, rows: Ints) -> Blames:
     where an unseen foreign key would explain as much.
     """
     piece = facts.piece
-    codes, ends, names = piece.tables
+    codes, ends, _ = piece.tables
     owners, items = spread(ends, rows)
-    traffic = piece.table_traffic
-    rate = np.bincount(codes[items], minlength=len(names)) / (traffic + 2)
+    rate = _in_family(piece, codes[items]) / (_in_family(piece, codes) + 2)
     table = _table_with_highest(rate, codes[items], owners)
     stands_out = np.bincount(owners, rate[codes[items]] >= ALIKE * rate[table][owners]) == 1
 
     owners, items = spread(ends, piece.row_of("last_committed")[rows])
     waits_for_own_table = np.bincount(owners, codes[items] == table[owners], len(rows)) > 0
-    waits = np.maximum(1, np.bincount(table, minlength=len(names)))
-    chance = traffic / len(piece)
-    on_a_key = (np.bincount(table, waits_for_own_table, len(names)) / waits > (1 + chance) / 2)[table]
+    waits = np.maximum(1, _in_family(piece, table))
+    chance = piece.table_traffic / len(piece)
+    on_a_key = (_in_family(piece, table[waits_for_own_table]) / waits > (1 + chance) / 2)[table]
     may_be_keyless = facts.keys_unknown[rows] & (rate > 0.5)[table]
     if may_be_keyless.any():
         may_be_keyless &= _waits_for_the_latest(facts)[table]
     may_share_a_key = piece.known("key_doubt")[rows] & waits_for_own_table & (on_a_key | ~may_be_keyless)
     if (facts.parent != NOTHING).any():  # children of one parent row would look just the same
         follows_own = piece.ints("session_parent")[rows] == piece.ints("last_committed")[rows]
-        may_be_keyless &= ~may_share_a_key & (np.bincount(table, follows_own, len(names)) / waits < 0.5)[table]
+        may_be_keyless &= ~may_share_a_key & (_in_family(piece, table[follows_own]) / waits < 0.5)[table]
         may_share_a_key[:] = False
 
     table = np.where(stands_out, table, NOTHING)
     guesses = [blame(causes.UNIQUE_KEY, table), blame(causes.NO_PRIMARY_KEY, table)]
     return np.select([may_share_a_key, may_be_keyless], guesses, blame(causes.UNKNOWN))
+
+
+def _in_family(piece: Piece, tables: Ints) -> Ints:
+    """Count these for each table's whole family, since one tenant's table may be written too seldom to show a habit."""
+    family = piece.table_families
+    return np.bincount(family[tables], minlength=len(family))[family]
 
 
 def _table_with_highest(rate: Floats, tables: Ints, owners: Ints) -> Ints:
@@ -110,14 +116,14 @@ def _waits_for_the_latest(facts: Facts) -> Flags:
     committed since.
     """
     piece = facts.piece
-    codes, _, names = piece.tables
+    codes = piece.tables[0]
     own = piece.ints("session_parent")
     last_committed = piece.ints("last_committed")
     is_apart = (own > 0) & (own < piece.ints("sequence_number") - 2)
 
     def count(flags: Flags) -> Ints:
-        return np.bincount(codes[flags[piece.table_owners]], minlength=len(names))
+        return _in_family(piece, codes[flags[piece.table_owners]])
 
-    passes_own = count(own > last_committed) > HARDLY * piece.table_traffic
+    passes_own = count(own > last_committed) > HARDLY * _in_family(piece, codes)
     follows_own = count(is_apart & (own == last_committed)) > np.maximum(LEAST_OF_A_SESSION, count(is_apart) / 2)
     return ~passes_own & ~follows_own

@@ -8,15 +8,16 @@ from typing import NamedTuple
 import numpy as np
 
 from mtsanalyze.model.clocks.write_sets import DDL
-from mtsanalyze.model.piece import Piece
+from mtsanalyze.model.constants import BYTES_AS_ONE_ROW, ROWS_PER_BATCH
+from mtsanalyze.model.piece import NOTHING, Piece, look_up, previous_alike
 from mtsanalyze.model.replica import filters, table_costs
 from mtsanalyze.model.replica.table_costs import Changes
 from mtsanalyze.records.causes import HOT_ROW
+from mtsanalyze.records.job_plan import serial_pace
 from mtsanalyze.records.settings import Filters
 from mtsanalyze.records.summary import Costs
 from mtsanalyze.support.compiled import Floats
 
-_BYTES_AS_ONE_ROW = 16384  # a page
 _DDL_AS_ROWS = 2
 # These two guess the rows where only a size is known.
 _EMPTY_BYTES = 250
@@ -42,14 +43,12 @@ def effort_of(piece: Piece, rules: Filters, by_table: bool = False) -> Effort:
     rows = piece.ints("rows")
     size = piece.ints("bytes", 0)
     statements = piece.ints("statements", 0)
-    counted = np.maximum(rows, 0) + statements + size / _BYTES_AS_ONE_ROW
+    counted = np.maximum(rows, 0) + statements + size / BYTES_AS_ONE_ROW
     counted[piece.kinds == DDL] += _DDL_AS_ROWS - 1
     unknown = (rows < 0) & (statements == 0)
     if unknown.any():
         counted = np.where(unknown, np.maximum(1, (size - _EMPTY_BYTES) / _BYTES_PER_ROW), counted)
-    # exec_time counts clock ticks, so a 1 may be a statement of a millisecond.
-    ticks = piece.ints("exec_time", 0)
-    seconds = np.where(ticks <= _LONGEST_STATEMENT, np.maximum(ticks - 1.0, 0), 0)
+    seconds = _statement_seconds(piece)
     inserted = np.minimum(table_costs.inserted_rows(piece), counted)
     repeated = np.minimum(_repeats_a_row(piece), counted - inserted)
     changes = table_costs.changes_of(piece, rules) if by_table else None
@@ -58,6 +57,19 @@ def effort_of(piece: Piece, rules: Filters, by_table: bool = False) -> Effort:
     share = filters.applied_share(piece, rules)
     fixed = np.where(share > 0, 1.0, _FILTERED_SHARE)
     return Effort(fixed, counted * share, seconds * share, inserted * share, repeated * share, changes)
+
+
+def _statement_seconds(piece: Piece) -> Floats:
+    # exec_time counts clock ticks, so a 1 may be a statement of a millisecond.
+    ticks = piece.ints("exec_time", 0)
+    seconds = np.where(ticks <= _LONGEST_STATEMENT, np.maximum(ticks - 1.0, 0), 0)
+    if not seconds.any():
+        return seconds
+    # SET TIMESTAMP adds to it, but no statement began before its own connection last committed.
+    committed = piece.ints("original_commit_time")
+    earlier = look_up(committed, previous_alike(piece.ints("connection")), NOTHING)
+    is_bounded = piece.known("connection") & (earlier != NOTHING) & (earlier <= committed)
+    return np.where(is_bounded, np.minimum(seconds, (committed - earlier) / 1e6), seconds)
 
 
 def _repeats_a_row(piece: Piece) -> Floats:
@@ -76,6 +88,14 @@ def work_of(effort: Effort, costs: Costs) -> Floats:
     if costs.spread:  # each row draws its own luck, so large transactions vary less
         work *= 1 + (np.resize(_luck(costs.spread), len(work)) - 1) / np.sqrt(np.maximum(effort.rows, 1))
     return work + costs.duration * effort.seconds
+
+
+def batch_rows(calibrated: Costs | None, table: str | None) -> int:
+    """Return the rows of each batch that a big transaction is split into, in its advice and so in its gain."""
+    if calibrated is None:
+        return ROWS_PER_BATCH
+    own = calibrated.tables.get(table or "")
+    return serial_pace(max(own.insert, own.search) if own else calibrated.row)[0]
 
 
 def scaled(costs: Costs, factor: float) -> Costs:

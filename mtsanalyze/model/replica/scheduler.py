@@ -49,6 +49,10 @@ class Scheduler(ABC):
         """Return a count beyond which more workers give the same times to the last bit."""
         return sys.maxsize
 
+    def awaited(self, load: Load) -> Ints:
+        """Return the row that each waits for, or -1."""
+        return load.awaits
+
     @abstractmethod
     def settle(self, load: Load, limits: Limits, settled: Floats) -> None:
         """Fill `settled[i]`, which is when the first i transactions have all committed. `settled[0]` is given."""

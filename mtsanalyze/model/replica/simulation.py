@@ -20,6 +20,7 @@ _HEAVY_SHARE = 64  # a transaction below this part of replica_pending_jobs_size_
 _COLUMNS = (
     *("epoch", "last_committed", "sequence_number", "barrier", "serialization_point", "commit_time"),
     *("kind", "rows", "bytes", "statements", "exec_time", "events", "largest_event"),
+    *("connection", "original_commit_time"),
     *("conflict_cause", "next_conflict_cause", *table_costs.COLUMNS),
 )
 _COLUMNS_FOR_FILTERS = ("tables", "databases", "default_databases")
@@ -32,6 +33,7 @@ class Simulation:
     load: Load
     limits: Limits
     effort: Effort
+    calibrated: Costs | None = None  # the costs, if they are a real replica's
     _seconds: dict[int, float] = field(default_factory=dict, init=False, repr=False, compare=False)  # by workers
 
     def settled(self, workers: int, start: float = 0.0, into: Floats | None = None) -> Floats:

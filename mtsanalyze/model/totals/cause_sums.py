@@ -9,39 +9,46 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from mtsanalyze.model.causes import grouping
+from mtsanalyze.model.causes import grouping, stakes
 from mtsanalyze.model.causes.attribution import Attribution
-from mtsanalyze.model.causes.fixes import Fixer
+from mtsanalyze.model.causes.blames import Codebook, Fixed, blame
 from mtsanalyze.model.causes.grouping import NOTHING_FIXED, Group, Trials
+from mtsanalyze.model.clocks import write_sets
 from mtsanalyze.model.constants import COMBINED
 from mtsanalyze.model.piece import NOTHING, Piece
-from mtsanalyze.model.replica.simulation import Simulation
 from mtsanalyze.model.totals import gains
-from mtsanalyze.model.totals.counted import NO_TABLE, CauseTally, Census, Savings, position_of
+from mtsanalyze.model.totals.counted import NO_TABLE, CauseTally, Census, Occurrences, Savings, position_of
 from mtsanalyze.model.totals.tally import Tally
 from mtsanalyze.model.writers import sums as writer_sums
-from mtsanalyze.records.causes import BIG_TRANSACTION, CAUSES, FOREIGN_KEY, FixedBy
+from mtsanalyze.records.causes import BIG_TRANSACTION, CAUSES, DDL, FOREIGN_KEY, FixedBy
 from mtsanalyze.support.compiled import Floats, Ints
 
 
-def add_causes(
-    tally: Tally, found: Attribution, simulation: Simulation, fixer: Fixer, most: int, workers: Sequence[int]
-) -> None:
-    """Fixes are chosen with the `most` workers, and timed with each count of `workers`."""
+def add_causes(tally: Tally, trials: Trials, workers: Sequence[int], workers_together: Sequence[int]) -> None:
+    """A cause's fix is timed with each count of `workers`, and those of several causes with `workers_together`."""
+    found = trials.found
+    codebook = found.facts.codebook
     if found.policy:
         _add_tracking(tally.census, found, found.policy)
-    trials = Trials(found, simulation, fixer, most)
-    groups = trials.groups(grouping.suspects_by_cause(found, simulation.load.work, most))
-    _add_gains(tally.would_save, trials, groups, workers)
+    work = trials.simulation.load.work
+    at_stake = grouping.seconds_at_stake(found, work, trials.workers)
+    groups = trials.groups(grouping.suspects_by_cause(codebook, at_stake, work.sum() / trials.workers))
+    if not groups:
+        return
+    _add_gains(tally.would_save, trials, groups, workers, workers_together)
 
-    codebook = found.facts.codebook
-    blames = {codebook.pack(one): one for group in groups for one in group}
-    counted = _counted(found, list(blames), most)
-    with_table = [packed for packed, one in blames.items() if one.table]
-    for packed, writers in writer_sums.by_blame(found, with_table, simulation.load.work, most).items():
-        counted[packed].writers = writers
-    for packed, one in sorted(blames.items()):
-        tally.evidence.causes.setdefault(one.cause, {})[one.table or NO_TABLE] = counted[packed]
+    blames = np.flatnonzero(Fixed(NOTHING_FIXED.union(*groups), codebook).cures(np.arange(codebook.size)))
+    blames = blames[at_stake[blames] > 0]
+    counted = _counted(found, blames.tolist(), trials.workers)
+    writers = writer_sums.of_stakes(found.facts.piece, stakes.stakes_of(trials, groups))
+    times = _times_by_family(found, trials.workers)
+    heads, firsts = np.unique(codebook.heads[blames], return_index=True)
+    for head, packed in zip(heads.tolist(), blames[firsts].tolist(), strict=True):
+        counted[packed].writers = writers.get(head, {})
+        counted[packed].occurrences = Occurrences.at(times[head]) if head in times else None
+    for packed, one in counted.items():
+        cause, table = codebook.unpack(packed)
+        tally.evidence.causes.setdefault(cause, {})[table or NO_TABLE] = one
 
 
 def _add_tracking(census: Census, found: Attribution, policy: str) -> None:
@@ -55,24 +62,44 @@ def _add_tracking(census: Census, found: Attribution, policy: str) -> None:
         census.overflow_keys = int(median) * len(sizes)
 
 
-def _add_gains(savings: Savings, trials: Trials, groups: list[Group], workers: Sequence[int]) -> None:
-    ids = {group: gains.entered(savings, _target(group)) for group in groups}
+def _add_gains(
+    savings: Savings, trials: Trials, groups: list[Group], workers: Sequence[int], workers_together: Sequence[int]
+) -> None:
+    ids = {group: gains.entered(savings, _target(group, trials.found.facts.codebook)) for group in groups}
     combinations: list[tuple[Group, ...]] = [(group,) for group in groups]
     for size in range(2, COMBINED + 1):
         combinations += itertools.combinations(groups[:COMBINED], size)
+    combinations += [tuple(groups[:size]) for size in range(COMBINED + 1, len(groups) + 1)]
     terms: dict[frozenset[Group], Floats] = {}
     for combination in combinations:
-        saved = trials.curve(NOTHING_FIXED, workers) - trials.curve(NOTHING_FIXED.union(*combination), workers)
-        term = saved - sum(term for part, term in terms.items() if part < set(combination))
+        fixed = NOTHING_FIXED.union(*combination)
+        counts = workers if len({one.cause for one in fixed}) == 1 else workers_together
+        timed = np.isin(workers, counts)
+        term = np.zeros(len(workers))
+        term[timed] = trials.curve(NOTHING_FIXED, counts) - trials.curve(fixed, counts)
+        term -= timed * sum(term for part, term in terms.items() if part < set(combination))
         terms[frozenset(combination)] = term
         savings.by_fixes[" ".join(sorted(ids[group] for group in combination))] = term.tolist()
 
 
-def _target(group: Group) -> gains.Cure:
+def _target(group: Group, codebook: Codebook) -> gains.Cure:
     cause = next(iter(group)).cause
     if CAUSES[cause].fixed_by is FixedBy.SETTING:
         return gains.Cure(cause, ())
-    return gains.Cure(cause, tuple(sorted(one.table or NO_TABLE for one in group)))
+    return gains.Cure(cause, tuple(sorted(codebook.families[one.table] if one.table else NO_TABLE for one in group)))
+
+
+def _times_by_family(found: Attribution, workers: int) -> dict[int, Ints]:
+    """Return when the transactions committed that bring each blame about. Failing those, its waits stand in."""
+    facts = found.facts
+    ddl = np.where(facts.piece.kinds == write_sets.DDL, blame(DDL, facts.piece.first_table), NOTHING)
+    sources = [(found.blames, grouping.costly_rows(found, workers))]
+    for blames in facts.keyless, facts.parent, facts.without_write_set, ddl, facts.big:
+        sources.append((blames, np.flatnonzero(blames != NOTHING)))
+    rows: dict[int, Ints] = {}
+    for blames, blamed in sources:
+        rows |= _by_blame(facts.codebook.heads[blames], blamed)
+    return {head: facts.piece.ints("commit_time")[own] for head, own in rows.items()}
 
 
 def _counted(found: Attribution, blames: list[int], workers: int) -> dict[int, CauseTally]:
@@ -96,6 +123,8 @@ def _counted(found: Attribution, blames: list[int], workers: int) -> dict[int, C
             counted.first = position_of(piece, rows[0])
         elif cause != BIG_TRANSACTION:  # wholly hidden, it has no waits of its own, and is as certain as the keys are
             counted.certain = int(keys_are_known)
+        if cause == BIG_TRANSACTION and len(wide := rows[facts.is_wide[rows]]):
+            counted.wide = [len(wide), *(int(piece.ints(name, 0)[wide].sum()) for name in ("rows", "bytes"))]
         if cause == FOREIGN_KEY and table in facts.parents:
             counted.written_as_parent = 1
             continue
@@ -122,6 +151,12 @@ def _add_keys(counted: CauseTally, piece: Piece, rows: Ints) -> None:
     keys, places, counts = np.unique(keys, return_index=True, return_counts=True)
     epoch_starts = np.unique(keys >> 31, return_index=True)[1]
     counted.on_hottest_row = int(np.maximum.reduceat(counts, epoch_starts).sum())
+    by_epoch = np.add.reduceat(counts, epoch_starts)
+    counted.pairs = int(by_epoch @ (by_epoch - 1))
+    counted.pairs_on_one_row = int(counts @ (counts - 1))
+    connection = piece.ints("connection")
+    is_own = connection[rows] == connection[piece.row_of("conflict")[rows]]
+    counted.within_a_session = int(np.count_nonzero(is_own & (connection[rows] != NOTHING)))
     value = piece.value("conflict_value", rows[places[counts.argmax()]])
     if value is not None:
         counted.values = {value: int(counts.max())}

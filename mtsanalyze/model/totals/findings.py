@@ -1,12 +1,12 @@
 """From a tally to what stands in the way: causes in the workload, and limits of the replica."""
 
 import itertools
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
 
 from mtsanalyze.model.constants import COMBINED, LEAST_SHARE, LEAST_SHARE_OF_A_MINOR_FIX
 from mtsanalyze.model.totals import evidence, remedies
-from mtsanalyze.model.totals.counted import commonest
+from mtsanalyze.model.totals.counted import ByWorkers, commonest
 from mtsanalyze.model.totals.gains import Cure, Gains
 from mtsanalyze.model.totals.measure import UNSEEN, Model
 from mtsanalyze.model.totals.tally import MAIN, Tally
@@ -30,7 +30,8 @@ class Findings:
         self._workers = model.replica.max_workers
         self._seconds = tally.seconds.get(MAIN, {})
         self._time = self._seconds.get(self._workers, 0.0)
-        self._gains = Gains(tally.would_save, len(model.fix_workers), model.fix_workers.index(self._workers))
+        families = evidence.families_in(tally)
+        self._gains = Gains(tally.would_save, families, model.gain_workers, self._workers)
         shares = self._gains.shares
         ranked = sorted(shares, key=lambda target: (-rounded(shares[target], 6), target))
         worthwhile = sum(share >= LEAST_SHARE / 2 * self._time for share in shares.values())
@@ -38,7 +39,7 @@ class Findings:
         self._causes: dict[Cure, Cause] = {}
         self._waits: dict[Cure, dict[str, int]] = {}
         for target in self._targets:
-            self._causes[target], self._waits[target] = evidence.described(target, tally, server_version)
+            self._causes[target], self._waits[target] = evidence.described(target, tally, families, server_version)
         for target in self._targets:
             self._causes[target] = self._with_gain(target)
         self._ranked = self._significant()
@@ -66,8 +67,8 @@ class Findings:
                 break
             fixed += step
             chief = self._causes[step[0]]
-            speedup = self._speedup(self._gains.saved(fixed))
-            order.append(Fix(chief.cause, chief.table, speedup, chief.tables, self._subjects(step[1:])))
+            speedup = self._speedups_if_fixed(fixed)[self._workers]
+            order.append(Fix(chief.cause, chief.table, speedup, chief.tables, self._subjects(step[1:]), chief.family))
         return remedies.fix_order(self.causes(), order)
 
     def replica_limits(self) -> list[ReplicaLimit]:
@@ -89,26 +90,26 @@ class Findings:
         workers = self._model.fix_workers
         is_certified = any(applier in CLUSTERS for applier in self._tally.census.appliers)
         savings = self._tally.would_save
-        found = [self._scenario("as certified" if is_certified else "as logged", "logged", [0.0] * len(workers))]
+        found = [self._scenario("as certified" if is_certified else "as logged", "logged", dict.fromkeys(workers, 0.0))]
         if by_mode := savings.by_mode:
             for mode in PARALLEL_MODES:
-                found.append(self._scenario(mode, "mode", [by_mode[mode][count] for count in workers]))
+                found.append(self._scenario(mode, "mode", by_mode[mode]))
         for name, saved in savings.by_variant.items():
             group = "policy" if name in POLICIES else "history"
             if self._model.replica.scheduler == DATABASE:
                 name += ", with LOGICAL_CLOCK"
-            found.append(self._scenario(name, group, [saved[count] for count in workers]))
+            found.append(self._scenario(name, group, saved))
         for name, saved in savings.by_limit.items():
             if name != PARALLEL_MODE_LIMIT:  # it is among the modes
-                found.append(self._scenario(f"{name} lifted", "replica", [saved[count] for count in workers]))
-        found += remedies.scenarios(self._tally)
+                found.append(self._scenario(f"{name} lifted", "replica", saved))
+        found += remedies.scenarios(self._tally, workers)
         for target in self._ranked[:_MOST_FIXES]:
             cause = self._causes[target]
             if not cause.hidden:
-                name = " ".join(filter(None, (cause.cause, cause.table, "fixed")))
-                found.append(self._scenario(name, "fix", self._gains.saved_by_workers([target]).tolist()))
+                name = " ".join(filter(None, (cause.cause, cause.family or cause.table, "fixed")))
+                found.append(self._fix_scenario(name, [target]))
         if len(self._ranked) > 1:
-            found.append(self._scenario("all causes fixed", "fix", self._gains.saved_by_workers(self._ranked).tolist()))
+            found.append(self._fix_scenario("all causes fixed", self._ranked))
         return found
 
     def tracking(self, known_size: int | None) -> TrackingFigures:
@@ -124,9 +125,8 @@ class Findings:
 
     def _with_gain(self, target: Cure) -> Cause:
         alone = self._gains.saved([target])
-        cause = replace(
-            self._causes[target], speedup_if_fixed=self._speedup(alone), time_lost_share=rounded(alone / self._time, 4)
-        )
+        cause = evidence.with_speedups(self._causes[target], self._speedups_if_fixed([target]), self._workers)
+        cause = replace(cause, time_lost_share=rounded(alone / self._time, 4))
         if self._gains_something([], [target]):
             return cause
         share = rounded(self._gains.shares[target] / self._time, 4)
@@ -134,7 +134,7 @@ class Findings:
             return cause
         others = _small_sets([other for other in self._targets if other != target])
         behind = self._best(others, lambda before: self._gains_something(before, [target]), [target])
-        together = self._speedup(self._gains.saved([target, *behind])) if behind else None
+        together = self._speedups_if_fixed([target, *behind])[self._workers] if behind else None
         return replace(
             cause, hidden=True, time_lost_share=share, behind=self._subjects(behind), speedup_together=together
         )
@@ -150,7 +150,7 @@ class Findings:
     def _significant(self) -> list[Cure]:
         """Return the fixes that gain alone, by their gain, and then those that gain with others."""
         alone = [target for target in self._targets if self._gains_something([], [target])]
-        alone.sort(key=lambda target: -self._causes[target].speedup_if_fixed)
+        alone.sort(key=lambda target: -rounded(self._gains.saved([target]), 6))
         hidden = [target for target in self._targets if self._causes[target].behind]
         return [*alone, *hidden]
 
@@ -169,7 +169,7 @@ class Findings:
         return ()
 
     def _subjects(self, targets: Cures) -> list[Subject]:
-        return [Subject(self._causes[target].cause, self._causes[target].table) for target in targets]
+        return [Subject(each.cause, each.table, each.family) for each in map(self._causes.__getitem__, targets)]
 
     def _with_unseen_costs(self, limit: str) -> Iterator[float]:
         """Yield the speedup with that limit lifted, if it gained as each other kind of replica would."""
@@ -178,9 +178,18 @@ class Findings:
                 saved = self._tally.would_save.by_limit_if_unseen.get(limit, {}).get(name, 0.0)
                 yield self._speedup(self._time * max(0.0, saved) / times[self._workers])
 
-    def _scenario(self, name: str, group: str, saved: Sequence[float]) -> Scenario:
-        pairs = zip(self._model.fix_workers, saved, strict=True)
-        return Scenario(name, group, {workers: self._speedup(seconds, workers) for workers, seconds in pairs})
+    def _scenario(self, name: str, group: str, saved: ByWorkers) -> Scenario:
+        return Scenario(name, group, {count: self._speedup(saved[count], count) for count in self._model.fix_workers})
+
+    def _fix_scenario(self, name: str, fixed: Collection[Cure]) -> Scenario:
+        speedups = self._speedups_if_fixed(fixed)
+        return Scenario(name, "fix", {count: speedups[count] for count in self._model.fix_workers})
+
+    def _speedups_if_fixed(self, fixed: Collection[Cure]) -> ByWorkers:
+        """These are what the log would show afterwards, so work that a fix takes from one worker is no part of them."""
+        saved = self._gains.saved_by_workers(fixed)
+        alone = self._seconds[1] - max(saved[1], 0)
+        return {count: rounded(alone / max(self._seconds[count] - saved[count], alone / count)) for count in saved}
 
     def _speedup(self, saved: float, workers: int | None = None) -> float:
         workers = workers or self._workers
@@ -188,7 +197,9 @@ class Findings:
 
 
 def _small_sets(targets: list[Cure]) -> Iterator[list[Cures]]:
-    """Yield the sets of each size, from one up. Only the leading targets are combined."""
+    """Yield the sets of each size, from one up. Beyond the leading targets, they are combined only in order."""
     yield [(target,) for target in targets]
     for size in range(2, COMBINED + 1):
         yield list(itertools.combinations(targets[:COMBINED], size))
+    for size in range(COMBINED + 1, len(targets) + 1):
+        yield [tuple(targets[:size])]

@@ -2,19 +2,19 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from mtsanalyze.model.totals.counted import Savings
+from mtsanalyze.model.totals.counted import ByWorkers, Savings
 from mtsanalyze.support.compiled import Floats
 
 _OFTEN_TOGETHER = 0.1  # of the time that some tables lose
 
 
 class Cure(NamedTuple):
-    """This is what one fix cures. No tables stands for all of them."""
+    """This is what one fix cures. Its tables are families, and none stands for all of them."""
 
     cause: str
     tables: tuple[str, ...]
@@ -29,15 +29,20 @@ def entered(savings: Savings, cure: Cure) -> str:
 
 
 class Gains:
-    def __init__(self, savings: Savings, counts: int, at: int) -> None:
-        """Each term has `counts` worker counts, of which causes are judged at place `at`."""
-        self._counts = counts
-        self._at = at
-        cures = {digest: Cure(cause, tuple(tables)) for digest, (cause, *tables) in savings.cures.items()}
-        terms = {
-            frozenset(map(cures.__getitem__, ids.split())): np.array(term)
-            for ids, term in sorted(savings.by_fixes.items())
+    def __init__(self, savings: Savings, families: Mapping[str, str], workers: Sequence[int], most: int) -> None:
+        """Each term has an entry for each count of `workers`. Causes are judged with the `most`."""
+        self._workers = workers
+        self._most = most
+        at = workers.index(most)
+        # A piece may have seen too few of a family's tables to know it for one.
+        cures = {
+            digest: Cure(cause, tuple(sorted({families[table] for table in tables})))
+            for digest, (cause, *tables) in savings.cures.items()
         }
+        terms: dict[frozenset[Cure], Floats] = {}
+        for ids, saved in sorted(savings.by_fixes.items()):
+            parts = frozenset(map(cures.__getitem__, ids.split()))
+            terms[parts] = terms.get(parts, 0) + np.array(saved)
         covering = dict(_covering(_shares(terms, at)))
         self._terms: dict[frozenset[Cure], Floats] = {}
         for parts, term in terms.items():
@@ -47,11 +52,12 @@ class Gains:
         self.shares = _shares(self._terms, at)
 
     def saved(self, fixed: Collection[Cure]) -> float:
-        return float(self.saved_by_workers(fixed)[self._at])
+        return self.saved_by_workers(fixed)[self._most]
 
-    def saved_by_workers(self, fixed: Collection[Cure]) -> Floats:
+    def saved_by_workers(self, fixed: Collection[Cure]) -> ByWorkers:
         wanted = set(fixed)
-        return sum((term for parts, term in self._terms.items() if parts <= wanted), np.zeros(self._counts))
+        saved = sum((term for parts, term in self._terms.items() if parts <= wanted), np.zeros(len(self._workers)))
+        return dict(zip(self._workers, saved.tolist(), strict=True))
 
 
 def _shares(terms: Mapping[frozenset[Cure], Floats], at: int) -> dict[Cure, float]:

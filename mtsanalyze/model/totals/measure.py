@@ -9,9 +9,10 @@ from mtsanalyze.model import appliers
 from mtsanalyze.model.appliers.coordinator import Coordinator
 from mtsanalyze.model.appliers.interface import Applier
 from mtsanalyze.model.causes.facts import KnownSource
+from mtsanalyze.model.causes.grouping import Trials
 from mtsanalyze.model.clocks.annotate import VARIANT
 from mtsanalyze.model.clocks.dependencies import BARRIER_REASONS
-from mtsanalyze.model.constants import WORTH_A_RANGE
+from mtsanalyze.model.constants import GAIN_WORKERS, WORTH_A_RANGE
 from mtsanalyze.model.piece import Piece
 from mtsanalyze.model.replica import costs
 from mtsanalyze.model.replica.simulation import Simulation, awaited_rows_at, prepared, worker_counts
@@ -46,6 +47,12 @@ class Model:
         return sorted({self.replica.max_workers, *(self.replica.workers if self.whole_curves else ())})
 
     @property
+    def gain_workers(self) -> list[int]:
+        """These are the counts with which each cause's own fix is timed."""
+        fewer = (count for count in (*GAIN_WORKERS, *self.replica.workers) if count < self.replica.max_workers)
+        return sorted({*fewer, *self.fix_workers})
+
+    @property
     def curve_workers(self) -> list[int]:
         return sorted({1, self.replica.max_workers, *self.replica.workers})
 
@@ -54,6 +61,7 @@ def measure(piece: Piece, model: Model, source: KnownSource) -> Tally:
     most = model.replica.max_workers
     applier = appliers.applier_for(piece, model.replica)
     simulation = prepared(piece, model.replica, model.costs, applier.name, applier.scheduler)
+    simulation = replace(simulation, calibrated=model.costs if model.calibrated else None)
     unseen = _unseen(applier, simulation, model)
 
     tally = Tally(census=_census(piece, applier))
@@ -63,10 +71,11 @@ def measure(piece: Piece, model: Model, source: KnownSource) -> Tally:
     _add_curves(tally, applier, simulation, unseen, model)
     _add_limits(tally, applier, simulation, unseen, model)
     _add_alternatives(tally, applier, simulation, model)
-    remedies.add_remedies(tally, piece, simulation, model.costs, model.fix_workers)
+    remedies.add_remedies(tally, piece, simulation, model.costs, model.gain_workers)
     found = applier.attribute(source)
     if found:
-        cause_sums.add_causes(tally, found, simulation, applier.fixer(found, simulation), most, model.fix_workers)
+        trials = Trials(found, simulation, applier.fixer(found, simulation), most)
+        cause_sums.add_causes(tally, trials, model.gain_workers, model.fix_workers)
 
     tally.queue = slow_replica.queue_of(piece, simulation.effort)
     tally.unbounded = slow_replica.unbounded_in(piece)

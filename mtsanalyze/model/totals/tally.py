@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 import msgspec
 import numpy as np
 
-from mtsanalyze.model.totals.counted import Census, Evidence, Savings
+from mtsanalyze.model.totals.counted import Census, Evidence, Occurrences, Savings
 from mtsanalyze.model.totals.periods import DAY, Periods, Sums, width_for
 from mtsanalyze.model.totals.slow_replica import Queue, Unbounded
 from mtsanalyze.mysql.gtid_set import Interval, joined
@@ -132,10 +132,12 @@ def _added(ours: Any, theirs: Any) -> Any:
         for key, value in theirs.items():
             merged[key] = _added(merged.get(key), value)
         return merged
+    if isinstance(theirs, Occurrences):
+        return theirs.joined(ours or Occurrences())
     if isinstance(theirs, msgspec.Struct):
         fields = {name: _added(getattr(ours, name, None), getattr(theirs, name)) for name in theirs.__struct_fields__}
         return type(theirs)(**fields)
-    if ours and isinstance(theirs, list) and all(isinstance(item, int | float) for item in theirs):
+    if ours and theirs and isinstance(theirs, list) and all(isinstance(item, int | float) for item in theirs):
         return [one + other for one, other in zip(ours, theirs, strict=True)]
     return ours or theirs
 

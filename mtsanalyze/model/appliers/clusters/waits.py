@@ -104,7 +104,7 @@ class CertifierFixer:
         last_committed[kept] = self._logged[kept]
         awaits = piece.row_at(piece.ints("sequence_number") - last_committed)
         awaits[self._drained] = self._drained - 1
-        return fixes.in_batches(self._simulation.with_load(awaits=awaits), fixed.cures(self._facts.big))
+        return fixes.made_small(self._simulation.with_load(awaits=awaits), self._facts, fixed)[0]
 
     def _certify(self, fixed: Fixed) -> Ints:
         """Return each transaction's last_committed, which no fix raises."""

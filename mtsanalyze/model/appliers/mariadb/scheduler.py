@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mtsanalyze.model.constants import LOCK_UNEVENNESS, REPEATED_ON_RETRY
-from mtsanalyze.model.piece import NOTHING, look_up
+from mtsanalyze.model.piece import NOTHING, look_up, previous_alike
 from mtsanalyze.model.replica.scheduler import (
     Limits,
     Load,
@@ -89,6 +89,10 @@ class Batches(Scheduler):
         rival = np.where(look_up(domain, logged.rival, NOTHING) == domain, logged.rival, NOTHING)
         unqueued = np.maximum(0, 1 - self.max_queued / np.maximum(logged.size, 1))
         return _Plan(logged.place, domain, role, rival, logged.lock_at, unqueued, self.repeated)
+
+    def awaited(self, load: Load | None = None) -> Ints:
+        plan = self.plan
+        return np.where((plan.role == WAITS) | (plan.role == OPENS), previous_alike(plan.domain), plan.rival)
 
     def settle(self, load: Load, limits: Limits, settled: Floats) -> None:
         self._apply(load, limits, settled)

@@ -40,7 +40,7 @@ def attribute(piece: Piece, scheduler: Batches, source: KnownSource) -> Attribut
         (waits & (flags & WAITED != 0), on_source, lock_is_known | (on_source != on_lock)),
         ((plan.rival != NOTHING) & (plan.role != JOINS), on_lock, lock_is_known),
     )
-    awaits = np.where(waits | opens, previous, plan.rival)
+    awaits = scheduler.awaited()
     blames[awaits == NOTHING] = NOTHING
     return Attribution(facts, awaits, blames, certain)
 
@@ -110,10 +110,11 @@ class LockFixer:
 
     def __call__(self, fixed: Fixed) -> Simulation:
         logged = self._scheduler.logged._replace(flags=self._flags_after(fixed), rival=self._rivals_after(fixed))
-        split = fixed.cures(self._facts.big)
-        if split.any():
-            logged = _in_batches(logged, fixes.batch_counts(self._simulation, split))
-        return replace(fixes.in_batches(self._simulation, split), scheduler=replace(self._scheduler, logged=logged))
+        simulation, batches = fixes.made_small(self._simulation, self._facts, fixed)
+        if batches is not None:
+            narrowed = fixed.cures(self._facts.big) & self._facts.is_wide
+            logged = _in_batches(logged._replace(size=np.where(narrowed, 0, logged.size)), batches)
+        return replace(simulation, scheduler=replace(self._scheduler, logged=logged))
 
     def _flags_after(self, fixed: Fixed) -> Ints:
         flags = self._scheduler.logged.flags.copy()
