@@ -7,6 +7,7 @@ from mtsanalyze.advice.situation import (
     SOURCE,
     Advice,
     Situation,
+    by_family,
     by_hand,
     listed,
     only_by_hand,
@@ -25,6 +26,11 @@ _CONVERT = (
     "Convert those that are MyISAM, Aria or MEMORY, with ENGINE=InnoDB. That copies a table and blocks its writers "
     "meanwhile, and then holds up each replica for as long. Afterwards a ROLLBACK undoes writes to it, and COUNT(*) "
     "has to count."
+)
+_SEQUENCE = "sequence"  # stands in for the engine of one
+_CACHE = (
+    "Each refill of its cache is logged as a write that cannot be rolled back, whatever its engine. ALTER SEQUENCE ... "
+    "CACHE changes the size. The numbers that are cached are skipped at a restart or a failover, so gaps grow."
 )
 _TEMPORARY = "A write to a temporary table counts too. Under binlog_format=ROW those are not logged."
 
@@ -93,18 +99,27 @@ def lengthen_queues(situation: Situation) -> Advice:
     return Advice(remedy, variables.on_replica(situation, [_max_queued(size)]))
 
 
-def convert_to_innodb(cause: Cause, _: Situation) -> Advice:
+def convert_to_innodb(cause: Cause, situation: Situation) -> Advice:
     """There is no statement, since the conversion locks a table for as long as it copies it."""
     names = table_names(cause)
     servers_own = [name for name in names if name.startswith("mysql.")]
-    suspects = [name for name in names if name not in servers_own]
+    known = situation.definitions
+    sequences = [name for name in names if name in known and known[name].engine == _SEQUENCE]
+    suspects = [name for name in names if not name.startswith("mysql.") and name not in sequences]
+    cache = f"Give the sequence {by_family(sequences)} a larger CACHE, such as a hundred times what it has."
+    if sequences and not suspects:
+        return only_by_hand(SOURCE, cache, _CACHE)
     if not suspects and servers_own:
         return only_by_hand(SOURCE, f"Write {listed(servers_own)} less often: the server's tables keep their engine.")
     if not suspects:
         find = "Find the tables of these transactions that are not InnoDB, and convert them."
         return only_by_hand(SOURCE, find, _TEMPORARY, _CONVERT)
-    look = f"Look up the engine of {listed(suspects)} in information_schema.tables, and leave one that is InnoDB alone."
-    return Advice(f"Convert {listed(suspects)} to InnoDB.", [by_hand(SOURCE, look), by_hand(SOURCE, _CONVERT)])
+    look = (
+        f"Look up {by_family(suspects)} in information_schema.tables. Leave a table alone if it is InnoDB, and give a "
+        "SEQUENCE a larger CACHE instead."
+    )
+    texts = [look, _CONVERT, cache, _CACHE] if sequences else [look, _CONVERT]
+    return Advice(f"Convert {by_family(suspects)} to InnoDB.", [by_hand(SOURCE, text) for text in texts])
 
 
 def ignore_lock_waits(cause: Cause, _: Situation) -> Advice:

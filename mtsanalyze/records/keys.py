@@ -12,6 +12,8 @@ class KeyLabel(msgspec.Struct, frozen=True, omit_defaults=True):
     latent: bool = False  # the source would hash it only if its table had a primary key
     surrogate: bool = False  # a primary key that the log lacks; the whole row stands in for it
     fresh: bool = False  # an inserted row's surrogate key, which no earlier row can have had
+    cascades: bool = False  # deleting its row deletes or changes the rows that refer to it
+    deleted: bool = False  # such a row is deleted
     # Of the log as it was written, which --alter does not change:
     fell_back: bool = False  # a write to its table got COMMIT_ORDER's timestamp
     added: bool = False  # the source did not hash it

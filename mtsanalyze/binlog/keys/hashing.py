@@ -21,6 +21,7 @@ _MINUS = ord("-")
 # How a row was written.
 INSERTED = 1
 UNCHECKED = 2  # with foreign_key_checks off
+DELETED = 4
 
 
 @inlined
@@ -44,6 +45,8 @@ def add_keys(
         if flags:
             counts = not (flags & store.FOREIGN and how & UNCHECKED)
             if flags & store.SURROGATE and how & INSERTED:
+                label += 1
+            if flags & store.CASCADES and how == DELETED:
                 label += 1
             if flags & store.LATENT and 2 * transaction.keys >= keys.head.most_keys:
                 counts = False

@@ -23,7 +23,9 @@ def read_rows(
     columns, first, second, at = rows.split_rows(body, event_type, post_header)
     if columns > table.columns:
         raise Malformed
-    how = hashing.INSERTED if rows.is_insert(event_type) else 0
+    how = 0
+    if not rows.is_update(event_type):
+        how = hashing.INSERTED if rows.is_insert(event_type) else hashing.DELETED
     if flags & rows.NO_FOREIGN_KEY_CHECKS_FLAG:
         how |= hashing.UNCHECKED
     are_full = 0 < columns == table.columns <= rows.MOST_IN_A_WORD and event_type != header.PARTIAL_UPDATE_ROWS

@@ -110,7 +110,10 @@ def from_schema(
     keys = [] if primary else [_surrogate(name)]
     for key in sorted(table.unique_keys, key=lambda key: key != primary):
         if all(column in places for column, _ in key.parts):
-            label = KeyLabel(HOT_ROW if key == primary else UNIQUE_KEY, name, key.name)
+            label = KeyLabel(UNIQUE_KEY, name, key.name)
+            if key == primary:
+                cascades = any(foreign.on_delete for _, foreign in schema.children_of(logged.name))
+                label = KeyLabel(HOT_ROW, name, key.name, cascades=cascades)
             identity = f"{schema.resolve(logged.name)}{logged.name[0].lower()}{key.name}"
             keys.append(PlannedKey(label, identity, parts(key.parts)))
         elif key == primary:
@@ -165,6 +168,9 @@ def encoded(plan: Plan, labels: dict[str, int]) -> list[int]:
         if key.label.surrogate:
             flags |= store.SURROGATE
             labels.setdefault(structs.replace(key.label, fresh=True).to_text(), len(labels))
+        if key.label.cascades:
+            flags |= store.CASCADES
+            labels.setdefault(structs.replace(key.label, deleted=True).to_text(), len(labels))
         seed = int.from_bytes(hashlib.blake2b(key.identity.encode(), digest_size=8).digest(), signed=True)
         words += [label, seed, flags, len(key.parts)]
         for part in key.parts:

@@ -29,10 +29,12 @@ KEY_HEAD = 4
 PART_SIZE = 4
 SIGNED, UNSIGNED, TEXT, OPAQUE = range(4)
 VALUE_SIZE = 64
-# A key's flags. Latent keys may fill only half of `most_keys`. An inserted row's surrogate key takes the next label.
+# A key's flags. Latent keys may fill only half of `most_keys`. An inserted row's surrogate key takes the next label,
+# and so does a deleted row's key that cascades.
 FOREIGN = 1
 LATENT = 2
 SURROGATE = 4
+CASCADES = 8
 
 # A plan's traits. The first four say why its hashes may differ from the source's, in the order of `key_doubt`.
 COLLATION = 1

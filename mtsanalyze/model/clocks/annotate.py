@@ -15,7 +15,7 @@ from mtsanalyze.model.clocks.dependencies import ABSENT, BARRIER_REASONS, Clocks
 from mtsanalyze.model.clocks.key_columns import KeyColumns
 from mtsanalyze.model.clocks.sessions import Remembered, Sessions
 from mtsanalyze.model.clocks.write_sets import WriteSets
-from mtsanalyze.mysql.server_versions import UNKNOWN, Version
+from mtsanalyze.mysql.server_versions import UNKNOWN, Version, is_mariadb
 from mtsanalyze.records.appliers import CLUSTERS, GALERA, GROUP_REPLICATION, OPTIMISTIC, is_xtradb_cluster
 from mtsanalyze.records.columns import LABEL, SAVED_COLUMNS
 from mtsanalyze.records.settings import OLD_COMMIT_ORDER, Source
@@ -74,7 +74,7 @@ class Annotator:
             self._as_if_cluster = AsIfCluster(tracking.certifier, tracking.version)
         self._finder: ConflictFinder | None = None
         if conflicts or sources or tracking.recertifies:
-            self._finder = CertifiedKeys(tracking.certifier == GALERA) if tracking.certifier else RecentKeys()
+            self._finder = _finder_for(tracking)
         self._epochs = Epochs()
         self._dependencies = Dependencies()
         self._key_columns = KeyColumns(arrays.strings([]))
@@ -190,6 +190,14 @@ class Annotator:
                 f"{batch['file'][int(unseen.argmax())]} lacks the row images from which write sets are computed. "
                 "Give the binary log, or mysqlbinlog's text with its base64."
             )
+
+
+def _finder_for(tracking: Tracking) -> ConflictFinder:
+    if tracking.certifier:
+        return CertifiedKeys(shares_parents=tracking.certifier == GALERA)
+    if is_mariadb(tracking.server_version) and not tracking.source.as_if:
+        return CertifiedKeys(shares_parents=True)
+    return RecentKeys()
 
 
 def _ints(batch: pa.RecordBatch, name: str) -> Ints:

@@ -64,7 +64,7 @@ class AsIfCluster:
             _check_fits_group(batch, is_mariadb, keyless)
         keys = arrays.ints_of(batch["keys"])
         runs_alone, isolated = certifier.without_keys(self._cluster, self._version, kinds, keys, keyless)
-        if keyless.any():
+        if is_mariadb.any():
             unsafe = np.searchsorted(noted.ends, certifier.unsafe_keys(labels, noted), "right") - 1
             runs_alone[unsafe] |= is_mariadb[unsafe]
         times = arrays.ints_of(batch["commit_time"])

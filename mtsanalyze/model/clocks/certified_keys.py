@@ -1,4 +1,4 @@
-"""Who last wrote each key, as a cluster's certifier sees it.
+"""Who last wrote each key, as a cluster's certifier sees it, and as InnoDB's locks on a MariaDB replica do.
 
 A foreign key has the hash of the parent row's key. Unlike a source's tracker, a certifier is not emptied by a write to
 a parent, so the two meet: each hash keeps its row's last writer and its last child's.
@@ -7,6 +7,7 @@ a parent, so the two meet: each hash keeps its row's last writer and its last ch
 import numpy as np
 
 from mtsanalyze.model.clocks.conflicts import (
+    DELETED,
     FOREIGN,
     FRESH,
     LATENT,
@@ -106,6 +107,8 @@ def _find(
                 if written <= by_child < stamp - base and by_child:
                     note_key(noted, i, slot[_CHILD_LABEL], by_child)
                     note_conflict(found, labels, i, key, slot[_CHILD_LABEL], by_child, slot[_NUMBER])
+                if traits & DELETED and by_child == stamp - base:  # it has seen to the children itself
+                    label -= 1
                 if traits & PRIMARY:
                     row_label = label
                     row_written = written

@@ -43,8 +43,8 @@ def without_keys(cluster: str, version: Version, kind: Ints, keys: Ints, keyless
 
 
 def unsafe_keys(labels: Sequence[KeyLabel], keys: WrittenKeys) -> Ints:
-    """Find the keys of updates and deletes in a table without a primary key. MariaDB applies those alone."""
-    is_unsafe = np.array([label.latent and label.surrogate and not label.fresh for label in labels], np.bool_)
+    """Find the keys that MariaDB applies alone: of deletes that cascade, and searches without a primary key."""
+    is_unsafe = np.array([each.deleted or (each.surrogate and each.latent and not each.fresh) for each in labels], bool)
     return np.flatnonzero(is_unsafe[keys.labels])
 
 

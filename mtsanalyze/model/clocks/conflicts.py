@@ -19,7 +19,7 @@ _ONE = np.uint64(1)
 _BASE, _HIGHEST, _ROWS = range(3)
 
 # These are a label's traits. The last two can be mixed into a hash, so they have bits that no bucket goes by.
-PRIMARY, UNIQUE, FRESH, OF_PARENT, INDEXED = (1 << bit for bit in range(5))
+PRIMARY, UNIQUE, FRESH, OF_PARENT, INDEXED, DELETED = (1 << bit for bit in range(6))
 FOREIGN = 1 << 62
 LATENT = 1 << 61
 
@@ -37,7 +37,13 @@ class Labels(NamedTuple):
 
 def _traits(label: KeyLabel) -> int:
     of_cause = {HOT_ROW: PRIMARY, UNIQUE_KEY: UNIQUE, FOREIGN_KEY: FOREIGN}.get(label.cause, 0)
-    others = {LATENT: label.latent, OF_PARENT: label.of_parent, FRESH: label.fresh, INDEXED: label.index}
+    others = {
+        LATENT: label.latent,
+        OF_PARENT: label.of_parent,
+        FRESH: label.fresh,
+        INDEXED: label.index,
+        DELETED: label.deleted,
+    }
     return of_cause | sum(trait for trait, applies in others.items() if applies)
 
 

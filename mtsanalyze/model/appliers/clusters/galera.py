@@ -31,6 +31,10 @@ _OPTIMISTIC = (
     "This is with cert.optimistic_pa = yes in wsrep_provider_options. Percona XtraDB Cluster's default is no, and its "
     "nodes then apply together only what was committing together on the writer."
 )
+_CASCADES = (
+    "{count} transactions delete a row whose foreign keys cascade, and are taken to be applied alone. A node does that "
+    "only if the row had children, which the log does not show, so the speedup may be higher."
+)
 
 
 class Galera(Applier):
@@ -53,7 +57,11 @@ class Galera(Applier):
     def notes(self) -> dict[str, int]:
         cautious = self.piece.known("last_seen")
         is_mysqls = ~self.piece.known("domain_id")
-        return {_CAUTIOUS: int(cautious.sum()), _OPTIMISTIC: int((is_mysqls & ~cautious).sum())}
+        return {
+            _CAUTIOUS: int(cautious.sum()),
+            _OPTIMISTIC: int((is_mysqls & ~cautious).sum()),
+            _CASCADES: waits.cascading_deletes(self.piece),
+        }
 
     def explained(self, plain: Explanation, row: int, source: KnownSource) -> Explanation:
         own = plain.transaction

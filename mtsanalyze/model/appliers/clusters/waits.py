@@ -11,9 +11,18 @@ from mtsanalyze.model.piece import NOTHING, Piece, look_up
 from mtsanalyze.model.replica.simulation import Simulation, awaited_rows, drained_before
 from mtsanalyze.records import causes
 from mtsanalyze.records.appliers import GROUP_REPLICATION
+from mtsanalyze.records.keys import KeyLabel
 from mtsanalyze.support.compiled import Flags, Ints
 
 _COLLECTION = blame(causes.GARBAGE_COLLECTION)
+
+
+def cascading_deletes(piece: Piece) -> int:
+    """Count MariaDB's transactions that are taken to cascade."""
+    codes, ends, texts = piece.lists("key_names")
+    is_deleted = np.array([KeyLabel.from_text(text).deleted for text in texts], np.bool_)
+    rows = np.unique(np.searchsorted(ends, np.flatnonzero(is_deleted[codes]), "right") - 1)
+    return int(piece.known("domain_id")[rows].sum())
 
 
 def attribute(piece: Piece, source: KnownSource) -> Attribution:
@@ -68,10 +77,12 @@ def _blames_for_its_kind(facts: Facts) -> tuple[Blames, Blames]:
 
 
 def _unsafe_writes(facts: Facts) -> tuple[Ints, Blames]:
-    """Return the row and the blame of each write that MariaDB applies alone for want of a primary key."""
+    """Return the row and the blame of each write that MariaDB applies alone."""
     keys = certifier.unsafe_keys(facts.labels, facts.keys)
     keys = keys[facts.piece.known("domain_id")[facts.key_owners[keys]]]
-    return facts.key_owners[keys], facts.label_blames(causes.NO_PRIMARY_KEY)[facts.keys.labels[keys]]
+    cascades = [label.deleted for label in facts.labels]
+    by_label = np.where(cascades, facts.label_blames(causes.FOREIGN_KEY), facts.label_blames(causes.NO_PRIMARY_KEY))
+    return facts.key_owners[keys], by_label[facts.keys.labels[keys]]
 
 
 class CertifierFixer:

@@ -5,28 +5,35 @@ import numpy as np
 from mtsanalyze.model.constants import CONTENDED_ROW
 from mtsanalyze.model.piece import NOTHING, Piece, look_up, previous_alike
 from mtsanalyze.model.replica import filters
-from mtsanalyze.records.causes import HOT_ROW, UNIQUE_KEY
+from mtsanalyze.records.causes import FOREIGN_KEY, HOT_ROW, UNIQUE_KEY
 from mtsanalyze.records.settings import Filters
 from mtsanalyze.records.summary import Costs
 from mtsanalyze.support.compiled import Flags, Floats, Ints
 
-# The children of one parent row share their lock on it, so a foreign key is not among these.
 EXCLUSIVE = (HOT_ROW, UNIQUE_KEY)
 COLUMNS = (
-    *("place", "keys", "keys_before_conflict", "scanned_table"),
+    *("place", "keys", "keys_before_conflict", "scanned_table", "parent_table"),
     *("conflict", "conflict_table", "next_conflict", "next_conflict_table"),
 )
 
 
 def on_keys(piece: Piece, rules: Filters) -> Ints:
-    """Return the latest transaction that wrote the same row or unique value, or NOTHING."""
+    """Return the latest transaction that wrote the same row or unique value, or its parent or child; or NOTHING."""
     rival = np.full(len(piece), NOTHING)
     for column in "next_conflict", "conflict":
         locks = piece.codes(f"{column}_cause", EXCLUSIVE) != NOTHING
+        if (refers := piece.is_any_of(f"{column}_cause", FOREIGN_KEY)).any():
+            locks |= refers & meet_at_a_parent(piece, np.arange(len(piece)), piece.row_of(column))
         if locks.any():
             locks &= _is_applied(piece, f"{column}_table", rules)
             rival = np.where(locks, piece.row_of(column), rival)
     return rival
+
+
+def meet_at_a_parent(piece: Piece, rows: Ints, rivals: Ints) -> Flags:
+    """The children of one row share their lock on it, so a foreign key makes rivals only if one writes a parent."""
+    writes_parent = piece.known("parent_table")
+    return writes_parent[rows] | look_up(writes_parent, rivals, False)
 
 
 def on_scans(piece: Piece, rules: Filters) -> Ints:

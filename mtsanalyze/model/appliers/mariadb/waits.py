@@ -65,8 +65,8 @@ def _lock_blames(facts: Facts, logged: Logged) -> tuple[Blames, Flags]:
     """Return the blame for each row's rival, and whether the keys that show it are known."""
     piece = facts.piece
     on_key = facts.conflict.copy()
-    # Children share the lock on their parent row, so there the rival is the conflict before.
-    is_shared = have_cause(on_key, causes.FOREIGN_KEY)
+    # Where children share the lock on their parent row, the rival is the conflict before.
+    is_shared = have_cause(on_key, causes.FOREIGN_KEY) & (logged.rival != piece.row_of("conflict"))
     table = piece.codes("next_conflict_table", facts.names)
     for cause in row_locks.EXCLUSIVE:
         rows = is_shared & piece.is_any_of("next_conflict_cause", cause)
@@ -101,12 +101,16 @@ class LockFixer:
         suspect = _not_seen_to_be_transactional(facts.piece, scheduler.logged.flags)
         self._engine_blames = blame(causes.NON_TRANSACTIONAL, suspect)
 
-        # Every exclusive key's last writer is kept, since the fix of one conflict brings out the next.
-        locks = np.array([label.cause in row_locks.EXCLUSIVE and not label.latent for label in facts.labels], np.bool_)
-        keys = np.flatnonzero(locks[facts.keys.labels] & (facts.key_distances > 0))
-        self._key_owners = facts.key_owners[keys]
-        self._key_blames = facts.label_blames()[facts.keys.labels[keys]]
-        self._key_rivals = facts.piece.row_at(facts.key_distances[keys], self._key_owners)
+        # Every key's last writer is kept, since the fix of one conflict brings out the next.
+        is_locked = np.array([not label.latent for label in facts.labels], np.bool_)
+        keys = np.flatnonzero(is_locked[facts.keys.labels] & (facts.key_distances > 0))
+        owners = facts.key_owners[keys]
+        blames = facts.label_blames()[facts.keys.labels[keys]]
+        rivals = facts.piece.row_at(facts.key_distances[keys], owners)
+        meet = ~have_cause(blames, causes.FOREIGN_KEY) | row_locks.meet_at_a_parent(facts.piece, owners, rivals)
+        self._key_owners = owners[meet]
+        self._key_blames = blames[meet]
+        self._key_rivals = rivals[meet]
 
     def __call__(self, fixed: Fixed) -> Simulation:
         logged = self._scheduler.logged._replace(flags=self._flags_after(fixed), rival=self._rivals_after(fixed))
