@@ -100,14 +100,16 @@ class Planner:
         split = head["asked_database"]
         database = asked[:split].decode("utf-8", "backslashreplace")
         sql = asked[split:].decode("utf-8", "backslashreplace")
-        for change in ddl.logged_changes(sql, database, self._dialect):
+        for change in ddl.logged_changes(sql, database, self._dialect, int(head["asked_connection"])):
             self.follow(change)
         head["answered"] = True
 
     def follow(self, change: Change) -> None:
+        self._consulted.add(change.table)
+        if change.action.endswith("-temporary") and self.schema.find(change.table) is None:
+            return  # it hides no table, and a log may have very many
         if self.schema is self._first_schema:
             self.schema = self.schema.copy()
-        self._consulted.add(change.table)
         if change.other:
             self._consulted.add(change.other)
         self.changes.append(change)

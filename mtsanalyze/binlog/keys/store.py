@@ -19,6 +19,7 @@ HEAD = record_type(
     "answered",
     "asked",
     "asked_digest",
+    "asked_connection",
     "asked_database",
     "asked_size",
 )
