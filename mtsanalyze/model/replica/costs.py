@@ -69,7 +69,7 @@ def _statement_seconds(piece: Piece) -> Floats:
     committed = piece.ints("original_commit_time")
     earlier = look_up(committed, previous_alike(piece.ints("connection")), NOTHING)
     is_bounded = piece.known("connection") & (earlier != NOTHING) & (earlier <= committed)
-    return np.where(is_bounded, np.minimum(seconds, (committed - earlier) / 1e6), seconds)
+    return np.where(is_bounded, np.minimum(seconds, (committed - earlier) // 1_000_000), seconds)
 
 
 def _repeats_a_row(piece: Piece) -> Floats:
