@@ -10,8 +10,8 @@ from mtsanalyze.advice.situation import (
     only_by_hand,
     tables_of,
 )
-from mtsanalyze.model.replica.costs import batch_rows
 from mtsanalyze.records import causes
+from mtsanalyze.records.batches import batch_rows
 from mtsanalyze.records.settings import AURORA
 from mtsanalyze.records.summary import Cause, Step
 

@@ -4,7 +4,6 @@
 BIG_ROWS = 200
 BIG_OVER_MEDIAN = 100
 BYTES_AS_ONE_ROW = 16384  # a page; so much of a transaction's log costs as much as a row, and a wider row is wide
-ROWS_PER_BATCH = 100  # that it is split into, unless a calibration says what a row costs
 
 # What is worth a word, as shares of the time.
 LEAST_SHARE = 0.02  # for a cause or a limit; repeated runs of a real replica differ by about as much

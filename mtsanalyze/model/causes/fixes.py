@@ -20,10 +20,10 @@ from mtsanalyze.model.clocks import tracker
 from mtsanalyze.model.clocks.tracker import Commits, Tracker
 from mtsanalyze.model.constants import MOSTLY_AGREES
 from mtsanalyze.model.piece import NOTHING, look_up
-from mtsanalyze.model.replica.costs import batch_rows
 from mtsanalyze.model.replica.simulation import Simulation, drained_before
 from mtsanalyze.mysql.server_versions import advised_history_size
 from mtsanalyze.records import causes
+from mtsanalyze.records.batches import batch_rows
 from mtsanalyze.records.settings import WRITESET, WRITESET_SESSION
 from mtsanalyze.support.compiled import Flags, Ints
 

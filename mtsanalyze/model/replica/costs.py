@@ -8,12 +8,11 @@ from typing import NamedTuple
 import numpy as np
 
 from mtsanalyze.model.clocks.write_sets import DDL
-from mtsanalyze.model.constants import BYTES_AS_ONE_ROW, ROWS_PER_BATCH
+from mtsanalyze.model.constants import BYTES_AS_ONE_ROW
 from mtsanalyze.model.piece import NOTHING, Piece, look_up, previous_alike
 from mtsanalyze.model.replica import filters, table_costs
 from mtsanalyze.model.replica.table_costs import Changes
 from mtsanalyze.records.causes import HOT_ROW
-from mtsanalyze.records.job_plan import serial_pace
 from mtsanalyze.records.settings import Filters
 from mtsanalyze.records.summary import Costs
 from mtsanalyze.support.compiled import Floats
@@ -88,14 +87,6 @@ def work_of(effort: Effort, costs: Costs) -> Floats:
     if costs.spread:  # each row draws its own luck, so large transactions vary less
         work *= 1 + (np.resize(_luck(costs.spread), len(work)) - 1) / np.sqrt(np.maximum(effort.rows, 1))
     return work + costs.duration * effort.seconds
-
-
-def batch_rows(calibrated: Costs | None, table: str | None) -> int:
-    """Return the rows of each batch that a big transaction is split into, in its advice and so in its gain."""
-    if calibrated is None:
-        return ROWS_PER_BATCH
-    own = calibrated.tables.get(table or "")
-    return serial_pace(max(own.insert, own.search) if own else calibrated.row)[0]
 
 
 def scaled(costs: Costs, factor: float) -> Costs:

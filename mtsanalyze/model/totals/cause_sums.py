@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from mtsanalyze.model.causes import grouping
+from mtsanalyze.model.causes import grouping, stakes
 from mtsanalyze.model.causes.attribution import Attribution
 from mtsanalyze.model.causes.blames import Codebook, Fixed, blame
 from mtsanalyze.model.causes.grouping import NOTHING_FIXED, Group, Trials
@@ -40,13 +40,13 @@ def add_causes(tally: Tally, trials: Trials, workers: Sequence[int], workers_tog
     blames = np.flatnonzero(Fixed(NOTHING_FIXED.union(*groups), codebook).cures(np.arange(codebook.size)))
     blames = blames[at_stake[blames] > 0]
     counted = _counted(found, blames.tolist(), trials.workers)
-    writers = writer_sums.by_blame(found, blames.tolist(), work, trials.workers)
+    writers = writer_sums.of_stakes(found.facts.piece, stakes.stakes_of(trials, groups))
     times = _times_by_family(found, trials.workers)
     heads, firsts = np.unique(codebook.heads[blames], return_index=True)
     for head, packed in zip(heads.tolist(), blames[firsts].tolist(), strict=True):
+        counted[packed].writers = writers.get(head, {})
         counted[packed].occurrences = Occurrences.at(times[head]) if head in times else None
     for packed, one in counted.items():
-        one.writers = writers.get(packed, {})
         cause, table = codebook.unpack(packed)
         tally.evidence.causes.setdefault(cause, {})[table or NO_TABLE] = one
 
