@@ -1,6 +1,6 @@
 """Sampling a replica's own logs, and joining them with the source's rows, for `--replica-log`."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -22,6 +22,7 @@ from mtsanalyze.scan.lag import replica_stream
 from mtsanalyze.scan.replay import SavedStream
 from mtsanalyze.scan.rows import Remarks, Scan
 from mtsanalyze.support import arrays
+from mtsanalyze.support.compiled import Floats, Ints
 from mtsanalyze.support.errors import MtsError
 
 _MOST_LOGS = 8
@@ -30,10 +31,43 @@ _MOST_WINDOWS = 16
 _COLUMNS = ("tables", "original_commit_time", "thread_id", "server_id", "conflict")
 
 
-def learned(source: SavedStream, replica: Replica, given: Input) -> tuple[Calibration, list[str]]:
-    """Return the calibration, with the warnings about reading the replica's logs."""
+def learned(
+    source: SavedStream, replica: Replica, given: Input, left_out: Sequence[int] = ()
+) -> tuple[Calibration, list[str]]:
+    """Return the calibration, with the warnings about reading the replica's logs.
+
+    The transactions with the original commit times of `left_out` teach nothing.
+    """
     scan = Scan.of(given, Source())
-    span = _span(source)
+    sample, warnings = _read(replica, scan, _span(source))
+    workers = replica.log_workers or max(applied.count_workers(piece) or 0 for piece in sample)
+    if not workers:
+        raise MtsError("a log of statements does not show how many workers the replica ran. Add --replica-workers N.")
+    windows, matched = _with_waits_of(source, [timing.excerpt_of(_without_tables(piece, left_out)) for piece in sample])
+    schema = scan.reading.first_schema() if scan.reading.schema is not None else None
+    return learn.learn(windows, workers, replica, schema, matched), warnings
+
+
+def work_of(source: SavedStream, replica: Replica, given: Input, times: Ints, fsync: float) -> Floats:
+    """Return how long the transactions with these original commit times kept their workers, or NaN."""
+    sample, _ = _read(replica, Scan.of(given, Source()), (int(times.min()), int(times.max())))
+    windows, _ = _with_waits_of(source, [timing.excerpt_of(piece) for piece in sample])
+    timings = [timing.timing_of(window) for window in windows]
+    turn, _ = timing.quickest_turn(timings)
+    work = np.full(len(times), np.nan)
+    for window, timed in zip(windows, timings, strict=True):
+        _, wanted, found = np.intersect1d(times, window.piece.ints("original_commit_time"), return_indices=True)
+        work[wanted] = timing.observed(window, timed, turn, fsync).work[found]
+    return work
+
+
+def _without_tables(piece: Piece, times: Sequence[int]) -> Piece:
+    kept = arrays.to_arrow(np.arange(len(piece)), ~np.isin(piece.ints("original_commit_time"), times))
+    place = piece.table.column_names.index("tables")
+    return Piece(piece.table.set_column(place, "tables", piece.column("tables").take(kept)))
+
+
+def _read(replica: Replica, scan: Scan, span: tuple[int, int]) -> tuple[list[Piece], list[str]]:
     with catalogue(replica.log, scan.reading) as found:
         try:
             stream = replica_stream(found.streams)
@@ -47,12 +81,7 @@ def learned(source: SavedStream, replica: Replica, given: Input) -> tuple[Calibr
             "--replica-log has no transaction with both the source's commit time and the replica's. Give the binary "
             "logs of a MySQL 8.0 or later replica that has log_replica_updates on. For others, use --measured."
         )
-    workers = replica.log_workers or max(applied.count_workers(piece) or 0 for piece in sample)
-    if not workers:
-        raise MtsError("a log of statements does not show how many workers the replica ran. Add --replica-workers N.")
-    windows, matched = _with_waits_of(source, [timing.excerpt_of(piece) for piece in sample])
-    schema = scan.reading.first_schema() if scan.reading.schema is not None else None
-    return learn.learn(windows, workers, replica, schema, matched), remarks.warnings
+    return sample, remarks.warnings
 
 
 def _span(source: SavedStream) -> tuple[int, int]:
