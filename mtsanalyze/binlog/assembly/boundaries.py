@@ -179,8 +179,9 @@ def _add_statement(
     converted = charsets.to_utf8(space.charsets, collation, text)
     if converted >= 0:
         text = space.charsets.text[:converted]
-    changes_schema = kind == statement.DDL and query.took_effect(error)
+    changes_schema = kind in (statement.DDL, statement.TEMPORARY_DDL) and query.took_effect(error)
     if changes_schema and space.keys.head.follows_ddl and not space.keys.head.answered:
+        space.keys.head.asked_connection = transaction.connection
         store.ask(space.keys, store.DDL_QUESTION, database, text)
     if kind != statement.MARKER:
         first_table = transaction.first_table
