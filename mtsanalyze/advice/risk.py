@@ -87,6 +87,13 @@ def present_workers(stream: StreamFigures, summary: Summary) -> int:
     return known_workers(summary) or max(1, Situation.of(stream, summary.settings, None).present_workers)
 
 
+def gain_of_workers(stream: StreamFigures, summary: Summary) -> float:
+    """Says how much faster the recommended workers are than those that the replica has."""
+    present = present_workers(stream, summary)
+    simulated = max(count for count in stream.speedup_by_workers if count <= present)
+    return stream.recommended_speedup / stream.speedup_by_workers[simulated]
+
+
 def ids_of(found: Finding) -> list[str]:
     """The first is its own. A cause also answers to those of its other tables, any of which may lead next time."""
     if isinstance(found, ReplicaLimit):

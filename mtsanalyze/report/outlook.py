@@ -191,7 +191,7 @@ def _action(stream: StreamFigures, summary: Summary) -> tuple[Answer, Finding | 
         return Answer("Nothing", later), None, False
     when = "Only if the replica lags. " if stream.risk == UNKNOWN else ""
     by_fix = risk.gain_of(main, stream, most) if main else 1
-    by_workers = _gain_of_workers(stream, summary)
+    by_workers = risk.gain_of_workers(stream, summary)
     if by_workers >= max(LEAST_GAIN, min(by_fix, _CLEAR_GAIN)) or (by_workers > 1 and _workers_end_the_lag(stream)):
         than = _as_it_is(stream, summary)
         why = f"It is a setting, for the DBA. A replica should then be {by_workers:.1f} times as fast as with {than}."
@@ -205,12 +205,6 @@ def _action(stream: StreamFigures, summary: Summary) -> tuple[Answer, Finding | 
     if event:
         return Answer(f"Prevent another case of {say.cause(event)}", why), event, False
     return Answer("Use a faster replica, or write less", why), None, False
-
-
-def _gain_of_workers(stream: StreamFigures, summary: Summary) -> float:
-    present = risk.present_workers(stream, summary)
-    simulated = max(count for count in stream.speedup_by_workers if count <= present)
-    return stream.recommended_speedup / stream.speedup_by_workers[simulated]
 
 
 def _workers_end_the_lag(stream: StreamFigures) -> bool:

@@ -4,7 +4,7 @@ from datetime import datetime
 
 from mtsanalyze.advice import catalogue, risk
 from mtsanalyze.advice.risk import Finding, speedup_reached
-from mtsanalyze.advice.situation import Situation, listed
+from mtsanalyze.advice.situation import LEAST_GAIN, Situation, listed
 from mtsanalyze.mysql.server_versions import DEFAULT_MAX_QUEUED
 from mtsanalyze.records import appliers
 from mtsanalyze.records.results import Comparison
@@ -185,13 +185,15 @@ def answer(stream: StreamFigures, summary: Summary) -> str:
     if workers == 1:
         return "This workload is serial: 1 worker applies it about as fast as any number would."
     speed = f"should apply this workload {times(stream.recommended_speedup)} as fast as one"
-    present = Situation.of(stream, summary.settings, summary.replica).present_workers
+    present = risk.present_workers(stream, summary)
     slower = f" From {stream.slower_from} on, retries make it slower." if stream.slower_from else ""
     if stream.risk == NO:
         return f"It can use up to {workers} workers, which {speed}.{slower}"
+    if risk.known_workers(summary) and present < workers and risk.gain_of_workers(stream, summary) < LEAST_GAIN:
+        return f"Keep the replica's {counted(present, 'worker')}: more would gain under 10%.{slower}"
     if present <= workers or (stream.slower_from and present >= stream.slower_from):
         return f"Run {workers} workers: they {speed}.{slower}"
-    whose = "the replica's" if summary.replica else "the default of"
+    whose = "the replica's" if risk.known_workers(summary) else "the default of"
     return f"Keep {whose} {present} workers: {workers} are enough, and {speed}."
 
 

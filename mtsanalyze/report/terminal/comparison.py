@@ -6,21 +6,21 @@ from mtsanalyze.records.results import Change, Comparison
 from mtsanalyze.records.settings import MEASURED_WORKERS
 from mtsanalyze.report import wording as say
 from mtsanalyze.report import writers
-from mtsanalyze.report.terminal.pieces import bar, heading, table, text
+from mtsanalyze.report.terminal.pieces import bar, clipped, heading, table, text
 
 _BAR = 18
+_MOST_LISTED = 3
 
 
 def render(compared: Comparison) -> Iterator[object]:
     worse = compared.speedup.change < -compared.speedup.noise
     yield text(say.change(compared), "bold red" if worse else "bold green")
     for label, causes in ("New", compared.new_causes), ("Gone", compared.gone_causes):
-        yield from (
-            text(f"{label}: {say.cause(cause)} ({cause.cause}), {say.share(cause.time_lost_share)} of the time.")
-            for cause in causes[:4]
-        )
-    for grown in compared.writers:
-        yield text(writers.change(grown))
+        for cause in causes[:_MOST_LISTED]:
+            share = say.share(cause.time_lost_share)
+            yield text(f"{label}, {share} of the time: {clipped(say.cause(cause), width=65)} ({cause.id})")
+    for grown in compared.writers[:_MOST_LISTED]:
+        yield text(clipped(writers.change(grown)))
     points = [
         point for point in compared.curve if point.workers <= max(MEASURED_WORKERS, compared.workers)
     ] or compared.curve

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from mtsanalyze.records import appliers
+from mtsanalyze.records.causes import LIMIT_TITLES
 from mtsanalyze.records.settings import DEFAULT_WORKERS, MEASURED_WORKERS
 from mtsanalyze.records.summary import StreamFigures, Summary, by_need
 from mtsanalyze.report import wording as say
@@ -28,6 +29,13 @@ def render(summary: Summary) -> Iterator[object]:
     yield from (text(f"Note: {note}", "yellow") for note in summary.notes)
 
 
+def _findings_names(stream: StreamFigures) -> dict[str, str]:
+    """A scenario that deals with one finding is shown under that finding's own name."""
+    fixed = {" ".join(filter(None, (each.cause, each.table, "fixed"))): each for each in stream.causes}
+    lifted = {f"{limit} lifted": f"without {title}" for limit, title in LIMIT_TITLES.items()}
+    return lifted | {name: f"without {say.cause(cause)}" for name, cause in fixed.items()}
+
+
 def _stream(stream: StreamFigures, summary: Summary) -> Iterator[object]:
     most = summary.settings.max_workers
     prefix = f"{stream.name}: " if len(summary.streams) > 1 else ""
@@ -38,12 +46,13 @@ def _stream(stream: StreamFigures, summary: Summary) -> Iterator[object]:
     scenarios = stream.scenarios
     if appliers.named(stream.applier).parallel_mode:  # MariaDB has no tracking policy to choose
         scenarios = [each for each in scenarios if each.group not in ("policy", "history")]
+    names = _findings_names(stream)
     best = max(scenarios, key=lambda scenario: scenario.speedups[most])
     now = logged.speedups[most]
     then = best.speedups[most]
     if then > 1.02 * now:
         change = f"from {say.times_beside(now, then)} to {say.times_beside(then, now)}"
-        answer = f'The most is gained by "{best.name}": {most} workers go {change}.'
+        answer = f'The most is gained by "{names.get(best.name, best.name)}": {most} workers go {change}.'
     else:
         answer = f"None of these changes improves on {say.times(now)} at {most} workers."
     yield text(prefix + answer, "bold green")
@@ -53,7 +62,7 @@ def _stream(stream: StreamFigures, summary: Summary) -> Iterator[object]:
     rows: list[tuple[Cell, ...]] = [
         (
             text(_GROUPS[each.group], "dim"),
-            each.name,
+            names.get(each.name, each.name),
             *(say.times(each.speedups[count]) for count in counts),
             bar(each.speedups[most] / best.speedups[most], 12),
         )
