@@ -19,6 +19,7 @@ from mtsanalyze.model.replica.simulation import Simulation, awaited_rows_at, pre
 from mtsanalyze.model.totals import breakdowns, cause_sums, counted, remedies, slow_replica, stalls
 from mtsanalyze.model.totals.counted import ByWorkers, Census
 from mtsanalyze.model.totals.tally import CEILING, MAIN, OTHER_ORDER, Tally
+from mtsanalyze.model.writers import workload
 from mtsanalyze.records.appliers import CLUSTERS
 from mtsanalyze.records.columns import DOUBTS, KINDS
 from mtsanalyze.records.settings import Replica
@@ -81,6 +82,7 @@ def measure(piece: Piece, model: Model, source: KnownSource) -> Tally:
     tally.unbounded = slow_replica.unbounded_in(piece)
     alone = simulation.load.work + 2 * model.costs.fsync
     breakdowns.add_breakdowns(tally, piece, alone, np.diff(simulation.settled(most)))
+    tally.workload = workload.tally_of(piece, alone)
     tally.stretches = stalls.longest_stretches(piece, alone, found)
     tally.lanes, tally.lanes_idle = stalls.worst_lanes(piece, simulation, alone, found, most)
     return tally

@@ -9,6 +9,7 @@ import numpy as np
 from mtsanalyze.model.totals.counted import Census, Evidence, Occurrences, Savings
 from mtsanalyze.model.totals.periods import DAY, Periods, Sums, width_for
 from mtsanalyze.model.totals.slow_replica import Queue, Unbounded
+from mtsanalyze.model.writers.workload import WorkloadTally
 from mtsanalyze.mysql.gtid_set import Interval, joined
 from mtsanalyze.records.summary import LaneEntry, Position, Stretch
 
@@ -44,6 +45,7 @@ class Tally(msgspec.Struct):
     census: Census = msgspec.field(default_factory=Census)
     would_save: Savings = msgspec.field(default_factory=Savings)
     evidence: Evidence = msgspec.field(default_factory=Evidence)
+    workload: WorkloadTally = msgspec.field(default_factory=WorkloadTally)
     unbounded: Unbounded = msgspec.field(default_factory=Unbounded)
 
     # These would grow with the log, so each has a rule of its own.
