@@ -6,13 +6,15 @@ PYTEST := $(BIN)/pytest -q --numprocesses 2 --dist loadfile --no-loadscope-reord
 SALE := sample_logs/sale
 # The replica's log shows only three of its four workers.
 SALE_OPTIONS := --replica-workers 4 --schema sample_logs/schema.sql
+ANALYZE_SALE := $(MTSANALYZE) analyze $(SALE)/source --replica-log $(SALE)/replica $(SALE_OPTIONS)
+LAG_OF_SALE := $(MTSANALYZE) lag $(SALE)/replica --source-log $(SALE)/source $(SALE_OPTIONS)
 CONDA := $(firstword $(foreach client,micromamba mamba conda,$(shell command -v $(client) 2>/dev/null)))
 
 .PHONY: demo test test-services test-all test-versions lint gate reports benchmark java services
 
 demo: .venv/installed java
-	$(MTSANALYZE) analyze $(SALE)/source --replica-log $(SALE)/replica $(SALE_OPTIONS) --html demo-report.html
-	$(MTSANALYZE) lag $(SALE)/replica --source-log $(SALE)/source $(SALE_OPTIONS) --html demo-lag.html
+	$(ANALYZE_SALE) --html demo-report.html
+	$(LAG_OF_SALE) --html demo-lag.html
 
 test: .venv/installed-test java
 	$(PYTEST)
@@ -41,7 +43,9 @@ gate: .venv/installed java
 
 reports: .venv/installed-test java
 	$(MTSANALYZE) gate sample_logs/before --baseline reports/baseline.json --update-baseline
-	$(MTSANALYZE) analyze sample_logs/after --out demo-analysis --html reports/report.html
+	$(ANALYZE_SALE) --html reports/report.html
+	$(LAG_OF_SALE) --html reports/lag.html
+	$(MTSANALYZE) analyze sample_logs/after --out demo-analysis
 	$(MTSANALYZE) compare reports/baseline.json demo-analysis --html reports/comparison.html
 	$(BIN)/python -m reports.picture
 
