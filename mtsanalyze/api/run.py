@@ -14,6 +14,7 @@ from mtsanalyze.api.summarize import summarize, warnings_of
 from mtsanalyze.logs.find.catalogue import catalogue, check_stream, listing
 from mtsanalyze.logs.find.known import KnownLogs
 from mtsanalyze.logs.read import host
+from mtsanalyze.model.replica import curve_range
 from mtsanalyze.model.totals import caveats
 from mtsanalyze.model.totals.figures import Total
 from mtsanalyze.model.totals.measure import Model
@@ -356,7 +357,7 @@ class Run(contextlib.ExitStack):
             self._replica.without_costs(),
             costs=calibration.costs if calibration else Costs(),
             calibrated=calibration is not None,
-            is_rough=calibration is not None and calibration.is_rough,
+            is_rough=calibration is not None and not curve_range.shows_shape(calibration),
             whole_curves=bool(self._request.variants),
         )
 

@@ -3,11 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from mtsanalyze.model.replica import curve_range
 from mtsanalyze.model.totals import caveats, figures
 from mtsanalyze.model.totals.figures import Total
 from mtsanalyze.model.totals.findings import Findings
 from mtsanalyze.model.totals.measure import Model
 from mtsanalyze.model.totals.tally import Tally
+from mtsanalyze.model.writers import workload
 from mtsanalyze.records.summary import DETAILED_STREAMS, Calibration, Settings, StreamFigures, Summary, by_need
 from mtsanalyze.saved import migration
 from mtsanalyze.saved.state import State, StreamRecord
@@ -28,6 +30,12 @@ def summarize(
     shared = figures.shared_figures(of_all, model, findings)
     shared["recommended_workers"] = max(stream.recommended_workers for stream in streams)
     shared["recommended_speedup"] = shared["speedup_by_workers"][shared["recommended_workers"]]
+    if calibration:
+        shared["curve"] = curve_range.with_range(shared["curve"], shared["speedup_by_workers"], calibration)
+        streams = [
+            replace(stream, curve=curve_range.with_range(stream.curve, stream.speedup_by_workers, calibration))
+            for stream in streams
+        ]
     detailed = {stream.name for stream in neediest[:DETAILED_STREAMS]}
     assumed_one_client = any(unit.assumed_one_client for unit in state.units())
     return Summary(
@@ -35,6 +43,7 @@ def summarize(
         distinct_transactions=figures.distinct_transactions([total.tally for total in of_streams], whole),
         settings=settings,
         calibration=calibration,
+        workload=workload.figures(whole.workload, model.costs),
         streams=[stream if stream.name in detailed else _brief(stream) for stream in streams],
         notes=list(caveats.notes(whole, model, settings.source, assumed_one_client)),
         warnings=warnings_of(state, whole, calibration),
