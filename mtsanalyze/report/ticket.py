@@ -76,6 +76,8 @@ def _statement(writer: Writer) -> Statement:
     about = f"About {say.share(writer.share)} of the lost time"
     if origin := writers.origin(writer):
         about += f", from {origin}"
+    if side := writers.side(writer):
+        about += f"; {side}"
     if beside := writers.beside(writer):
         about += f"; its transactions also write {beside}"
     return Statement(writers.statement(writer), f"{about}.")

@@ -334,20 +334,23 @@ def forecast(made: Forecast) -> list[str]:
     most = duration(made.max_lag_seconds)
     with_workers = counted(made.workers, "worker")
     seen = (microseconds_of(made.lag[-1].time) - microseconds_of(made.lag[0].time)) / 1e6 if made.lag else 0
-    sentences = [
-        f"With {with_workers}, lag peaks at {duration(made.peak_lag_seconds)}, at {moment(made.peak_lag_time)}."
-    ]
-    if made.least_headroom >= 1:
+    peak = f"{duration(made.peak_lag_seconds)}, at {moment(made.peak_lag_time)}"
+    sentences = [f"With {with_workers}, lag peaks at {peak}."]
+    if made.sustained_headroom and made.sustained_headroom < 1:
+        sentences = [
+            f"With {with_workers}, the replica cannot sustain this load: it applies {share(made.sustained_headroom)} "
+            "of what is written.",
+            f"In these logs lag reaches {peak}, and it would go on growing.",
+        ]
+    elif made.least_headroom >= 1:
         sentences.append(
             f"From the {duration(seen)} of logs that were seen, writes can grow {growth(made.least_headroom, seen)} "
             f"before the lag passes {most}."
         )
-    elif made.sustained_headroom and made.sustained_headroom < 1:
-        sentences.append(f"It applies only {share(made.sustained_headroom)} of this load, so the lag keeps growing.")
     if made.fewest_workers:
-        sentences.append(f"The fewest workers that keep lag under {most}: {made.fewest_workers}.")
+        sentences.append(f"The fewest workers that sustain the load and keep lag under {most}: {made.fewest_workers}.")
     else:
-        sentences.append(f"No number of workers keeps lag under {most}: {made.obstacle}.")
+        sentences.append(f"No number of workers sustains the load and keeps lag under {most}: {made.obstacle}.")
     if made.sustained_headroom:
         takes = (
             "never happens at this write rate"

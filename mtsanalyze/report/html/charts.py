@@ -74,7 +74,7 @@ def curve(stream: StreamFigures, settings: Settings) -> Draw:
         if points[0].speedup_low is not None:
             low = [point.speedup_low or point.speedup for point in points]
             high = [point.speedup_high or point.speedup for point in points]
-            axes.fill_between(counts, low, high, color=MAIN, alpha=0.15, linewidth=0, label="range, uncalibrated")
+            axes.fill_between(counts, low, high, color=MAIN, alpha=0.15, linewidth=0, label="range")
         best = stream.recommended_workers, stream.recommended_speedup
         axes.plot(*best, "o", color=MAIN, markeredgecolor=CARD, markersize=10, markeredgewidth=2, zorder=4)
         box = {"facecolor": CARD, "edgecolor": GRID, "boxstyle": "round,pad=0.3"}

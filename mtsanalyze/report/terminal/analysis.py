@@ -12,7 +12,8 @@ from mtsanalyze.report.terminal.pieces import Cell, bar, clipped, heading, heigh
 
 SCREEN = 40  # lines
 _MOST_FINDINGS = 3
-_MOST_STREAMS = 5
+_MOST_STREAMS = 4
+_LARGE_SHARE = 0.25  # a second writer is shown if it has this much
 _BAR = 28
 STYLES = {"bad": "bold red", "close": "bold yellow", "good": "bold green", "unknown": "bold"}
 
@@ -41,7 +42,8 @@ def _screen(summary: Summary, count: int, out: str | None, html: str | None) -> 
         more = f"Note 1 of {len(summary.notes)}" if len(summary.notes) > 1 else "Note"
         yield text(clipped(f"{more}: {summary.notes[0]}", lines=3), "yellow")
     read = f"Read {say.counted(stream.transactions, 'transaction')} of {stream.server_version or 'an unknown version'}"
-    yield text(clipped(f"{read}, {say.span(stream)}.", lines=1), "dim")
+    modelled = say.modelled(summary.settings, stream.applier)
+    yield text(clipped(f"{read}, {say.span(stream)}. Modelled: {modelled}.", lines=2), "dim")
     yield text(_for_more(findings, shown, summary), "dim")
     yield from saved(out, html)
 
@@ -135,8 +137,9 @@ def _finding(found: Finding, stream: StreamFigures, summary: Summary) -> Iterato
     width = 90  # beside the id
     yield text(found.id, "bold"), text(clipped(say.capital(say.finding(found)), 2, width), "bold")
     yield "", clipped(say.cost_and_gain(found, stream, summary), 2, width)
-    if isinstance(found, Cause) and found.writers:
-        yield "", text(clipped(writers.named(found.writers[0]), 1, width), "cyan")
+    for place, writer in enumerate(found.writers[:2] if isinstance(found, Cause) else ()):
+        if place == 0 or writer.share >= _LARGE_SHARE:
+            yield "", text(clipped(writers.named(writer), 1, width), "cyan")
 
 
 def _for_more(findings: list[Finding], shown: list[Finding], summary: Summary) -> str:
