@@ -1,5 +1,6 @@
 """Sampling a replica's own logs, and joining them with the source's rows, for `--replica-log`."""
 
+import contextlib
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
@@ -15,10 +16,12 @@ from mtsanalyze.model.learning import learn, timing
 from mtsanalyze.model.learning.timing import Excerpt
 from mtsanalyze.model.piece import NOTHING, Piece, pieces
 from mtsanalyze.model.replica.simulation import awaited_rows
+from mtsanalyze.records.inventory import TimedDdl
 from mtsanalyze.records.settings import Input, Replica, Source
 from mtsanalyze.records.summary import Calibration
 from mtsanalyze.scan import rows
 from mtsanalyze.scan.lag import replica_stream
+from mtsanalyze.scan.past_ddl import timed_ddl
 from mtsanalyze.scan.replay import SavedStream
 from mtsanalyze.scan.rows import Remarks, Scan
 from mtsanalyze.support import arrays
@@ -39,18 +42,30 @@ def learned(
     The transactions with the original commit times of `left_out` teach nothing.
     """
     scan = Scan.of(given, Source())
-    sample, warnings = _read(replica, scan, _span(source))
+    with _opened(replica, scan) as (stream, remarks):
+        sample = _read(stream, scan, _span(source), remarks)
+        ddl = timed_ddl(stream, scan)
     workers = replica.log_workers or max(applied.count_workers(piece) or 0 for piece in sample)
     if not workers:
         raise MtsError("a log of statements does not show how many workers the replica ran. Add --replica-workers N.")
-    windows, matched = _with_waits_of(source, [timing.excerpt_of(_without_tables(piece, left_out)) for piece in sample])
+    taught = [_without_tables(piece, left_out, workers) for piece in sample]
+    windows, matched = _with_waits_of(source, [timing.excerpt_of(piece) for piece in taught])
     schema = scan.reading.first_schema() if scan.reading.schema is not None else None
-    return learn.learn(windows, workers, replica, schema, matched), warnings
+    return replace(learn.learn(windows, workers, replica, schema, matched), ddl=ddl), remarks.warnings
+
+
+def ddl_of(replica: Replica, given: Input) -> list[TimedDdl]:
+    """Return the DDL that `learned` would find, without the source's logs."""
+    scan = Scan.of(given, Source())
+    with _opened(replica, scan) as (stream, _):
+        return timed_ddl(stream, scan)
 
 
 def work_of(source: SavedStream, replica: Replica, given: Input, times: Ints, fsync: float) -> Floats:
     """Return how long the transactions with these original commit times kept their workers, or NaN."""
-    sample, _ = _read(replica, Scan.of(given, Source()), (int(times.min()), int(times.max())))
+    scan = Scan.of(given, Source())
+    with _opened(replica, scan) as (stream, remarks):
+        sample = _read(stream, scan, (int(times.min()), int(times.max())), remarks)
     windows, _ = _with_waits_of(source, [timing.excerpt_of(piece) for piece in sample])
     timings = [timing.timing_of(window) for window in windows]
     turn, _ = timing.quickest_turn(timings)
@@ -61,27 +76,33 @@ def work_of(source: SavedStream, replica: Replica, given: Input, times: Ints, fs
     return work
 
 
-def _without_tables(piece: Piece, times: Sequence[int]) -> Piece:
-    kept = arrays.to_arrow(np.arange(len(piece)), ~np.isin(piece.ints("original_commit_time"), times))
+def _without_tables(piece: Piece, times: Sequence[int], workers: int) -> Piece:
+    """Those that the other workers had meanwhile go too, since they waited for their turn to commit."""
+    is_left_out = np.convolve(np.isin(piece.ints("original_commit_time"), times), np.ones(workers))[: len(piece)] > 0
+    kept = arrays.to_arrow(np.arange(len(piece)), ~is_left_out)
     place = piece.table.column_names.index("tables")
     return Piece(piece.table.set_column(place, "tables", piece.column("tables").take(kept)))
 
 
-def _read(replica: Replica, scan: Scan, span: tuple[int, int]) -> tuple[list[Piece], list[str]]:
+@contextlib.contextmanager
+def _opened(replica: Replica, scan: Scan) -> Iterator[tuple[Stream, Remarks]]:
     with catalogue(replica.log, scan.reading) as found:
         try:
             stream = replica_stream(found.streams)
         except MtsError:  # its advice, --stream, would select among the source's logs here
             names = listing([each.name for each in found.streams])
             raise MtsError(f"--replica-log holds several streams: {names}. Give only one replica's logs.") from None
-        remarks = Remarks(list(found.warnings))
-        sample = _sample(_applied_pieces(stream, span, scan, remarks), span)
+        yield stream, Remarks(list(found.warnings))
+
+
+def _read(stream: Stream, scan: Scan, span: tuple[int, int], remarks: Remarks) -> list[Piece]:
+    sample = _sample(_applied_pieces(stream, span, scan, remarks), span)
     if not sample:
         raise MtsError(
             "--replica-log has no transaction with both the source's commit time and the replica's. Give the binary "
             "logs of a MySQL 8.0 or later replica that has log_replica_updates on. For others, use --measured."
         )
-    return sample, remarks.warnings
+    return sample
 
 
 def _span(source: SavedStream) -> tuple[int, int]:

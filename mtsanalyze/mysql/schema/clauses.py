@@ -10,7 +10,7 @@ Verb = Literal[
     "add-key", "alter-key", "rename-key", "drop-key", "add-foreign-key", "drop-foreign-key", "add-check",
     "drop-constraint", "convert", "collate", "engine", "partition", "remove-partitioning",
     "add-versioning", "declare-period", "drop-versioning", "add-trigger",
-    "row-format", "option", "algorithm", "change-partitions",
+    "row-format", "option", "algorithm", "lock", "change-partitions",
 ]  # fmt: skip
 FIRST = ""
 

@@ -258,7 +258,7 @@ class Statement:
 
 
 def _algorithm(words: Words) -> list[Clause]:
-    return [clause for clause in definitions.options(words) if clause.verb == "algorithm"]
+    return [clause for clause in definitions.options(words) if clause.verb in ("algorithm", "lock")]
 
 
 def _drops(words: Words) -> list[Clause]:

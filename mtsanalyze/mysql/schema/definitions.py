@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from mtsanalyze.mysql.schema.alteration import BINARY_OF_TABLE
-from mtsanalyze.mysql.schema.clauses import FIRST, Clause
+from mtsanalyze.mysql.schema.clauses import FIRST, Clause, Verb
 from mtsanalyze.mysql.schema.dialect import Dialect
 from mtsanalyze.mysql.schema.tables import EXPRESSION, PRIMARY, Column, ForeignKey, Form, Index, KeyParts, UniqueKey
 from mtsanalyze.mysql.schema.words import BadSql, Words
@@ -14,6 +14,12 @@ _CONSTRAINTS = ("PRIMARY", "UNIQUE", "FOREIGN", "CHECK")
 _WITH_LENGTH = ("char", "varchar", "binary", "varbinary", "character", "nchar", "nvarchar")
 _ACTIONS = ("CASCADE", "SET NULL", "SET DEFAULT")
 _LONGEST = 1 << 16
+_WITH_KEYWORD: dict[str, Verb] = {
+    "ENGINE": "engine",
+    "ROW_FORMAT": "row-format",
+    "ALGORITHM": "algorithm",
+    "LOCK": "lock",
+}
 _ALTER_OPTIONS = (
     "AUTO_INCREMENT", "AVG_ROW_LENGTH", "CHECKSUM", "COMMENT", "COMPRESSION", "DISABLE", "DISCARD", "ENABLE",
     "ENCRYPTION", "FORCE", "IMPORT", "MAX_ROWS", "MIN_ROWS", "PACK_KEYS", "PAGE_COMPRESSED", "STATS_AUTO_RECALC",
@@ -71,13 +77,16 @@ def key(words: Words, unique: bool, dialect: Dialect, default_name: str = "") ->
 def key_from_type(words: Words, name: str, unique: bool, dialect: Dialect, optional: bool) -> Clause:
     uses_hash = words.take("USING", "HASH")
     words.skip_to("(")
+    kind = "descending" if any(token.keyword == "DESC" for token in Words(words.rest).group().rest) else ""
     parts = _key_parts(words)
     uses_hash |= words.take("USING", "HASH")
     if unique:
         return Clause(
-            "add-key", unique_key=UniqueKey(name, parts, hashed=uses_hash and dialect.mariadb), optional=optional
+            "add-key",
+            unique_key=UniqueKey(name, parts, kind=kind, hashed=uses_hash and dialect.mariadb),
+            optional=optional,
         )
-    return Clause("add-key", index=Index(name, parts), optional=optional)
+    return Clause("add-key", index=Index(name, parts, kind=kind), optional=optional)
 
 
 def _key_parts(words: Words) -> KeyParts:
@@ -233,13 +242,10 @@ def options(words: Words) -> Iterator[Clause]:
     """Reads the table options and the partitioning in the rest of the words."""
     collated = ""
     while words:
-        if words.take("ENGINE"):
+        if verb := _WITH_KEYWORD.get(words.peek()):
+            words.skip()
             words.take("=")
-            yield Clause("engine", words.name().lower())
-        elif words.peek() in ("ALGORITHM", "ROW_FORMAT"):
-            is_algorithm = words.name().upper() == "ALGORITHM"
-            words.take("=")
-            yield Clause("algorithm" if is_algorithm else "row-format", words.name().lower())
+            yield Clause(verb, words.name().lower())
         elif words.take("SEQUENCE", "=", "1"):  # as SHOW CREATE TABLE shows one of MariaDB's
             yield Clause("engine", "sequence")
         elif words.take("KEY_BLOCK_SIZE"):

@@ -43,32 +43,36 @@ class Ran:
     change: Change | None = None
     before: Table | None = None
     new_parents: tuple[TableName, ...] = ()  # to which no foreign key referred before
+    referred: frozenset[str] = frozenset()  # its columns that foreign keys referred to
+    checks_keys: bool = True  # foreign_key_checks
     writes: Words | None = None  # a statement that changes rows
     unseen: str = ""  # why what it does is not known
 
 
 class Script:
-    def __init__(self, schema: Schema, dialect: Dialect, is_whole: bool = True) -> None:
-        """Unless the schema `is_whole`, DDL on a table that it lacks is no error."""
+    def __init__(self, schema: Schema, dialect: Dialect) -> None:
+        """DDL on a table that a partial schema lacks is no error."""
         self.schema = schema.copy()
-        self.checks_foreign_keys = True
+        self.previous_end = 0  # the last line of the statement before the present one
+        self._checks_keys = True
         self._dialect = dialect
-        self._is_whole = is_whole
         self._database = ""
         self._procedures: dict[str, Words] = {}
-        self._lines = range(0)
+        self._lines = range(1)
 
     def run(self, text: str) -> Iterator[Ran]:
         for pattern, replacement in _OF_TOOLS:
             text = re.sub(pattern, replacement, text, flags=re.MULTILINE | re.IGNORECASE)
+        self._lines = range(1)
         for words in statements(text, self._dialect):
+            self.previous_end = self._lines.stop - 1
             self._lines = range(words.line, words.rest[-1].line + 1)
             for part in [words] if _is_compound(words) else words.items(";"):
                 yield from self._statement(part)
 
     def table_named(self, words: Words) -> TableName:
         database, table = words.table_name(self._database)
-        return database or self._database_of(table, False, words.line), table
+        return database or self._database_of(table, words.line), table
 
     def _statement(self, words: Words, is_guarded: bool = False) -> Iterator[Ran]:
         if words.take("SET", "STATEMENT"):
@@ -101,7 +105,7 @@ class Script:
         for item in words.items():
             assignment = "".join(token.text for token in item.rest).upper()
             if found := re.fullmatch(r"(?:@@)?(?:SESSION|LOCAL)?\.?FOREIGN_KEY_CHECKS:?=(.*)", assignment):
-                self.checks_foreign_keys = found[1] not in ("0", "OFF", "FALSE")
+                self._checks_keys = found[1] not in ("0", "OFF", "FALSE")
 
     def _call(self, procedure: str, line: int) -> Iterator[Ran]:
         body = self._procedures.pop(procedure.lower(), None)  # so that it cannot call itself
@@ -162,29 +166,34 @@ class Script:
         keys = [clause.foreign_key for clause in change.clauses if clause.foreign_key]
         keys += change.definition.foreign_keys if change.definition else ()
         new_parents = tuple(dict.fromkeys(key.parent for key in keys if not schema.is_parent(key.parent)))
+        referred = frozenset(name for _, key in schema.children_of(change.table) for name in key.parent_columns)
         is_temporary = schema.is_temporary(change)
         problems = schema.apply(suppose([change])).problems
         problems += [problem for key in keys for problem in _problems_of(key, schema)]
-        problems = [each for each in problems if self._is_whole or not each.startswith("the schema has no table")]
+        problems = [each for each in problems if not (schema.is_partial and each.startswith("the schema has no table"))]
         if problems and not is_guarded:
             raise BadSql(line, problems[0])
         if not problems:
             self.schema = schema
             if not is_temporary:
-                yield Ran(line, self._lines, change, before, new_parents)
+                yield Ran(line, self._lines, change, before, new_parents, referred, self._checks_keys)
 
     def _qualified(self, change: Change, line: int) -> Change:
         """Without USE, a statement's database is the one that holds the table which it reads."""
         if not change.table[1] or self.schema.is_temporary(change):
             return change
         read = change.other if change.action == "create-like" and change.other else change.table
-        database = read[0] or self._database_of(read[1], change.action == "create", line)
+        database = read[0] or self._database_of(read[1], line)
+        if change.action == "create" and not database and len(databases := {db for db, _ in self.schema.tables}) == 1:
+            database = databases.pop()
 
         def qualified(name: TableName) -> TableName:
             return name[0] or database, name[1]
 
         def with_parent(key: ForeignKey) -> ForeignKey:
-            return replace(key, parent=qualified(key.parent))
+            return replace(
+                key, parent=(key.parent[0] or database or self._database_of(key.parent[1], line), key.parent[1])
+            )
 
         table = change.definition
         clauses = [
@@ -198,8 +207,8 @@ class Script:
             clauses=tuple(clauses),
         )
 
-    def _database_of(self, table: str, is_new: bool, line: int) -> str:
-        having = {name[0] for name in self.schema.tables if is_new or folded(name)[1] == table.lower()}
+    def _database_of(self, table: str, line: int) -> str:
+        having = {name[0] for name in self.schema.tables if folded(name)[1] == table.lower()}
         databases = sorted(having - {""})
         if len(databases) > 1:
             raise BadSql(line, f"{table} could be in {databases[0]} or {databases[1]}, and no USE says which")

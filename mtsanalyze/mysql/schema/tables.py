@@ -39,7 +39,7 @@ class Index:
     name: str
     parts: KeyParts
     implicit: bool = False  # made for a foreign key, and dropped once another index can serve that
-    kind: str = field(default="", repr=False)  # fulltext, spatial or vector
+    kind: str = field(default="", repr=False)  # fulltext, spatial, vector, or descending in some column
 
 
 @dataclass(frozen=True)
