@@ -20,10 +20,12 @@ from benchmarks.rig.workloads import Workload, filled
 TABLE = "s0.cold"
 PILOT_BATCHES = 15
 VERSION = "8.4.2"
+PAGE_SIZE = 16384
 _LOAD_CLIENTS = 4
 _WARM_ROWS = 5000
-_ROWS_PER_PAGE = 21  # more than fit a page of 4 KiB
-_BUSY_PAGES = 9000  # of the table that a rising load reads
+_PADDING = "REPEAT('x', 500)"
+_ROWS_PER_PAGE = 31  # more than fit a page
+_BUSY_PAGES = 2500  # that a cold load reads in turn: more than the replica's buffer pool holds
 
 
 class Pace(NamedTuple):
@@ -54,17 +56,17 @@ def _paces(seconds: float, *paces: tuple[int, int]) -> tuple[Pace, ...]:
 
 # fmt: off
 JOBS = (
-    Job("purge", "delete", 100, _paces(8, (50, 800), (50, 3000), (500, 2800), (3000, 1100)), 10),
-    Job("purge-parent", "delete", 100, _paces(8, (100, 900), (40, 2600), (400, 3200), (2500, 900)), 9, parent=True),
-    Job("scattered-update", "update", 10, _paces(8, (5, 40), (5, 300), (60, 160), (250, 60)), 10,
-        random_reads=True, scattered=True, load=((1, 35),), workers=8),
-    Job("update-with-progress", "update", 100, _paces(8, (150, 1000), (60, 2500), (800, 3000), (4000, 1000)), 10,
-        progress_row=True, load=((1, 70),)),
-    Job("import", "insert", 100, _paces(8, (80, 600), (80, 2600), (600, 2400), (2000, 750)), 12),
-    Job("scattered-import", "insert", 10, _paces(8, (8, 50), (8, 260), (50, 170), (300, 75)), 9,
-        scattered=True, load=((1, 60),)),
-    Job("purge-through-a-rise", "delete", 100, _paces(15, (50, 700), (100, 2000), (400, 1900), (2000, 800)), 10,
-        load=((5, 20), (5, 160), (5, 20)), cold_load=True),
+    Job("purge", "delete", 500, _paces(8, (80, 900), (90, 5000), (700, 3400), (3500, 1300)), 13),
+    Job("purge-parent", "delete", 500, _paces(8, (120, 1000), (70, 3200), (500, 3600), (3000, 1100)), 12, parent=True),
+    Job("scattered-update", "update", 20, _paces(8, (4, 30), (12, 330), (50, 150), (200, 50)), 11,
+        random_reads=True, scattered=True, load=((1, 40),), workers=8),
+    Job("update-with-progress", "update", 200, _paces(8, (100, 900), (70, 2900), (900, 3300), (4500, 1100)), 14,
+        progress_row=True, load=((1, 65),)),
+    Job("import", "insert", 200, _paces(8, (60, 500), (100, 2400), (500, 2500), (2400, 900)), 15),
+    Job("scattered-import", "insert", 20, _paces(8, (6, 40), (10, 240), (40, 150), (240, 60)), 10,
+        scattered=True, load=((1, 55),)),
+    Job("purge-through-a-rise", "delete", 500, _paces(15, (60, 700), (150, 2400), (500, 2300), (2500, 850)), 13,
+        load=((5, 20), (5, 150), (5, 20)), cold_load=True),
 )
 # fmt: on
 
@@ -81,8 +83,8 @@ class JobScript:
         self._random = random.Random(job.name)
         self.databases = ["s0", "s1"]
         self.tables = {
-            TABLE: "id INT PRIMARY KEY, n INT, padding BINARY(170)",
-            "s1.cold": "id INT PRIMARY KEY, n INT, padding VARBINARY(1900)",
+            TABLE: "id INT PRIMARY KEY, n INT, padding VARBINARY(500)",
+            "s1.cold": "id INT PRIMARY KEY, n INT, padding VARBINARY(7000)",
             "s0.warm": "id INT PRIMARY KEY, n INT",
             "s0.entries": "id INT AUTO_INCREMENT PRIMARY KEY, n INT",
             "s0.progress": "id INT PRIMARY KEY, n INT",
@@ -101,10 +103,11 @@ class JobScript:
         """The job's table has even ids, so that an import can put its rows between them."""
         return [
             "SET cte_max_recursion_depth = 100000000",
-            filled(TABLE, self._rows, "2 * id, 0, ''"),
-            filled("s1.cold", 2 * _BUSY_PAGES if self._job.cold_load else 1, "id, 0, REPEAT('x', 1800)"),
+            filled(TABLE, self._rows, f"2 * id, 0, {_PADDING}"),
+            filled("s1.cold", 2 * _BUSY_PAGES if self._job.cold_load else 1, "id, 0, REPEAT('x', 7000)"),
             filled("s0.warm", _WARM_ROWS, "id, 0"),
             "INSERT INTO s0.progress VALUES (1, 0)",
+            f"ANALYZE LOCAL TABLE {TABLE}",  # or the source would scan it for a small range, and miss the pace
         ]
 
     def warm_up(self) -> list[str]:
@@ -115,7 +118,7 @@ class JobScript:
         self._done += rows
         where = f"id IN ({', '.join(map(str, ids))})" if self._job.scattered else f"id BETWEEN {ids[0]} AND {ids[-1]}"
         if self._job.operation == "insert":
-            change = f"INSERT INTO {TABLE} VALUES " + ", ".join(f"({each + 1}, 0, '')" for each in ids)
+            change = f"INSERT INTO {TABLE} VALUES " + ", ".join(f"({each + 1}, 0, {_PADDING})" for each in ids)
         elif self._job.operation == "update":
             change = f"UPDATE {TABLE} SET n = n + 1 WHERE {where}"
         else:
@@ -203,6 +206,8 @@ def record(servers: Pair, job: Job) -> None:
     lines = ["batch,rows_per_second,rows,source_seconds,peak_lag_seconds"]
     for pace in job.runs:
         outcome = stage.run(pace)
+        if outcome.source_seconds > 1.05 * pace.rows / pace.rows_per_second:
+            raise SystemExit(f"the source could not keep the pace of {job.name} at {pace}")
         lines.append(f"{','.join(map(str, pace))},{outcome.source_seconds:.2f},{outcome.peak_lag_seconds:.3f}")
     (folder / "runs.csv").write_text("\n".join(lines) + "\n")
     about = {"table": TABLE, "operation": job.operation, "workers": job.workers, "server_version": VERSION}
@@ -213,7 +218,7 @@ def record(servers: Pair, job: Job) -> None:
 def main(names: list[str]) -> None:
     for job in JOBS:
         if job.name in names or not names:
-            with pair(VERSION) as servers:
+            with pair(VERSION, PAGE_SIZE) as servers:
                 record(servers, job)
 
 

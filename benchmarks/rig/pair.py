@@ -16,7 +16,6 @@ from benchmarks.servers import Server
 FIRST_LOG = "binlog.000002"
 
 _SETTINGS = {
-    "innodb_page_size": 4096,
     "innodb_redo_log_capacity": "64M",
     "innodb_doublewrite": 0,
     "innodb_read_ahead_threshold": 0,
@@ -175,12 +174,12 @@ def slow_storage(folder: Path) -> tuple[list[Latency], list[dict[str, str]]]:
 
 
 @contextlib.contextmanager
-def pair(version: str) -> Iterator[Pair]:
+def pair(version: str, page_size: int = 4096) -> Iterator[Pair]:
     with tempfile.TemporaryDirectory(prefix="rig-") as name:
         folder = Path(name)
         latencies, environments = slow_storage(folder)
         with (
-            Server(version, environments[0], **_SETTINGS) as source,
-            Server(version, environments[1], **_SETTINGS, **_REPLICA_SETTINGS) as replica,
+            Server(version, environments[0], innodb_page_size=page_size, **_SETTINGS) as source,
+            Server(version, environments[1], innodb_page_size=page_size, **_SETTINGS, **_REPLICA_SETTINGS) as replica,
         ):
             yield Pair(source, replica, folder, latencies)

@@ -6,16 +6,20 @@ from datetime import datetime
 from mtsanalyze.records.settings import check_between, check_choice
 from mtsanalyze.records.summary import Settings, Step, rounded
 from mtsanalyze.records.writers import DELETE, INSERT, UPDATE
-from mtsanalyze.support.errors import MtsError
 
 OPERATIONS = (INSERT, UPDATE, DELETE)
 # Where the cost of a row comes from.
 PILOT = "pilot"
 TABLE = "table"
 ASSUMED = "assumed"
+# What a batch waits for: nothing, the batch before it, or every transaction before it.
+PARALLEL = "parallel"
+SERIAL = "serial"
+ALONE = "alone"
 
 BATCHES = (1, 2, 5, 10, 20, 50, 100, 200, 500, 1000, 2000, 5000, 10000)  # among which a plan chooses
 SHORTEST_INTERVAL = 0.02  # between batches, in seconds: one connection must send and commit each in that time
+QUIET_HOURS = 6
 MARGIN = 1.15  # a chosen pace still holds if rows cost so many times what was measured
 
 
@@ -31,8 +35,6 @@ class Job:
     start: datetime | None = None  # now if None
 
     def __post_init__(self) -> None:
-        if not self.table or self.operation is None or self.rows is None:
-            raise MtsError("a plan needs --table, --operation and --rows for a batch job, or --migration FILE.")
         check_choice("--operation", self.operation, OPERATIONS)
         check_between("--rows", self.rows, 1, 1e13)
         check_between("--batch", self.batch, 1, 1e13)
@@ -73,7 +75,7 @@ class JobPlan:
     max_lag_seconds: float
     basis: str
     seconds_per_row: float
-    overlap: str  # parallel, serial (each batch waits for the one before) or alone (it waits for everything)
+    overlap: str
     binlog_bytes: int | None
     pilot: Pilot | None
     quiet_hours: QuietHours | None
