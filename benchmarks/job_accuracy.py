@@ -12,9 +12,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from benchmarks.rig.recording import RUNS
-from mtsanalyze.api.plan_job import Planner
+from mtsanalyze.api.plan_job import JobPlanner
 from mtsanalyze.api.run import Request, Run
-from mtsanalyze.records.job_plan import Job, JobPlan
+from mtsanalyze.records.job_plan import BatchJob, JobPlan
 from mtsanalyze.records.settings import Input, Replica
 
 JOBS = RUNS / "jobs"
@@ -29,9 +29,9 @@ def predictions(folder: Path) -> Iterator[tuple[JobPlan, float]]:
     """Yield the plan for each run, with the peak lag that the run had."""
     about = json.loads((folder / "about.json").read_text())
     request = Request([str(folder / "source")], input=Input(schema=folder / "schema.sql"))
-    job = Job(about["table"], about["operation"], rows=1)
+    job = BatchJob(about["table"], about["operation"], rows=1)
     with Run(request) as run:
-        planner = Planner(replace(request, replica=Replica(log=folder / "replica")), run.one_stream(), job, None)
+        planner = JobPlanner(replace(request, replica=Replica(log=folder / "replica")), run.one_stream(), job, None)
     for line in csv.DictReader((folder / "runs.csv").read_text().splitlines()):
         pace = replace(job, rows=int(line["rows"]), batch=int(line["batch"]), rate=float(line["rows_per_second"]))
         yield planner.plan(pace), float(line["peak_lag_seconds"])
@@ -40,7 +40,7 @@ def predictions(folder: Path) -> Iterator[tuple[JobPlan, float]]:
 def main(jobs: Path) -> None:
     errors = []
     inside = 0
-    print("| Job | Batch | Rows a second | Real | Predicted | Range | Error |\n|---|--:|--:|--:|--:|--:|--:|")
+    print("| BatchJob | Batch | Rows a second | Real | Predicted | Range | Error |\n|---|--:|--:|--:|--:|--:|--:|")
     for folder in sorted(path.parent for path in jobs.glob("*/runs.csv")):
         for plan, real in predictions(folder):
             errors.append(error(plan.peak_lag_seconds, real))

@@ -4,9 +4,9 @@ from dataclasses import replace
 from datetime import datetime
 from typing import TYPE_CHECKING
 
-from mtsanalyze.api.plan_job import Planner
+from mtsanalyze.api.plan_job import JobPlanner
 from mtsanalyze.api.run import Request, Run, is_saved
-from mtsanalyze.records.job_plan import Job, JobPlan
+from mtsanalyze.records.job_plan import BatchJob, JobPlan
 from mtsanalyze.records.settings import (
     DEFAULT_MAX_LAG,
     MOST_WORKERS,
@@ -53,10 +53,10 @@ def plan(
     request = replace(request, cluster=cluster, spark=spark, progress=progress)
     if not table or not operation or rows is None:
         raise MtsError("a plan needs --table, --operation and --rows for a batch job, or --migration FILE.")
-    return _for_a_job(request, Job(table, operation, rows, batch, rate, start), workers)
+    return _for_a_job(request, BatchJob(table, operation, rows, batch, rate, start), workers)
 
 
-def _for_a_job(request: Request, job: Job, workers: int | None, copy: bool = False) -> JobPlan:
+def _for_a_job(request: Request, job: BatchJob, workers: int | None, copy: bool = False) -> JobPlan:
     replica = request.replica
     if not request.paths:
         raise MtsError("a job runs beside the usual load. Give the source's logs, or a saved analysis of them.")
@@ -64,4 +64,4 @@ def _for_a_job(request: Request, job: Job, workers: int | None, copy: bool = Fal
         raise MtsError("a plan needs to know the replica's speed. Give --replica-log PATH or --calibration FILE.")
     # The planner learns from --replica-log itself, once it has found the pilot.
     with Run(replace(request, replica=replica.without_costs()) if replica.log else request) as run:
-        return Planner(request, run.one_stream(), job, workers, copy).plan(job)
+        return JobPlanner(request, run.one_stream(), job, workers, copy).plan(job)

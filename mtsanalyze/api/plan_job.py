@@ -8,10 +8,10 @@ from dataclasses import replace
 from mtsanalyze.advice import batch_job
 from mtsanalyze.api.run import OneStream, Request
 from mtsanalyze.model.job import batches
-from mtsanalyze.model.job.batches import Batches, Seen
+from mtsanalyze.model.job.batches import BatchProfile, Seen
 from mtsanalyze.model.job.pace import Search, seconds_with_quiet_hours
 from mtsanalyze.mysql.server_versions import default_history_size, mysql_version
-from mtsanalyze.records.job_plan import QUIET_HOURS, Job, JobPlan, QuietHours
+from mtsanalyze.records.job_plan import QUIET_HOURS, BatchJob, JobPlan, QuietHours
 from mtsanalyze.records.summary import Calibration, iso_time, microseconds_of, rounded
 from mtsanalyze.records.writers import DELETE
 from mtsanalyze.scan import job as logged
@@ -23,10 +23,12 @@ from mtsanalyze.support.errors import MtsError
 _LONGEST_JOB = 100 * 365 * 86400
 
 
-class Planner:
+class JobPlanner:
     """It plans jobs on one table. A `copy` of the table is made by inserts, while its own writes are made twice."""
 
-    def __init__(self, request: Request, stream: OneStream, job: Job, workers: int | None, copy: bool = False) -> None:
+    def __init__(
+        self, request: Request, stream: OneStream, job: BatchJob, workers: int | None, copy: bool = False
+    ) -> None:
         self._request = request
         self._stream = stream
         self._warnings = list(stream.warnings)
@@ -56,7 +58,7 @@ class Planner:
         self._warnings += [*warnings, *replay.doubts(calibration)]
         return calibration
 
-    def _batches_of(self, job: Job, seen: Seen, calibration: Calibration, copy: bool) -> Batches:
+    def _batches_of(self, job: BatchJob, seen: Seen, calibration: Calibration, copy: bool) -> BatchProfile:
         request, pilot, costs = self._request, self._pilot, calibration.costs
         if pilot and request.replica.log:
             work = learning.work_of(self._stream.rows, request.replica, request.input, pilot.original_time, costs.fsync)
@@ -68,7 +70,7 @@ class Planner:
             self._notes.append("The source's logs hold a pilot. To use it, give --replica-log the logs of that time.")
         return batches.from_costs(job, pilot or seen, costs, reads_pages=not copy)
 
-    def plan(self, job: Job) -> JobPlan:
+    def plan(self, job: BatchJob) -> JobPlan:
         self._request.progress("Planning")
         load, cost, max_lag = self._load, self._batches, self._request.max_lag
         pilot = batches.described(self._pilot) if self._pilot else None
@@ -130,7 +132,7 @@ class Planner:
         if load.is_one_queue:
             yield "Under this applier, each batch is taken to hold up all other work, so the real lag may be less."
 
-    def _no_pace(self, search: Search, job: Job) -> MtsError:
+    def _no_pace(self, search: Search, job: BatchJob) -> MtsError:
         limit = f"no pace keeps the lag under {duration(search.max_lag)}"
         lag, moment = self._load.own_peak()
         if lag > search.max_lag:

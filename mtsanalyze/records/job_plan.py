@@ -24,7 +24,7 @@ MARGIN = 1.15  # a chosen pace still holds if rows cost so many times what was m
 
 
 @dataclass(frozen=True)
-class Job:
+class BatchJob:
     """A plan chooses `batch` and `rate` if they are None."""
 
     table: str

@@ -8,7 +8,7 @@ import numpy as np
 from mtsanalyze.model.piece import Piece, look_up
 from mtsanalyze.model.replica.simulation import awaited_rows
 from mtsanalyze.model.writers.sample import sample_of
-from mtsanalyze.records.job_plan import ALONE, ASSUMED, MARGIN, PARALLEL, PILOT, SERIAL, TABLE, Job, Pilot
+from mtsanalyze.records.job_plan import ALONE, ASSUMED, MARGIN, PARALLEL, PILOT, SERIAL, TABLE, BatchJob, Pilot
 from mtsanalyze.records.summary import Costs, TableCosts, iso_time, rounded
 from mtsanalyze.records.writers import DELETE, INSERT
 from mtsanalyze.support.compiled import Flags, Floats, Ints
@@ -52,7 +52,7 @@ class Seen(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Batches:
+class BatchProfile:
     """Each figure but `luck` is for one row."""
 
     basis: str
@@ -65,10 +65,10 @@ class Batches:
     distinct_keys: float = 1.0
     luck: Floats = field(default_factory=lambda: np.zeros(1))  # how far batches of one row stray, as shares of it
 
-    def at_best(self) -> "Batches":
+    def at_best(self) -> "BatchProfile":
         return replace(self, seconds=self.low)
 
-    def at_worst(self) -> "Batches":
+    def at_worst(self) -> "BatchProfile":
         """Only a pilot shows whether the batches share a row, such as one that keeps their progress."""
         return replace(self, seconds=self.high, overlap=self.overlap if self.basis == PILOT else ALONE)
 
@@ -125,7 +125,7 @@ def described(pilot: Seen) -> Pilot:
     return Pilot(len(pilot.rows), batch, iso_time(pilot.commit_time[0]), iso_time(pilot.commit_time[-1]), low, high)
 
 
-def from_pilot(pilot: Seen, work: Floats, operation: str, costs: Costs) -> Batches | None:
+def from_pilot(pilot: Seen, work: Floats, operation: str, costs: Costs) -> BatchProfile | None:
     """`work` has what each batch took on the replica, or NaN. The first also reads the upper pages of each index."""
     each = np.maximum(work - costs.transaction, work / 2) / pilot.rows
     rows = np.flatnonzero(each > 0)
@@ -137,7 +137,7 @@ def from_pilot(pilot: Seen, work: Floats, operation: str, costs: Costs) -> Batch
     doubt = MARGIN + float(strays.std() / np.sqrt(len(rows)))
     spared = spared_share(pilot, operation)
     likely, most = seconds / (1 - min(spared, USUALLY_SPARED)), seconds / (1 - min(spared, _MOST_SPARED))
-    batches = Batches(PILOT, likely, seconds / doubt, most * doubt, luck=strays * np.sqrt(pilot.rows[rows]))
+    batches = BatchProfile(PILOT, likely, seconds / doubt, most * doubt, luck=strays * np.sqrt(pilot.rows[rows]))
     batches = _shaped_like(pilot, batches)
     # An index splits one page at a time, so inserts that may spend all their time on that do not overlap.
     splits = float(np.median(pilot.size / pilot.rows)) / _PAGE_BYTES
@@ -154,16 +154,16 @@ def spared_share(pilot: Seen, operation: str) -> float:
     return _PAGE_BYTES / float(np.median(pilot.size + _ROW_HEADER * pilot.rows)) if operation == DELETE else 0.0
 
 
-def from_costs(job: Job, seen: Seen, costs: Costs, reads_pages: bool) -> Batches:
+def from_costs(job: BatchJob, seen: Seen, costs: Costs, reads_pages: bool) -> BatchProfile:
     """The usual writes find their pages cached, and a job may not."""
     table = costs.tables.get(job.table, TableCosts(insert=costs.row * costs.cached, search=costs.row))
     seconds = table.insert if job.operation == INSERT else table.search + table.scan
     high = seconds * _WIDE + (_COLD_ROW if reads_pages else 0)
-    batches = Batches(TABLE if job.table in costs.tables else ASSUMED, seconds, seconds / _WIDE, high)
+    batches = BatchProfile(TABLE if job.table in costs.tables else ASSUMED, seconds, seconds / _WIDE, high)
     return _shaped_like(seen, batches) if len(seen.rows) else batches
 
 
-def _shaped_like(seen: Seen, batches: Batches) -> Batches:
+def _shaped_like(seen: Seen, batches: BatchProfile) -> BatchProfile:
     overlap = PARALLEL
     if seen.waits_for_all.mean() > 0.5:
         overlap = ALONE

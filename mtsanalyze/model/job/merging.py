@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mtsanalyze.model.appliers.coordinator import Coordinator
-from mtsanalyze.model.job.batches import Batches
+from mtsanalyze.model.job.batches import BatchProfile
 from mtsanalyze.model.piece import NOTHING
 from mtsanalyze.model.replica.scheduler import UNLIMITED
 from mtsanalyze.model.replica.simulation import Simulation
@@ -61,7 +61,7 @@ class UsualLoad:
     history_size: int
     is_one_queue: bool = False
 
-    def peak_lag(self, batches: Batches, rows: int, batch: int, rate: float) -> float:
+    def peak_lag(self, batches: BatchProfile, rows: int, batch: int, rate: float) -> float:
         """The job meets the busiest stretch. Past what is simulated, a backlog grows at an even pace."""
         lasts = rows / rate
         enough = max(2 * self.seconds, _ENOUGH_SECONDS, _ENOUGH_BATCHES * batch / rate)
@@ -76,7 +76,7 @@ class UsualLoad:
 
     def own_peak(self) -> tuple[float, float]:
         """Return the peak lag without a job, and its time."""
-        nothing = Batches(ASSUMED, 0.0, 0.0, 0.0)
+        nothing = BatchProfile(ASSUMED, 0.0, 0.0, 0.0)
         alone = self._merged(self.writes, nothing, np.ones(1, np.int64), self.writes.arrival[:1])
         lags = alone.settled(self.workers)[1:] - alone.load.arrival
         return float(lags.max()), float(alone.load.arrival[lags.argmax()])
@@ -92,7 +92,7 @@ class UsualLoad:
         lap, row = np.divmod(np.arange(first, ends[first] + int(laps) * count), count)
         return self.writes.only(row)._replace(arrival=arrival[row] + lap * self.seconds - arrival[first])
 
-    def _merged(self, usual: Writes, batches: Batches, sizes: Ints, arrival: Floats) -> Simulation:
+    def _merged(self, usual: Writes, batches: BatchProfile, sizes: Ints, arrival: Floats) -> Simulation:
         before = np.searchsorted(usual.arrival, arrival)
         ours = before + np.arange(len(sizes))
         theirs = np.delete(np.arange(len(usual.work) + len(sizes)), ours)

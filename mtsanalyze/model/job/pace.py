@@ -7,7 +7,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from mtsanalyze.model.job.batches import Batches
+from mtsanalyze.model.job.batches import BatchProfile
 from mtsanalyze.model.job.merging import UsualLoad
 from mtsanalyze.records.job_plan import BATCHES, QUIET_HOURS, SHORTEST_INTERVAL
 from mtsanalyze.records.summary import rounded
@@ -24,7 +24,7 @@ class Search:
     """A pace holds if the lag stays within `max_lag` at the high end of the batches' cost."""
 
     load: UsualLoad
-    batches: Batches
+    batches: BatchProfile
     rows: int
     max_lag: float
     source_rate: float  # the most that the source can do
