@@ -40,7 +40,7 @@ def predictions(folder: Path) -> Iterator[tuple[JobPlan, float]]:
 def main(jobs: Path) -> None:
     errors = []
     inside = 0
-    print("| BatchJob | Batch | Rows a second | Real | Predicted | Range | Error |\n|---|--:|--:|--:|--:|--:|--:|")
+    print("| Job | Batch | Rows a second | Real | Predicted | Range | Error |\n|---|--:|--:|--:|--:|--:|--:|")
     for folder in sorted(path.parent for path in jobs.glob("*/runs.csv")):
         for plan, real in predictions(folder):
             errors.append(error(plan.peak_lag_seconds, real))

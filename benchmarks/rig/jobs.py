@@ -9,13 +9,17 @@ import random
 import sys
 import time
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+import mtsanalyze
 from benchmarks.rig.pair import Pair, pair
 from benchmarks.rig.recording import RUNS, emptied, keep, peak_lag
 from benchmarks.rig.workloads import Workload, filled
+from mtsanalyze.api.plan import plan
+from mtsanalyze.records.job_plan import JobPlan
 
 TABLE = "s0.cold"
 PILOT_BATCHES = 15
@@ -159,7 +163,9 @@ class Stage:
         self.servers = servers
         self.job = job
         self.script = JobScript(job, rows)
-        storage = Workload(job.name, VERSION, read_ms=job.read_ms, random_reads=job.random_reads, fsync_ms=0.5)
+        storage = Workload(
+            job.name, servers.source.version, read_ms=job.read_ms, random_reads=job.random_reads, fsync_ms=0.5
+        )
         servers.load(storage, self.script)
         servers.reset(job.workers)
         servers.start_applier()
@@ -173,30 +179,41 @@ class Stage:
         definitions = [statement for statement in self.script.definitions() if statement.startswith("CREATE")]
         (folder / "schema.sql").write_text("".join(f"{statement};\n" for statement in definitions))
 
+    def planned(self, folder: Path, rows: int, max_lag: float) -> JobPlan:
+        """Run the pilot, and return the plan that is chosen from it."""
+        self.pilot(folder)
+        replica = mtsanalyze.Replica(log=folder / "replica")
+        operation = self.job.operation
+        return plan(folder / "source", table=TABLE, operation=operation, rows=rows, max_lag=max_lag, replica=replica)
+
     def run(self, pace: Pace) -> Outcome:
         """One connection begins a batch every `batch / rows_per_second` seconds."""
         source, replica = self.servers.source, self.servers.replica
         first_logs = source.rotate(), replica.rotate()
-        begins = time.monotonic() + 0.5
-        load = iter(list(self.script.load(pace.rows / pace.rows_per_second)))
-        ended = []
-
-        def client(number: int) -> Iterator[str]:
-            if number < _LOAD_CLIENTS:
-                for due, statement in load:
-                    time.sleep(max(0, begins + due - time.monotonic()))
-                    yield statement
-                return
+        with ThreadPoolExecutor(1) as pool, source.connect() as connection:
+            begins = time.monotonic()
+            load = pool.submit(self.run_load, pace.rows / pace.rows_per_second)
             for done in range(0, pace.rows, pace.batch):
                 statements = self.script.batch(min(pace.batch, pace.rows - done))
                 time.sleep(max(0, begins + done / pace.rows_per_second - time.monotonic()))
-                yield from statements
-            ended.append(time.monotonic())
-
-        source.run_clients(_LOAD_CLIENTS + 1, client)
+                for statement in statements:
+                    connection.query(statement)
+            seconds = time.monotonic() - begins
+            load.result()
         replica.catch_up(source)
         source_logs, replica_logs = source.logs_since(first_logs[0]), replica.logs_since(first_logs[1])
-        return Outcome(ended[0] - begins, peak_lag(replica, replica_logs), source_logs, replica_logs)
+        return Outcome(seconds, peak_lag(replica, replica_logs), source_logs, replica_logs)
+
+    def run_load(self, seconds: float) -> None:
+        begins = time.monotonic()
+        load = iter(list(self.script.load(seconds)))
+
+        def client(_: int) -> Iterator[str]:
+            for due, statement in load:
+                time.sleep(max(0, begins + due - time.monotonic()))
+                yield statement
+
+        self.servers.source.run_clients(_LOAD_CLIENTS, client)
 
 
 def record(servers: Pair, job: Job) -> None:

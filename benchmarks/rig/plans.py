@@ -8,8 +8,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-import mtsanalyze
-from benchmarks.rig.jobs import JOBS, PAGE_SIZE, TABLE, VERSION, Pace, Stage
+from benchmarks.rig.jobs import JOBS, PAGE_SIZE, VERSION, Pace, Stage
 from benchmarks.rig.pair import pair
 
 SHARE = 0.7
@@ -32,15 +31,7 @@ def run(name: str, rows: int, max_lag: float) -> str:
     (job,) = (job for job in JOBS if job.name == name)
     with pair(VERSION, PAGE_SIZE) as servers, tempfile.TemporaryDirectory() as folder:
         stage = Stage(servers, job, 2 * rows)
-        stage.pilot(Path(folder))
-        plan = mtsanalyze.plan(
-            Path(folder, "source"),
-            table=TABLE,
-            operation=job.operation,
-            rows=rows,
-            max_lag=max_lag,
-            replica=mtsanalyze.Replica(log=Path(folder, "replica")),
-        )
+        plan = stage.planned(Path(folder), rows, max_lag)
         chosen = stage.run(Pace(plan.batch, plan.rows_per_second, rows))
         faster = stage.run(Pace(plan.batch, plan.rows_per_second / SHARE, rows))
     return (
