@@ -17,7 +17,7 @@ from benchmarks.rig.jobs import JOBS, PAGE_SIZE, TABLE, Stage
 from benchmarks.rig.pair import pair
 from benchmarks.rig.recording import peak_lag
 
-ROWS = 30_000
+ROWS = 10_000
 MAX_LAG = 1
 
 
@@ -51,9 +51,8 @@ def main(version: str) -> None:
         replica.catch_up(source)
         logs = replica.logs_since(first_log)
         largest = max(row["rows"] or 0 for row in mtsanalyze.transactions(logs))
-        print(
-            f"{before - count():,} rows in {seconds:.1f} s, {largest:,} at a time; peak lag {peak_lag(replica, logs):.2f} s"
-        )
+        print(f"It deleted {before - count():,} rows in {seconds:.1f} s, {largest:,} at a time.")
+        print(f"The lag reached {peak_lag(replica, logs):.2f} s.")
 
         replica.run("STOP REPLICA SQL_THREAD")
         before = count()

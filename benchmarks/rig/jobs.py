@@ -29,7 +29,7 @@ _LOAD_CLIENTS = 4
 _WARM_ROWS = 5000
 _PADDING = "REPEAT('x', 500)"
 _ROWS_PER_PAGE = 31  # more than fit a page
-_BUSY_PAGES = 2500  # that a cold load reads in turn: more than the replica's buffer pool holds
+_BUSY_PAGES = 1800  # that a cold load reads in turn: more than the replica's buffer pool holds
 
 
 class Pace(NamedTuple):
@@ -60,17 +60,17 @@ def _paces(seconds: float, *paces: tuple[int, int]) -> tuple[Pace, ...]:
 
 # fmt: off
 JOBS = (
-    Job("purge", "delete", 500, _paces(8, (80, 900), (90, 5000), (700, 3400), (3500, 1300)), 13),
-    Job("purge-parent", "delete", 500, _paces(8, (120, 1000), (70, 3200), (500, 3600), (3000, 1100)), 12, parent=True),
-    Job("scattered-update", "update", 20, _paces(8, (4, 30), (12, 330), (50, 150), (200, 50)), 11,
-        random_reads=True, scattered=True, load=((1, 40),), workers=8),
-    Job("update-with-progress", "update", 200, _paces(8, (100, 900), (70, 2900), (900, 3300), (4500, 1100)), 14,
-        progress_row=True, load=((1, 65),)),
-    Job("import", "insert", 200, _paces(8, (60, 500), (100, 2400), (500, 2500), (2400, 900)), 15),
-    Job("scattered-import", "insert", 20, _paces(8, (6, 40), (10, 240), (40, 150), (240, 60)), 10,
-        scattered=True, load=((1, 55),)),
-    Job("purge-through-a-rise", "delete", 500, _paces(15, (60, 700), (150, 2400), (500, 2300), (2500, 850)), 13,
-        load=((5, 20), (5, 150), (5, 20)), cold_load=True),
+    Job("purge", "delete", 300, _paces(8, (60, 400), (120, 2000), (400, 1400), (1500, 550)), 32),
+    Job("purge-parent", "delete", 300, _paces(8, (90, 450), (90, 1400), (300, 1500), (1200, 450)), 30, parent=True),
+    Job("scattered-update", "update", 20, _paces(8, (4, 15), (10, 150), (25, 70), (100, 25)), 24,
+        random_reads=True, scattered=True, load=((1, 30),), workers=8),
+    Job("update-with-progress", "update", 200, _paces(8, (100, 400), (80, 1200), (450, 1400), (1800, 450)), 34,
+        progress_row=True, load=((1, 45),)),
+    Job("import", "insert", 200, _paces(8, (60, 300), (90, 1300), (300, 1350), (1200, 450)), 28),
+    Job("scattered-import", "insert", 20, _paces(8, (5, 20), (6, 100), (20, 70), (100, 25)), 22,
+        scattered=True, load=((1, 40),)),
+    Job("purge-through-a-rise", "delete", 300, _paces(15, (60, 300), (100, 1100), (300, 1000), (1200, 400)), 30,
+        load=((5, 12), (5, 70), (5, 12)), cold_load=True),
 )
 # fmt: on
 

@@ -14,16 +14,16 @@ from benchmarks.rig.pair import pair
 SHARE = 0.7
 # The job, its rows and --max-lag.
 PLANS = (
-    ("purge", 90_000, 1),
-    ("purge", 70_000, 3),
-    ("purge-parent", 45_000, 2),
-    ("scattered-update", 4_000, 1),
-    ("update-with-progress", 40_000, 1),
-    ("update-with-progress", 45_000, 5),
-    ("import", 35_000, 2),
-    ("scattered-import", 3_000, 2),
-    ("purge-through-a-rise", 60_000, 1),
-    ("purge-through-a-rise", 70_000, 3),
+    ("purge", 36_000, 1),
+    ("purge", 30_000, 3),
+    ("purge-parent", 18_000, 2),
+    ("scattered-update", 1_800, 1),
+    ("update-with-progress", 16_000, 1),
+    ("update-with-progress", 18_000, 5),
+    ("import", 18_000, 2),
+    ("scattered-import", 1_400, 2),
+    ("purge-through-a-rise", 24_000, 1),
+    ("purge-through-a-rise", 28_000, 3),
 )
 
 
