@@ -18,11 +18,14 @@ if TYPE_CHECKING:
     from mtsanalyze.api.gate import gate
     from mtsanalyze.api.inspect import inspect
     from mtsanalyze.api.lag import lag
+    from mtsanalyze.api.plan import plan
     from mtsanalyze.api.report import compare, report
     from mtsanalyze.api.result import Analysis, load
     from mtsanalyze.api.transactions import Transactions, transactions
     from mtsanalyze.api.watch import watch
+    from mtsanalyze.records.job_plan import JobPlan
     from mtsanalyze.records.lag import Incident, Lag
+    from mtsanalyze.records.migration_plan import MigrationPlan
     from mtsanalyze.records.results import Comparison, Explanation, Inspection, Snapshot, Verdict
     from mtsanalyze.records.settings import (
         Cluster,
@@ -45,10 +48,13 @@ _EXPORTS = {
     "api.gate": ("gate",),
     "api.inspect": ("inspect",),
     "api.lag": ("lag",),
+    "api.plan": ("plan",),
     "api.report": ("compare", "report"),
     "api.transactions": ("Transactions", "transactions"),
     "api.watch": ("watch",),
+    "records.job_plan": ("JobPlan",),
     "records.lag": ("Incident", "Lag"),
+    "records.migration_plan": ("MigrationPlan",),
     "records.results": ("Comparison", "Explanation", "Inspection", "Snapshot", "Verdict"),
     "records.settings": (
         "Cluster",
@@ -67,9 +73,9 @@ _MODULES = {name: module for module, names in _EXPORTS.items() for name in names
 
 __all__ = [
     "Analysis", "Cluster", "Comparison", "DamagedLogError", "Explanation", "Filters", "Forecast", "Incident", "Input",
-    "Inspection", "Lag", "Login", "Measurement", "MtsError", "Range", "Replica", "Snapshot", "Source", "Summary",
-    "Thresholds", "Transactions", "Verdict", "__version__", "analyze", "compare", "explain", "forecast", "gate",
-    "inspect", "lag", "load", "report", "transactions", "watch", "whatif",
+    "Inspection", "JobPlan", "Lag", "Login", "Measurement", "MigrationPlan", "MtsError", "Range", "Replica", "Snapshot",
+    "Source", "Summary", "Thresholds", "Transactions", "Verdict", "__version__", "analyze", "compare", "explain",
+    "forecast", "gate", "inspect", "lag", "load", "plan", "report", "transactions", "watch", "whatif",
 ]  # fmt: skip
 
 

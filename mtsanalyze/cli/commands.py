@@ -1,6 +1,6 @@
 """The commands. Each is its options, a call of its twin in `api/`, and the printing of the result.
 
-They import what they need only when they run, which keeps `--help` quick. `gate` and `lag` have files of their own.
+They import what they need only when they run, which keeps `--help` quick. The longer ones have files of their own.
 """
 
 import contextlib
@@ -8,7 +8,7 @@ import itertools
 import sys
 from typing import Any
 
-from mtsanalyze.cli import gate, lag, metrics, output  # noqa: F401 (importing a command registers it)
+from mtsanalyze.cli import gate, lag, metrics, output, plan  # noqa: F401 (importing a command registers it)
 from mtsanalyze.cli.command import command, exactly
 from mtsanalyze.records import options as o
 from mtsanalyze.records.options import Group, Option, flag
