@@ -35,7 +35,7 @@ _SEES_REPLICA = (
     "It pauses while a replica is further behind than --max-lag, but only for those that it finds: name this one with "
     "--check-slave-lag or --recursion-method."
 )
-_NEEDS_NEW_TOOLKIT = "Older releases, such as 3.2.1, cannot read the lag of MySQL 8.4 or later."
+NEEDS_NEW_TOOLKIT = "Older releases, such as 3.2.1, cannot read the lag of MySQL 8.4 or later."
 _FROM = r"FROM `(?P<database>[^`]+)`\.`(?P<table>[^`]+)`"
 
 GH_OST = Tool(
@@ -56,8 +56,7 @@ SPIRIT = Tool(
 PT_ONLINE_SCHEMA_CHANGE = Tool(
     "pt-online-schema-change",
     "altering",
-    f"{_SEES_REPLICA} A lower --chunk-time makes each chunk smaller, and --sleep waits after each. "
-    f"{_NEEDS_NEW_TOOLKIT}",
+    f"{_SEES_REPLICA} A lower --chunk-time makes each chunk smaller, and --sleep waits after each. {NEEDS_NEW_TOOLKIT}",
     statement=r"INSERT LOW_PRIORITY IGNORE INTO `(?P<database>[^`]+)`\.`_+(?P<table>[^`]+)_new` ",
     own_table=r"_+(?P<table>.+)_new",
 )
@@ -65,7 +64,7 @@ PT_TABLE_CHECKSUM = Tool(
     "pt-table-checksum",
     "checking",
     f"{_SEES_REPLICA} It sizes its chunks by the source's speed, so lower --chunk-time for a slower replica. "
-    f"{_NEEDS_NEW_TOOLKIT}",
+    f"{NEEDS_NEW_TOOLKIT}",
     statement=rf"REPLACE INTO \S+ \(db, tbl, chunk, chunk_index, lower_boundary, (?:.*? {_FROM})?",
     reruns=True,
 )
@@ -73,7 +72,7 @@ PT_ARCHIVER = Tool(
     "pt-archiver",
     "purging",
     "It heeds --max-lag only for a replica that --check-slave-lag names. --sleep waits so many whole seconds after "
-    f"each fetch of --limit rows. {_NEEDS_NEW_TOOLKIT}",
+    f"each fetch of --limit rows. {NEEDS_NEW_TOOLKIT}",
     # Only --bulk-delete has a shape of its own. Its deletes of single rows look like anybody's.
     statement=rf"DELETE (?:LOW_PRIORITY )?(?:QUICK )?{_FROM} "
     r"WHERE \(\(\(`[^`]+` >=? \?\).*\) AND \(\(\(`[^`]+` <=? \?\)",
