@@ -18,8 +18,6 @@ import mtsanalyze
 from benchmarks.rig.pair import Pair, pair
 from benchmarks.rig.recording import RUNS, emptied, keep, peak_lag
 from benchmarks.rig.workloads import Workload, filled
-from mtsanalyze.api.plan import plan
-from mtsanalyze.records.job_plan import JobPlan
 
 TABLE = "s0.cold"
 PILOT_BATCHES = 15
@@ -179,12 +177,14 @@ class Stage:
         definitions = [statement for statement in self.script.definitions() if statement.startswith("CREATE")]
         (folder / "schema.sql").write_text("".join(f"{statement};\n" for statement in definitions))
 
-    def planned(self, folder: Path, rows: int, max_lag: float) -> JobPlan:
+    def planned(self, folder: Path, rows: int, max_lag: float) -> "mtsanalyze.JobPlan":
         """Run the pilot, and return the plan that is chosen from it."""
         self.pilot(folder)
         replica = mtsanalyze.Replica(log=folder / "replica")
         operation = self.job.operation
-        return plan(folder / "source", table=TABLE, operation=operation, rows=rows, max_lag=max_lag, replica=replica)
+        return mtsanalyze.plan(
+            folder / "source", table=TABLE, operation=operation, rows=rows, max_lag=max_lag, replica=replica
+        )
 
     def run(self, pace: Pace) -> Outcome:
         """One connection begins a batch every `batch / rows_per_second` seconds."""
