@@ -10,6 +10,7 @@ import pytest
 
 import mtsanalyze
 import mtsanalyze.spark
+from mtsanalyze import Comparison, Explanation, Inspection, JobPlan, Lag, MigrationPlan, Snapshot, Summary, Verdict
 from mtsanalyze.cli.command import OPTIONS
 from mtsanalyze.records.causes import CAUSES
 from mtsanalyze.records.columns import SAVED_COLUMNS
@@ -74,8 +75,8 @@ def keys_of(kind):
 
 
 def test_columns_keys_causes_and_exports_are_documented():
-    results = ("Summary", "Comparison", "Verdict", "Explanation", "Inspection", "Snapshot")
-    keys = {key for name in results for key in keys_of(getattr(mtsanalyze, name))}
+    results = (Summary, Lag, JobPlan, MigrationPlan, Comparison, Verdict, Explanation, Inspection, Snapshot)
+    keys = {key for result in results for key in keys_of(result)}
     exported = [*mtsanalyze.__all__, *mtsanalyze.spark.__all__]
     for page, names in ("reference", {*keys, *SAVED_COLUMNS}), ("causes", CAUSES), ("spark", exported):
         quoted = re.findall(r"`([\w.-]+)", (ROOT / f"docs/{page}.md").read_text())
