@@ -6,6 +6,7 @@ import statistics
 import sys
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -38,6 +39,14 @@ class Point(NamedTuple):
     @property
     def error(self) -> float:
         return abs(self.predicted / self.measured - 1)
+
+
+class Ranged(NamedTuple):
+    workload: str
+    workers: int
+    measured: float
+    low: float
+    high: float
 
 
 def measured_seconds(folder: Path, remedy: str = "") -> dict[tuple[int, bool], float]:
@@ -114,6 +123,34 @@ def points_of(folder: Path) -> Iterator[Point]:
             yield Point(folder.name, about["cost_visible_in_log"], model, real, speedup)
 
 
+def ranges_of(folder: Path) -> Iterator[Ranged]:
+    """As `analyze` gives them, with commit order as it was calibrated. A point that was fitted to is not scored."""
+    seconds = measured_seconds(folder)
+    order = max(ordered for _, ordered in seconds)
+    replica = Replica(workers=sorted({count for count, _ in seconds}), preserve_commit_order=order)
+    if (folder / "replica").is_dir():
+        fitted_at: tuple[int, ...] = (1,)
+        replica = replace(replica, log=folder / "replica")
+    else:
+        fitted_at = CALIBRATED_AT
+        scheduler = json.loads((folder / "about.json").read_text())["scheduler"]
+        measured = [Measurement(count, seconds[count, order]) for count in fitted_at]
+        replica = replace(replica, scheduler=scheduler, measured=measured)
+    for point in mtsanalyze.analyze(source_logs(folder), replica=replica, keep_transactions=False).summary.curve:
+        if point.workers not in fitted_at and point.speedup_low and point.speedup_high:
+            real = seconds[1, order] / seconds[point.workers, order]
+            yield Ranged(folder.name, point.workers, real, point.speedup_low, point.speedup_high)
+
+
+def print_ranges(group: str) -> None:
+    found = [point for has_log in (False, True) for folder in folders(group, has_log) for point in ranges_of(folder)]
+    missed = [point for point in found if not point.low <= point.measured <= point.high]
+    span = statistics.median(point.high / point.low for point in found)
+    print(f"\nThe calibrated range holds {len(found) - len(missed)} of {len(found)} points; median span {span:.2f}")
+    for point in missed:
+        print("{} at {} workers: measured {:.2f}x, range {:.2f}x to {:.2f}x".format(*point))
+
+
 def errors(points: list[Point], model: str) -> tuple[float, float]:
     """The median and the worst."""
     found = [point.error for point in points if point.model == model]
@@ -181,6 +218,7 @@ def main(group: str = "held-out", chart: str | None = None) -> None:
         print_speedups(points)
     if folders(group, with_replica_log=True):
         print_learned(group)
+    print_ranges(group)
     if group == "held-out":
         print("\nPeak lag in the burst: measured {:.2f} s, forecast {:.2f} s".format(*burst()))
     if chart:

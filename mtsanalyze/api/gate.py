@@ -68,9 +68,12 @@ def gate(
             ).summary
         verdict = judging.judge(after, before, thresholds)
         if target and verdict.verdict == PASSED:
-            files.write_whole(target, documents.to_json(documents.as_baseline(after)))
+            counted = after.workload and replace(
+                after.workload, requests=thresholds.requests or after.workload.requests
+            )
+            files.write_whole(target, documents.to_json(documents.as_baseline(replace(after, workload=counted))))
             written = f"the baseline {target} is written, from {after.transactions:,} transactions"
-            return replace(verdict, reason=written, notes=[])
+            return replace(verdict, reason=written, notes=after.notes)
         return verdict
     except MtsError as problem:
         return Verdict(NO_VERDICT, str(problem))

@@ -23,7 +23,13 @@ _THRESHOLDS = Group(
     max_serialization_share=Option(
         "max-serialization-share", "PERCENT", v.percent, "Fail if more transactions are serialization points."
     ),
-    max_lag=Option("max-lag", "SECONDS", v.seconds, "Fail if the forecast lag passes this. Needs a calibration."),
+    max_lag=Option(
+        "max-lag", "SECONDS", v.seconds, "Fail if the lag passes this, or would go on growing. Needs a calibration."
+    ),
+    requests=Option("requests", "N", v.whole, "How many units of work the load test did. A baseline keeps it."),
+    max_growth=Option(
+        "max-growth", "PERCENT", v.percent, "Fail if the work for each request grows by more [default: 25]."
+    ),
     min_transactions=Option("min-transactions", "N", v.whole, "Give no verdict on fewer [default: 500]."),
 )
 

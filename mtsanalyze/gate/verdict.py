@@ -1,13 +1,14 @@
 """Whether a workload has become worse."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
-from mtsanalyze.gate import comparison
+from mtsanalyze.gate import comparison, workload
 from mtsanalyze.gate.writers import grown_writers
 from mtsanalyze.records import appliers
-from mtsanalyze.records.results import PASSED, REGRESSION, Check, Verdict
-from mtsanalyze.records.settings import Thresholds
-from mtsanalyze.records.summary import Figures, Summary, rounded
+from mtsanalyze.records.results import NO_VERDICT, PASSED, REGRESSION, Check, Verdict
+from mtsanalyze.records.settings import MEASURED_WORKERS, Thresholds
+from mtsanalyze.records.summary import Figures, StreamFigures, Summary, rounded
 from mtsanalyze.support.errors import MtsError
 
 
@@ -26,32 +27,52 @@ def uncalibrated() -> MtsError:
 
 
 def judge(candidate: Summary, baseline: Summary | None, limits: Thresholds) -> Verdict:
-    """Raise MtsError where no verdict is possible."""
+    """Raise MtsError where nothing can be checked. A check that fails for certain stands, whatever else is in doubt."""
     workers = limits.workers or (baseline or candidate).recommended_workers
     _require_comparable(candidate, baseline, limits, workers)
     checks = list(_floors(candidate, limits, workers))
-    notes = []
+    doubts = []  # why these runs cannot pass
+    if (baseline or checks) and (unseen := workload.unseen_conflicts("the candidate", candidate)):
+        doubts.append(unseen)
+    work = []
     if baseline:
-        same_model = baseline.model_version == candidate.model_version
-        against = _speedup_check if same_model else _model_free_check
-        pairs = [("", baseline, candidate), *_stream_pairs(baseline, candidate, limits)]
-        checks = [against(label, before, after, workers, limits.max_drop) for label, before, after in pairs] + checks
-        if not same_model:
-            notes.append(
-                "The baseline was made by another version of the model, "
-                "so only the logs' own timestamps were compared. Refresh it with --update-baseline."
-            )
-        else:
-            notes += _on_the_baselines_mode(candidate)
-    else:
-        notes.append("Without a baseline, no drop was checked.")
-    if any(check.name.startswith("max-drop") and check.passed and check.value > limits.max_drop for check in checks):
-        notes.append("The drop is past the threshold, but may be noise. Longer runs would tell.")
-    applier = candidate.applier
-    failed = [check for check in checks if not check.passed]
-    if not failed:
-        reason = checks[0].message if checks else ""
-        return Verdict(PASSED, reason, workers, checks, notes=notes, warnings=candidate.warnings, applier=applier)
+        if unlike := workload.other_clients(baseline, candidate) or _only_a_bound(baseline, doubts):
+            doubts.append(unlike)
+        drops = [] if unlike else _drops(baseline, candidate, limits, workers)
+        growth, work = workload.growth(baseline, candidate, limits)
+        checks = [*drops, *growth, *checks]
+    notes = list(_notes(candidate, baseline, limits, workers, checks))
+    passed = Verdict(
+        PASSED,
+        checks[0].message if checks else "",
+        workers,
+        checks,
+        notes=notes,
+        warnings=candidate.warnings,
+        applier=candidate.applier,
+        work=work,
+    )
+    if failed := [check for check in checks if not check.passed]:
+        notes = [doubt[0].upper() + doubt[1:] for doubt in doubts] + notes
+        return _explained(
+            replace(passed, verdict=REGRESSION, reason=failed[0].message, notes=notes), baseline, candidate
+        )
+    return replace(passed, verdict=NO_VERDICT, reason=doubts[0], checks=[]) if doubts else passed
+
+
+def _only_a_bound(baseline: Summary, doubts: list[str]) -> str | None:
+    """A true speedup cannot be held to an upper bound. Where both are bounds, a drop still shows."""
+    unseen = None if doubts else workload.unseen_conflicts("the baseline", baseline)
+    return unseen and f"{unseen} Then refresh it with --update-baseline."
+
+
+def _drops(baseline: Summary, candidate: Summary, limits: Thresholds, workers: int) -> list[Check]:
+    against = _speedup_check if baseline.model_version == candidate.model_version else _model_free_check
+    pairs = [("", baseline, candidate), *_stream_pairs(baseline, candidate, limits)]
+    return [against(label, before, after, workers, limits.max_drop) for label, before, after in pairs]
+
+
+def _explained(verdict: Verdict, baseline: Summary | None, candidate: Summary) -> Verdict:
     causes = comparison.new_causes(baseline, candidate)
     worse = [
         table
@@ -60,11 +81,29 @@ def judge(candidate: Summary, baseline: Summary | None, limits: Thresholds) -> V
     ]
     places = [cause.first for cause in causes] + [table.first for table in worse]
     first = next(filter(None, places), None)
-    writers = grown_writers(baseline, candidate)
-    reason = failed[0].message
-    return Verdict(
-        REGRESSION, reason, workers, checks, worse, causes, first, notes, candidate.warnings, writers, applier
-    )
+    return replace(verdict, tables=worse, causes=causes, first=first, writers=grown_writers(baseline, candidate))
+
+
+def _notes(
+    candidate: Summary, baseline: Summary | None, limits: Thresholds, workers: int, checks: list[Check]
+) -> Iterator[str]:
+    if baseline is None:
+        yield "Without a baseline, no drop was checked."
+    elif baseline.model_version != candidate.model_version:
+        yield (
+            "The baseline was made by another version of the model, "
+            "so only the logs' own timestamps were compared. Refresh it with --update-baseline."
+        )
+    else:
+        yield from _on_the_baselines_mode(candidate)
+    if baseline:
+        yield from workload.notes(baseline, candidate, limits)
+    drops = [check for check in checks if check.name.startswith("max-drop")]
+    if any(check.passed and (check.value or 0) > limits.max_drop for check in drops):
+        yield "The drop is past the threshold, but may be noise. Longer runs would tell."
+    if workers > MEASURED_WORKERS:
+        yield f"Past {MEASURED_WORKERS} workers, a speedup is what the log allows, and not what a server will do."
+    yield from candidate.notes
 
 
 def _on_the_baselines_mode(candidate: Summary) -> Iterator[str]:
@@ -143,26 +182,30 @@ def _model_free_check(label: str, before: Figures, after: Figures, workers: int,
 def _floors(candidate: Summary, limits: Thresholds, workers: int) -> Iterator[Check]:
     if (least := limits.min_speedup) is not None:
         speedup = candidate.speedup_by_workers[workers]
-        yield Check(
-            "min-speedup",
-            speedup >= least,
-            speedup,
-            least,
-            f"speedup at {workers} workers is {speedup:.2f}x (at least {least:g}x wanted)",
-        )
+        ends = [(point.speedup_low, point.speedup_high) for point in candidate.curve if point.workers == workers]
+        possible = "".join(f"a replica may give {low:.1f}x to {high:.1f}x; " for low, high in ends if low and high)
+        message = f"speedup at {workers} workers is {speedup:.2f}x ({possible}at least {least:g}x wanted)"
+        yield Check("min-speedup", speedup >= least, speedup, least, message)
     if (most := limits.max_serialization_share) is not None:
         share = 100 * candidate.serialization_points / candidate.transactions
         message = f"{share:.1f}% of transactions are serialization points (at most {most:g}% wanted)"
         yield Check("max-serialization-share", share <= most, rounded(share, 4), most, message)
     if (most := limits.max_lag) is not None:
-        forecasts = [stream.forecast for stream in candidate.streams if stream.transactions]
-        if not all(forecasts):
-            raise uncalibrated()
-        lag = max(forecast.peak_lag_by_workers[workers] for forecast in forecasts if forecast)
-        yield Check(
-            "max-lag",
-            lag <= most,
-            lag,
-            most,
-            f"peak lag at {workers} workers is {lag:.3g} s (at most {most:g} s wanted)",
+        streams = [stream for stream in candidate.streams if stream.transactions]
+        checks = [_lag_check(stream, workers, most) for stream in streams]
+        yield max(checks, key=lambda check: (not check.passed, check.value))
+
+
+def _lag_check(stream: StreamFigures, workers: int, most: float) -> Check:
+    if not (made := stream.forecast):
+        raise uncalibrated()
+    lag = made.peak_lag_by_workers[workers]
+    message = f"peak lag at {workers} workers is {lag:.3g} s (at most {most:g} s wanted)"
+    faster = stream.speedup_by_workers[workers] / stream.speedup_by_workers[made.workers]
+    applied = made.sustained_headroom * faster if made.sustained_headroom else 1
+    if applied < 1:
+        message = (
+            f"{workers} workers cannot sustain this load: they apply {applied:.0%} of what is written, "
+            f"so the lag, {lag:.3g} s in this test, would grow without end"
         )
+    return Check("max-lag", lag <= most and applied >= 1, lag, most, message)

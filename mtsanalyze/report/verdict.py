@@ -12,8 +12,19 @@ from mtsanalyze.support.plain_text import plain
 _TITLES = {PASSED: "Pass", REGRESSION: "Regression", NO_VERDICT: "No verdict"}
 
 
+def _work(verdict: Verdict) -> list[str]:
+    per_request = any(check.name == "max-growth" for check in verdict.checks)
+    return [writers.work(grown, per_request) for grown in verdict.work]
+
+
+def _remarks(verdict: Verdict) -> list[str]:
+    """These are what a pass must not hide."""
+    return [*_work(verdict), *verdict.notes]
+
+
 def _evidence(verdict: Verdict) -> Iterator[str]:
-    has_baseline = any(check.name == "max-drop" for check in verdict.checks)
+    has_baseline = any(check.name in ("max-drop", "max-growth") for check in verdict.checks)
+    yield from _work(verdict)
     for cause in verdict.causes[:5]:
         label = "New cause" if has_baseline else "Cause"
         yield (
@@ -69,7 +80,7 @@ def junit(verdict: Verdict) -> str:
     for check in verdict.checks:
         case = _add_case(suite, check.name)
         if check.passed:
-            ElementTree.SubElement(case, "system-out").text = plain(check.message)
+            ElementTree.SubElement(case, "system-out").text = "\n".join(map(plain, (check.message, *_remarks(verdict))))
         else:
             failure = ElementTree.SubElement(case, "failure", message=plain(check.message))
             failure.text = "\n".join(plain(line) for line in (check.message, *_evidence(verdict)))
@@ -87,10 +98,18 @@ def _add_case(suite: ElementTree.Element, name: str) -> ElementTree.Element:
 
 def annotations(verdict: Verdict) -> Iterator[str]:
     def annotation(level: str, *text: str) -> str:
-        message = "%0A".join(plain(line).replace("%", "%25") for line in text)
+        message = "%0A".join(map(_escaped, text))
         return f"::{level} title=mtsanalyze {_TITLES[verdict.verdict].lower()}::{message}"
 
     if verdict.verdict != PASSED:
         yield annotation("error", verdict.reason, *_evidence(verdict))
-    elif verdict.notes:
-        yield annotation("warning", *verdict.notes)
+    elif remarks := _remarks(verdict):
+        yield annotation("warning", *remarks)
+    for check in verdict.checks:
+        if check.file and not check.passed:
+            file = _escaped(check.file).replace(":", "%3A").replace(",", "%2C")
+            yield f"::error file={file},line={check.line or 1}::{_escaped(check.message)}"
+
+
+def _escaped(text: str) -> str:
+    return plain(text).replace("%", "%25")

@@ -1,10 +1,11 @@
 """Writers in words, for every kind of output. The text comes from a log, so each output must still escape it."""
 
 from mtsanalyze.records import writers
-from mtsanalyze.records.writers import Writer, WriterChange
+from mtsanalyze.records.writers import WorkChange, Writer, WriterChange
 from mtsanalyze.report import wording
 
 _MOST_BESIDE = 3
+_SIDES = {writers.WAITS: "it waits", writers.AWAITED: "others wait for it"}
 _ROW_EVENTS = {writers.INSERT: "INSERT INTO", writers.UPDATE: "UPDATE", writers.DELETE: "DELETE FROM"}
 
 
@@ -33,10 +34,23 @@ def beside(writer: Writer) -> str:
     return ", ".join(writer.beside[:_MOST_BESIDE]) + (f" and {more} more" if more > 0 else "")
 
 
+def side(writer: Writer) -> str:
+    """Says which side of the conflicts it is on, unless it is on both."""
+    return _SIDES.get(writer.side or "", "")
+
+
 def named(writer: Writer) -> str:
+    said = statement(writer)
     if place := origin(writer):
-        return f"{statement(writer)}, from {place}"
-    return statement(writer)
+        said += f", from {place}"
+    return f"{said} ({side(writer)})" if side(writer) else said
+
+
+def work(grown: WorkChange, per_request: bool) -> str:
+    label = "Grown work" if grown.before else "New work"
+    if per_request:
+        return f"{label}, +{grown.after - grown.before:.0%} for each request: {named(grown.writer)}"
+    return f"{label}, {wording.share(grown.after)} of the replica's work: {named(grown.writer)}"
 
 
 def change(grown: WriterChange, has_baseline: bool = True) -> str:

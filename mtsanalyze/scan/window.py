@@ -8,13 +8,14 @@ import pyarrow as pa
 from mtsanalyze.advice import steps
 from mtsanalyze.model.causes.facts import KnownSource
 from mtsanalyze.model.piece import Piece
-from mtsanalyze.model.totals import figures
+from mtsanalyze.model.totals import caveats, figures
 from mtsanalyze.model.totals.findings import Findings
 from mtsanalyze.model.totals.measure import Model, measure
 from mtsanalyze.model.totals.tally import MAIN
 from mtsanalyze.records.results import Snapshot
-from mtsanalyze.records.settings import Replica
+from mtsanalyze.records.settings import Replica, Source
 from mtsanalyze.records.summary import Cause, Costs, rounded
+from mtsanalyze.records.workload import unseen_conflicts_share
 from mtsanalyze.support import arrays
 
 MOST_ROWS = 20_000
@@ -91,6 +92,11 @@ class Window:
             time_lost_shares=_shares_by_name(found["causes"]),
             capacity=rounded(capacity, 4) if capacity else None,
             headroom=rounded(capacity / rate, 4) if capacity and rate else None,
+            notes=[
+                *caveats.notes(tally, self._model, Source(), assumed_one_client=False),
+                *caveats.on_change_stream_applier([self._version]),
+            ],
+            unseen_conflicts_share=rounded(unseen_conflicts_share(found["applier"], found["kinds"]), 4),
         )
 
     def _written_lately(self, piece: Piece, now: float) -> tuple[_Written, float]:

@@ -52,7 +52,7 @@ def forecast(
     by_rate = [_Attempt(workers, float(factor), max_lag) for factor in _FACTORS]
     lags = np.zeros(_POINTS)
     peak_time = span[0]
-    busy = 0.0
+    busy = dict.fromkeys(by_workers, 0.0)  # the seconds that all the work takes, by workers
     longest = 0.0
     applier = ""
     for simulation, arrival, scratch in _arrivals(replay, span[0]):
@@ -63,12 +63,14 @@ def forecast(
             peak_time = span[0] + round(arrival[lag.argmax()] * 1e6)
         _advance([run for run in by_workers.values() if run.workers != workers] + by_rate, simulation, arrival, scratch)
         applier = simulation.applier
-        busy = busy + simulation.seconds(workers)
+        busy = {count: busy[count] + more for count, more in simulation.curve(by_workers).items()}
         longest = max(longest, float(simulation.load.work.max()))
-    load = busy / seconds if seconds else None
+    load = busy[workers] / seconds if seconds else None
     peak = by_workers[workers].peak
     backlog = by_workers[workers].peak if backlog is None else backlog
-    fewest = next((count for count, run in by_workers.items() if run.peak <= max_lag), None)
+    # A short log ends before the lag of a load that cannot be sustained has grown.
+    enough = (count for count, run in by_workers.items() if run.peak <= max_lag and busy[count] <= (seconds or np.inf))
+    fewest = next(enough, None)
     return Forecast(
         stream=stream,
         applier=applier,
@@ -129,4 +131,6 @@ def _headroom(replay: Replay, first_time: int, runs: list[_Attempt]) -> float:
 def _obstacle(least_peak: float, longest: float, max_lag: float) -> str:
     if longest > max_lag:
         return f"one transaction alone takes {longest:.3g} s"
+    if least_peak <= max_lag:
+        return f"even {MOST_WORKERS} workers apply less than is written"
     return f"even {MOST_WORKERS} workers reach {least_peak:.3g} s, because transactions wait for each other"

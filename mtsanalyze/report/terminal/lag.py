@@ -14,7 +14,7 @@ _BAR = 40
 
 def render(made: Forecast, settings: Settings) -> Iterator[object]:
     first, *rest = say.forecast(made)
-    yield text(first, "bold green" if made.peak_lag_seconds <= made.max_lag_seconds else "bold red")
+    yield text(first, "bold green" if made.least_headroom >= 1 else "bold red")
     yield from map(text, rest)
     step = max(1, math.ceil(len(made.lag) / _ROWS))
     peaks = [

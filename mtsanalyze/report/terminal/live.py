@@ -32,11 +32,17 @@ def line(now: Snapshot) -> str:
         f"{now.file}:{now.position}" if now.file else "no transactions yet",
         say.counted(now.transactions, "transaction"),
         f"{say.number(now.transactions_per_second)}/s",
-        f"parallelism {say.times(now.speedup)} at {now.workers} workers",
+        f"parallelism {_speedup(now)}",
         f"top cause: {say.cause(now.top_cause)} ({now.top_cause.cause})" if now.top_cause else None,
         now.warning,
+        *now.notes,
     ]
     return plain("  ".join(filter(None, parts)))
+
+
+def _speedup(now: Snapshot) -> str:
+    bound = "at most " if now.unseen_conflicts_share else ""
+    return f"{bound}{say.times(now.speedup)} at {now.workers} workers"
 
 
 def _as_of(now: Snapshot) -> str | None:
@@ -51,7 +57,7 @@ def _screen(history: Sequence[Snapshot]) -> Group:
     rates = [each.transactions_per_second for each in history]
     speedups = [each.speedup or 0 for each in history]
     rows = [
-        ("Parallelism", f"{say.times(now.speedup)} at {now.workers} workers", sparkline(speedups, now.workers)),
+        ("Parallelism", _speedup(now), sparkline(speedups, now.workers)),
         (
             "Write rate",
             f"{say.number(now.transactions_per_second)}/s, {say.size(now.bytes_per_second)}/s",
@@ -71,6 +77,7 @@ def _screen(history: Sequence[Snapshot]) -> Group:
             if cause
             else "  No cause costs 2% of the time."
         ),
+        *(text(f"  {note}", "yellow") for note in now.notes),
         text(now.warning, "yellow")
         if now.warning
         else text(f"  Estimated from the last {now.window_transactions:,} transactions. Ctrl-C ends.", "dim"),
