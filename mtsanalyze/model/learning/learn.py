@@ -48,7 +48,7 @@ def learn(
     fsync = timing.fsync_of(timings, turn) if workers > 1 else 0.0
     seen = [timing.observed(excerpt, times, turn, fsync) for excerpt, times in zip(excerpts, timings, strict=True)]
     whole = Piece(pa.concat_tables(excerpt.piece.table for excerpt in excerpts))
-    sample = _sample(whole, seen, workers)
+    sample = _sample(whole, timings, seen, workers)
 
     known = _known_to_lack_an_index(sample.changes.names, schema)
     certain = {name for name, lacks in known.items() if lacks}
@@ -86,11 +86,11 @@ def learn(
     )
 
 
-def _sample(whole: Piece, seen: list[Observed], workers: int) -> fitting.TimedWork:
+def _sample(whole: Piece, timings: list[CommitTimes], seen: list[Observed], workers: int) -> fitting.TimedWork:
     changes = table_costs.changes_of(whole, Filters())
     exact = np.concatenate([each.exact for each in seen])
-    # An excerpt's first transactions started before it did.
-    has_start = np.concatenate([np.arange(len(each.work)) >= workers for each in seen])
+    # An excerpt's first transactions started before it did, unless they waited for one of its commits.
+    has_start = np.concatenate([(np.arange(len(each.commit)) >= workers) | (each.released > 0) for each in timings])
     usable = has_start & (whole.kinds != DDL) & (np.diff(whole.tables[1]) > 0)
     if np.count_nonzero(usable) < LEAST_TRANSACTIONS or not (usable & exact).any():
         raise MtsError(
