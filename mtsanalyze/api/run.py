@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from mtsanalyze.advice import risk, steps
+from mtsanalyze.api.inventory import with_inventory
 from mtsanalyze.api.result import Analysis
 from mtsanalyze.api.summarize import summarize, warnings_of
 from mtsanalyze.logs.find.catalogue import catalogue, check_stream, listing
@@ -141,7 +142,7 @@ class Run(contextlib.ExitStack):
         summary = self._request.finish(replace(summary, max_lag_seconds=self._request.max_lag))
         if self._calibration:
             summary = self._with_forecasts(summary, model)
-        summary = risk.accepting(self._with_advice(summary), self._request.accept)
+        summary = risk.accepting(self._with_advice(summary, totals), self._request.accept)
         if self._history:
             self._history.check_nothing_is_lost(self._state)
         if self._destination:
@@ -395,10 +396,11 @@ class Run(contextlib.ExitStack):
             streams.append(replace(stream, forecast=forecast, present_forecast=present))
         return replace(summary, streams=streams)
 
-    def _with_advice(self, summary: Summary) -> Summary:
+    def _with_advice(self, summary: Summary, totals: list[Total]) -> Summary:
         schemas = {name: Schema(tables) for name, tables in self._state.live_schemas.items()}
         if self._state.schema:
             schemas |= {schedule.plan.name: schedule.inherited.schema for schedule in self._schedules}
+        summary = with_inventory(summary, totals, schemas, self._request.paths, self._request.input.login, self._saved)
         notes = summary.notes + caveats.on_change_stream_applier(_versions(summary))
         summary = replace(summary, notes=notes, warnings=self._warnings + summary.warnings)
         return steps.with_steps(summary, schemas, earlier=self._saved)
