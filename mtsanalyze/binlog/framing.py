@@ -6,6 +6,8 @@ _CHAINING XORed into that checksum, it holds its first value again instead. So a
 has the CRC of no bytes if all are good; a bad one escapes with the same chance, one in 2**32, as it would alone.
 """
 
+import bisect
+
 import numpy as np
 from zlib_ng import zlib_ng
 
@@ -124,18 +126,10 @@ def unchain(data: Bytes, starts: Ints) -> None:
 
 def first_bad_event(data: Bytes, starts: Ints) -> int | None:
     """Returns the index of the first of these chained events that has a wrong checksum."""
-    good = 0
-    bad = len(starts) - 1
-    if _all_good(data, starts[good], starts[bad]):
+
+    def has_damage_before(end: int) -> bool:
+        return zlib_ng.crc32(data[starts[0] : end].data) != 0
+
+    if not has_damage_before(starts[-1]):
         return None
-    while bad - good > 1:
-        middle = (good + bad) // 2
-        if _all_good(data, starts[good], starts[middle]):
-            good = middle
-        else:
-            bad = middle
-    return good
-
-
-def _all_good(data: Bytes, start: int, end: int) -> bool:
-    return zlib_ng.crc32(data[start:end].data) == 0
+    return bisect.bisect_left(starts[1:], True, key=has_damage_before)

@@ -16,7 +16,7 @@ from typing import NamedTuple
 import msgspec
 import psutil
 
-from mtsanalyze.saved import STATE, SUMMARY, TRANSACTIONS, is_ours
+from mtsanalyze.saved import SUMMARY, is_ours
 from mtsanalyze.support import object_store
 from mtsanalyze.support.errors import MtsError
 
@@ -50,15 +50,7 @@ class Bucket:
         found = self._listed(self.path)
         if UNFINISHED in found and SUMMARY not in found:
             return set()
-        if STAGING in found and found <= {LEASE, STAGING, TRANSACTIONS, STATE}:  # of a release without that mark
-            return set()
         return found - {LEASE, STAGING, UNFINISHED}
-
-    def stored(self, folder: str) -> set[str]:
-        return self._listed(self._url(folder))
-
-    def stage(self, folder: str) -> None:
-        """A store makes a folder when the first object is written to it."""
 
     @contextlib.contextmanager
     def locked(self) -> Iterator[None]:
@@ -88,7 +80,7 @@ class Bucket:
             for name, content in files.items():
                 self._store.pipe_file(self._url(name), content)
             for folder, wanted in folders.items():
-                if unwanted := set(filter(is_ours, self.stored(folder))) - set(wanted):
+                if unwanted := set(filter(is_ours, self._listed(self._url(folder)))) - set(wanted):
                     self._store.rm([self._url(folder, name) for name in sorted(unwanted)])
             if SUMMARY not in present or UNFINISHED in present:
                 self._store.rm_file(self._url(UNFINISHED))

@@ -29,8 +29,6 @@ class Destination:
             with self._errors():
                 self._check_is_ours()
                 held.enter_context(self._place.locked())
-                self._place.stage(TRANSACTIONS)
-                self._place.stage(TALLIES)
                 has_analysis = bool(self._place.names())
             yield self._earlier_state(must_keep) if has_analysis else None
 

@@ -15,7 +15,7 @@ from collections.abc import Collection, Iterator, Mapping
 
 import filelock
 
-from mtsanalyze.saved import is_ours
+from mtsanalyze.saved import TALLIES, TRANSACTIONS, is_ours
 from mtsanalyze.support.errors import MtsError
 
 _AT_FDCWD = -100
@@ -40,10 +40,6 @@ class Folder:
             raise MtsError(f"{self.label} is a file. Give --out a folder.")
         return _listed(self.path)
 
-    def stage(self, folder: str) -> None:
-        with contextlib.suppress(FileExistsError):
-            os.mkdir(os.path.join(self.staging, folder))
-
     @contextlib.contextmanager
     def locked(self) -> Iterator[None]:
         if os.path.ismount(self.path) or self.path == os.getcwd():
@@ -51,7 +47,8 @@ class Folder:
         with self._acquire():
             self._clear_up_after_killed_run()
             try:
-                os.makedirs(self.staging)
+                for folder in TRANSACTIONS, TALLIES:
+                    os.makedirs(os.path.join(self.staging, folder))
                 yield
             finally:
                 shutil.rmtree(self.staging, ignore_errors=True)
@@ -103,7 +100,6 @@ class Folder:
 
     def _complete(self, folder: str, wanted: set[str]) -> None:
         """Leave just the wanted files in a staged folder: those that were not written anew are the old ones."""
-        self.stage(folder)
         staged = os.path.join(self.staging, folder)
         written = _listed(staged)
         for name in written - wanted:

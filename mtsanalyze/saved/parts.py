@@ -11,6 +11,7 @@ from mtsanalyze.support import files, object_store
 from mtsanalyze.support.errors import MtsError, reason
 
 _PLAIN_TYPES = {LABEL: pa.string(), pa.list_(LABEL): pa.list_(pa.string())}
+# These are the columns without the dictionaries, which Spark does not take.
 READERS_SCHEMA = pa.schema([(field.name, _PLAIN_TYPES.get(field.type, field.type)) for field in SCHEMA])
 
 _DICTIONARIES = [*LABELS, *(f"{name}.list.element" for name in LABEL_LISTS)]

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import pyarrow as pa
 
-from mtsanalyze.records.columns import SCHEMA
+from mtsanalyze.saved.parts import READERS_SCHEMA
 from mtsanalyze.support.errors import MtsError
 
 if TYPE_CHECKING:
@@ -26,20 +26,8 @@ ARROW_TYPES = {
 _SQL_TYPES = {kind: name for name, kind in ARROW_TYPES.items()}
 
 
-def plain_type(name: str) -> pa.DataType:
-    """Return the type of a transaction's column, without the dictionaries that Spark does not take."""
-    kind = SCHEMA.field(name).type
-    if pa.types.is_list(kind):
-        return pa.list_(_decoded(kind.value_type))
-    return _decoded(kind)
-
-
-def _decoded(kind: pa.DataType) -> pa.DataType:
-    return kind.value_type if pa.types.is_dictionary(kind) else kind
-
-
 def sql_type(name: str) -> str:
-    kind = plain_type(name)
+    kind = READERS_SCHEMA.field(name).type
     return f"ARRAY<{_SQL_TYPES[kind.value_type]}>" if pa.types.is_list(kind) else _SQL_TYPES[kind]
 
 

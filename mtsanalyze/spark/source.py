@@ -19,6 +19,7 @@ from mtsanalyze.records import options
 from mtsanalyze.records.columns import SCHEMA
 from mtsanalyze.records.settings import Input, Range, Source
 from mtsanalyze.saved import documents
+from mtsanalyze.saved.parts import READERS_SCHEMA
 from mtsanalyze.saved.plan import PlannedSeries, in_units
 from mtsanalyze.scan import rows
 from mtsanalyze.scan.ranges import Bounds
@@ -175,7 +176,7 @@ def _read_warnings(task: bytes, _: Mapping[str, str]) -> Iterator[tuple[str]]:
 
 
 def _as_type(column: pa.Array, name: str, sql_type: str) -> pa.Array:
-    column = column.cast(frames.plain_type(name))
+    column = column.cast(READERS_SCHEMA.field(name).type)
     try:
         return column if sql_type == frames.sql_type(name) else column.cast(frames.ARROW_TYPES[sql_type])
     except (KeyError, pa.ArrowException):

@@ -47,7 +47,6 @@ def contents(path):
 def commit(place, files, staged, wanted):
     with place.locked():
         for name, content in staged.items():
-            place.stage(os.path.dirname(name))
             with fsspec.open(f"{place.staging}/{name}", "wb") as file:
                 file.write(content)
         place.commit(files, wanted)
