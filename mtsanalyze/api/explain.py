@@ -14,6 +14,7 @@ from mtsanalyze.advice import steps
 from mtsanalyze.logs.find.catalogue import catalogue, listing
 from mtsanalyze.logs.find.streams import Stream
 from mtsanalyze.logs.live import replica_status as status_text
+from mtsanalyze.logs.live.replica_status import LogPosition
 from mtsanalyze.logs.live.source import Wanted
 from mtsanalyze.model import appliers, gtids
 from mtsanalyze.model.selection import Selection
@@ -153,7 +154,7 @@ def _explained(found: Found, scan: Scan, replica: Replica) -> Explanation:
     )
 
 
-def _placed(streams: list[Stream], places: list[status_text.Position], target: Target) -> tuple[list[Stream], Target]:
+def _placed(streams: list[Stream], places: list[LogPosition], target: Target) -> tuple[list[Stream], Target]:
     names = [log.name for each in streams for log in each.logs]
     if places[0].file is None and len(names) > 1:
         raise MtsError(

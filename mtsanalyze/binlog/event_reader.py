@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from mtsanalyze.binlog import framing
-from mtsanalyze.binlog.buffers.window import CHUNK, Readable, Window
+from mtsanalyze.binlog.buffers.window import CHUNK, Readable, StreamWindow
 from mtsanalyze.binlog.events import format_description, header
 from mtsanalyze.binlog.events.batch import Events
 from mtsanalyze.binlog.events.format_description import BadDescription, Format, UnknownVersion
@@ -36,7 +36,7 @@ def _may_be_description(length: int) -> bool:
 class EventReader:
     def __init__(self, stream: Readable, notes: Notes, verify: bool, headless: Format | None = None) -> None:
         """`headless` is the format of a stream that has neither magic number nor format description."""
-        self._window = Window(stream)
+        self._window = StreamWindow(stream)
         self._notes = notes
         self._verify = verify
         self._format = headless

@@ -28,7 +28,7 @@ _REMARKS = {
     "abandoned": "transactions that break off before their end are left out ({count}), the first at offset "
     "{first_abandoned}.",
     "orphans": "transactions whose beginning is missing are left out ({count}). Give the relay log before this one "
-    "too, and make archives with `tar --sort=name`.",
+    "too, in the same folder or archive.",
     "resent": "transactions that the source sent a second time count once ({count}).",
     "incidents": "the source logged incidents ({count}), the first at offset {first_incident}. They say that it lost "
     "events, and a replica stops there.",
@@ -64,7 +64,7 @@ class Scanner:
     ) -> Iterator[pa.RecordBatch]:
         """Yields full batches, and `rest` gives what is left. `name` goes into the `file` column."""
         self._decoder.space.state["file"] = len(self._files)
-        self._decoder.start_sample()  # with each file, since a tar archive may hold a series in any order
+        self._decoder.start_sample()  # with each file, since a series may be read in parts
         self._files.append(name)
         self._notes.append(notes)
         if self._fill_a_batch(0, self._earlier):

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from mtsanalyze.binlog.assembly import workspace
-from mtsanalyze.binlog.buffers.window import CHUNK, Readable, Window
+from mtsanalyze.binlog.buffers.window import CHUNK, Readable, StreamWindow
 from mtsanalyze.binlog.buffers.wire import NULL, Malformed
 from mtsanalyze.binlog.decoder import Decoder
 from mtsanalyze.binlog.events.header import MAX_EVENT_LENGTH
@@ -41,7 +41,7 @@ class TextReader:
 
     def read(self, stream: Readable) -> Iterator[bool]:
         """Yields whenever the decoder may hold more transactions."""
-        window = Window(stream)
+        window = StreamWindow(stream)
         more = True
         wanted = CHUNK // 2
         while more:

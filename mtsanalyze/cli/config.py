@@ -21,7 +21,7 @@ _PREFIX = "MTSANALYZE_"
 _SECTIONS = ("mtsanalyze", "tool:mtsanalyze")
 
 
-class Setting(NamedTuple):
+class StoredSetting(NamedTuple):
     key: str  # as it was written
     texts: list[str]
     file: Path | None = None
@@ -35,7 +35,7 @@ class Setting(NamedTuple):
         return f"{self.key} in {self.file.name}" if self.file else _PREFIX + self.key
 
 
-def stored_settings() -> dict[str, Setting]:
+def stored_settings() -> dict[str, StoredSetting]:
     """Return the settings by the name of the option that each sets."""
     options = {option for of_command in OPTIONS.values() for option in of_command}
     known = {option.name: option.name for option in options}
@@ -53,7 +53,7 @@ def stored_settings() -> dict[str, Setting]:
     return found
 
 
-def default_map(command: str, stored: Mapping[str, Setting]) -> dict[str, Callable[[], Any]]:
+def default_map(command: str, stored: Mapping[str, StoredSetting]) -> dict[str, Callable[[], Any]]:
     """Typer calls each only if no flag overrides it."""
     return {
         option.key: functools.partial(_default, option, stored[option.name])
@@ -62,7 +62,7 @@ def default_map(command: str, stored: Mapping[str, Setting]) -> dict[str, Callab
     }
 
 
-def _default(option: Option, setting: Setting) -> bool | str | list[str]:
+def _default(option: Option, setting: StoredSetting) -> bool | str | list[str]:
     texts = setting.texts if option.repeatable else [",".join(setting.texts)]
     if not option.metavar:
         is_on = values.parsed(values.flag, texts[0], setting.origin, secret=option.name == "password")
@@ -78,13 +78,13 @@ def _beside(file: Path, path: str) -> str:
     return os.path.relpath(file.parent / os.path.expanduser(path.replace("\\", "/")))
 
 
-def _from_environment() -> Iterator[Setting]:
+def _from_environment() -> Iterator[StoredSetting]:
     for variable, text in os.environ.items():
         if variable.startswith(_PREFIX):
-            yield Setting(variable.removeprefix(_PREFIX), text.split("\n"))
+            yield StoredSetting(variable.removeprefix(_PREFIX), text.split("\n"))
 
 
-def _from_files() -> list[Setting]:
+def _from_files() -> list[StoredSetting]:
     for folder in (Path.cwd(), *Path.cwd().parents):
         found = [*_from_toml(folder / "pyproject.toml"), *_from_cfg(folder / "setup.cfg")]
         if found or (folder / ".git").exists():
@@ -100,7 +100,7 @@ def _text(path: Path) -> str:
     return text if "mtsanalyze" in text.lower() else ""
 
 
-def _from_cfg(path: Path) -> Iterator[Setting]:
+def _from_cfg(path: Path) -> Iterator[StoredSetting]:
     parser = configparser.ConfigParser(interpolation=None, inline_comment_prefixes=("#", ";"), default_section="\0")
     try:
         parser.read_string(_text(path), path.name)
@@ -109,10 +109,10 @@ def _from_cfg(path: Path) -> Iterator[Setting]:
     for section in parser.sections():
         if section.strip().lower() in _SECTIONS:
             for key, text in parser.items(section):
-                yield Setting(key, [line.strip().strip("'\"") for line in text.strip().split("\n")], path)
+                yield StoredSetting(key, [line.strip().strip("'\"") for line in text.strip().split("\n")], path)
 
 
-def _from_toml(path: Path) -> Iterator[Setting]:
+def _from_toml(path: Path) -> Iterator[StoredSetting]:
     try:
         items = tomllib.loads(_text(path)).get("tool", {}).get("mtsanalyze", {}).items()
     except (tomllib.TOMLDecodeError, AttributeError) as problem:
@@ -121,4 +121,4 @@ def _from_toml(path: Path) -> Iterator[Setting]:
         ) from None
     for key, value in items:
         listed = value if isinstance(value, list) else [value]
-        yield Setting(key, [str(each) for each in listed], path)
+        yield StoredSetting(key, [str(each) for each in listed], path)

@@ -7,7 +7,7 @@ from dataclasses import replace
 from mtsanalyze.logs.find.catalogue import listing
 from mtsanalyze.logs.find.streams import Stream
 from mtsanalyze.logs.live import replica_status
-from mtsanalyze.logs.live.replica_status import Position
+from mtsanalyze.logs.live.replica_status import LogPosition
 from mtsanalyze.logs.live.source import Wanted
 from mtsanalyze.logs.read import compression
 from mtsanalyze.logs.read.log_file import split_name
@@ -23,22 +23,22 @@ _LEFT_OUT = (0, 0)  # the offsets of a file outside the range
 _CLOCK_SLACK = 3600  # seconds by which a commit time may lie after the next log's creation, as clocks are set back
 
 
-def parse_position(given: int | str, option: str) -> Position:
+def parse_position(given: int | str, option: str) -> LogPosition:
     file, _, offset = str(given).strip().rpartition(":")
     digits = offset.strip().replace(",", "").replace("_", "")
     if not digits.isdecimal() or int(digits) >= NO_LIMIT:
         raise MtsError(f"{option} cannot be {given}. Give an offset, or FILE:POS such as binlog.000042:1234.")
-    return Position(compression.without_suffix(os.path.basename(file)) or None, int(digits))
+    return LogPosition(compression.without_suffix(os.path.basename(file)) or None, int(digits))
 
 
 def outline(stream: Stream) -> Outline:
     return [log.name for log in stream.logs], stream.logs[0].server_id
 
 
-def places_in(places: Sequence[Position], streams: Sequence[Outline]) -> list[Position | None]:
+def places_in(places: Sequence[LogPosition], streams: Sequence[Outline]) -> list[LogPosition | None]:
     """Find the first of the places that each stream has. Servers name their logs alike, so server_id decides."""
 
-    def first(files: Sequence[str], server_id: int | None) -> Position | None:
+    def first(files: Sequence[str], server_id: int | None) -> LogPosition | None:
         for place in places:
             at = place_of(place.file, files) if place.file else 0
             if at is not None and (server_id is None or place.server_id in (None, server_id)):
@@ -53,7 +53,7 @@ class Bounds:
     """This is a `Range` that has been parsed."""
 
     def __init__(self, given: Range) -> None:
-        self._starts: list[Position] = []  # the first whose file a stream has is the one that counts
+        self._starts: list[LogPosition] = []  # the first whose file a stream has is the one that counts
         self._is_from_status = given.replica_status is not None
         if given.replica_status is not None:
             self._starts += replica_status.positions(given.replica_status)
@@ -114,8 +114,8 @@ class Bounds:
 
     def for_each(self, streams: Sequence[Outline]) -> list[Selection | None]:
         """Return each stream's selection, or None where it lacks a file that the range names."""
-        starts = places_in(self._starts or [Position(None, 0)], streams)
-        stops = places_in(self._stops or [Position(None, NO_LIMIT)], streams)
+        starts = places_in(self._starts or [LogPosition(None, 0)], streams)
+        stops = places_in(self._stops or [LogPosition(None, NO_LIMIT)], streams)
         found = [
             start and stop and self._between(start, stop, files)
             for start, stop, (files, _) in zip(starts, stops, streams, strict=True)
@@ -124,7 +124,7 @@ class Bounds:
             raise self._missing_file([name for files, _ in streams for name in files])
         return found
 
-    def _between(self, start: Position, stop: Position, files: Sequence[str]) -> Selection:
+    def _between(self, start: LogPosition, stop: LogPosition, files: Sequence[str]) -> Selection:
         first = files.index(start.file or files[0])
         last = files.index(stop.file or files[-1])
         if (first, start.offset) > (last, stop.offset):
@@ -161,7 +161,7 @@ def _gtid_set(text: str | None, option: str) -> GtidSet | None:
     return None if text is None else GtidSet.parse(text, option)
 
 
-def _spelled(position: Position) -> str:
+def _spelled(position: LogPosition) -> str:
     return f"{position.file}:{position.offset}" if position.file else str(position.offset)
 
 

@@ -25,7 +25,7 @@ class Server:
     """This is the server whose tracker wrote a log's timestamps, as far as the log or the server itself tells."""
 
     version: str
-    told: log_file.Tracking = log_file.Tracking()  # its settings, if it is live
+    told: log_file.TrackerSettings = log_file.TrackerSettings()  # its settings, if it is live
     server_id: int | None = None  # None behind a relay log, which has the replica's
     is_certifier: bool = False  # the log is a group's relay log
 

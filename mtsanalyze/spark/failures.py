@@ -28,7 +28,7 @@ _REMEDIES = {
 
 
 @dataclass(frozen=True)
-class Cause:
+class _Thrown:
     type_name: str
     text: str
 
@@ -72,7 +72,7 @@ def of_job(problem: Exception) -> Exception:
     return MtsError(f"Spark could not finish the job: {cause.line}. {_REMEDIES.get(cause.type_name, _SEE_THE_LOG)}")
 
 
-def _raised_in_task(problem: Exception) -> Cause | None:
+def _raised_in_task(problem: Exception) -> _Thrown | None:
     """Spark hands on a Python exception only as a printed traceback, where its type follows the last frame."""
     lines = str(problem).splitlines()
     frames = [at for at, line in enumerate(lines) if line.startswith('  File "')]
@@ -80,10 +80,10 @@ def _raised_in_task(problem: Exception) -> Cause | None:
         return None
     last = next(itertools.dropwhile(lambda line: line.startswith(" "), lines[frames[-1] :]), "")
     type_name, _, text = last.partition(": ")
-    return Cause(type_name, text)
+    return _Thrown(type_name, text)
 
 
-def _root_cause(problem: Exception) -> Cause:
+def _root_cause(problem: Exception) -> _Thrown:
     from py4j.protocol import Py4JError, Py4JJavaError
 
     if isinstance(problem, Py4JJavaError):
@@ -91,5 +91,5 @@ def _root_cause(problem: Exception) -> Cause:
             thrown = problem.java_exception
             while thrown.getCause() is not None:
                 thrown = thrown.getCause()
-            return Cause(thrown.getClass().getName(), thrown.getMessage() or "")
-    return Cause(type(problem).__name__, str(problem))
+            return _Thrown(thrown.getClass().getName(), thrown.getMessage() or "")
+    return _Thrown(type(problem).__name__, str(problem))

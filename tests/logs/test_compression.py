@@ -12,7 +12,7 @@ import pytest
 import zstandard
 
 from mtsanalyze.logs.read.compression import BrokenCompression, decompress, whole
-from mtsanalyze.logs.read.pipes import Source
+from mtsanalyze.logs.read.pipes import ByteStream
 from mtsanalyze.support.errors import MtsError
 
 PLAIN = random.Random(1).randbytes(150_000).hex().encode()
@@ -28,7 +28,7 @@ each_format = pytest.mark.parametrize("name", FORMATS)
 
 def read(name, packed):
     cuts = []
-    plain = b"".join(decompress(Source(io.BytesIO(packed)), name, lambda: cuts.append(True)))
+    plain = b"".join(decompress(ByteStream(io.BytesIO(packed)), name, lambda: cuts.append(True)))
     return plain, bool(cuts)
 
 
@@ -56,7 +56,7 @@ def test_a_damaged_later_stream_is_met_at_its_offset(name):
     packed = FORMATS[name][0](PLAIN)
     got = 0
     with pytest.raises(BrokenCompression):
-        for chunk in decompress(Source(io.BytesIO(packed + b"??" + packed[2:])), name, contextlib.nullcontext):
+        for chunk in decompress(ByteStream(io.BytesIO(packed + b"??" + packed[2:])), name, contextlib.nullcontext):
             got += len(chunk)
     assert got == len(PLAIN)
 

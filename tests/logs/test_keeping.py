@@ -13,8 +13,8 @@ import pytest
 import zstandard
 
 import mtsanalyze
-from mtsanalyze import Input
-from tests.binlogs import independent, log_of
+from mtsanalyze import Input, Source
+from tests.binlogs import START, Log, independent, log_of
 from tests.conftest import SAMPLES, cli, column, rows_of, summary_of, without
 
 LOGS = sorted((SAMPLES / "after").iterdir())
@@ -44,6 +44,42 @@ def test_a_tar_archive_in_any_order(corpus, case):
             archive.add(path, f"var/lib/mysql/{path.name}")
     assert rows_of("backup.tgz") == rows_of(folder)
     assert summary_of("backup.tgz") == summary_of(folder)
+
+
+def archived_in_reverse(paths):
+    with tarfile.open("backup.tar", "w") as archive:
+        for path in reversed(paths):
+            archive.add(path, path.name)
+    return "backup.tar"
+
+
+@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+def test_a_transaction_that_spans_two_relay_logs_of_an_unsorted_archive(corpus, tmp_path, pack):
+    whole = corpus / "formats/8.4-relay/relay.000002"
+    content, expected = whole.read_bytes(), rows_of(whole)
+
+    def end_of_event(start):
+        return start + int.from_bytes(content[start + 9 : start + 13], "little")
+
+    cut = end_of_event(expected[len(expected) // 2]["start_pos"])
+    halves = [tmp_path / "relay.000002", tmp_path / "relay.000003"]
+    halves[0].write_bytes(pack(content[:cut]))
+    halves[1].write_bytes(pack(content[: end_of_event(4)] + content[cut:]))
+    found = mtsanalyze.transactions(archived_in_reverse(halves))
+    assert found.to_arrow()["gtid"].to_pylist() == column(expected, "gtid")
+    assert found.warnings == []
+    assert rows_of("backup.tar") == rows_of(halves)
+
+
+def test_ddl_is_followed_in_the_order_of_the_logs_in_an_unsorted_archive(tmp_path):
+    first = Log().gtid(0, 1).query("CREATE TABLE t (id INT PRIMARY KEY, n INT NOT NULL, UNIQUE KEY (n))")
+    second = Log(created=START + 1)
+    for number, row in enumerate([(1, 10), (2, 20), (3, 30), (4, 20)], start=1):
+        second.gtid(number - 1, number).query("BEGIN").pairs([row], "shop.t").xid()
+    logs = [first.write(tmp_path / "binlog.000001"), second.write(tmp_path / "binlog.000002")]
+    rows = rows_of(archived_in_reverse(logs), source=Source(as_if="writeset"))
+    assert column(rows, "last_committed")[1:] == [0, 1, 1, 2]
+    assert rows == rows_of(logs, source=Source(as_if="writeset"))
 
 
 def test_a_data_directory_with_copies_and_an_odd_name(tmp_path, clean):

@@ -13,7 +13,7 @@ import mtsanalyze
 from mtsanalyze import Cluster, Input, Measurement, MtsError, Replica, Source
 from mtsanalyze.api import run
 from mtsanalyze.logs.read import storage
-from mtsanalyze.logs.read.log_file import Tracking
+from mtsanalyze.logs.read.log_file import TrackerSettings
 from mtsanalyze.model.totals.measure import Model
 from mtsanalyze.saved import plan, schedule
 from mtsanalyze.scan.rows import Scan, Server
@@ -176,7 +176,7 @@ def test_an_archived_log_can_be_left_out_and_is_read_once_it_is_restored(monkeyp
 
 def test_a_live_servers_settings_are_not_certain_for_its_logs():
     def is_certain(source, **told):
-        return Scan.of(Input(), source).known_source(Server("8.0.33", Tracking(**told))).policy_certain
+        return Scan.of(Input(), source).known_source(Server("8.0.33", TrackerSettings(**told))).policy_certain
 
     assert not is_certain(Source(), policy="writeset", history_size=25000)
     assert is_certain(Source("writeset"), policy="commit-order", history_size=25000)

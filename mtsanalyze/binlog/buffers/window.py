@@ -14,7 +14,7 @@ class Readable(Protocol):
     def readinto(self, buffer: memoryview, /) -> int | None: ...
 
 
-class Window:
+class StreamWindow:
     def __init__(self, stream: Readable) -> None:
         self._stream = stream
         self._buffer = np.empty(_READ, np.uint8)

@@ -13,15 +13,15 @@ from mtsanalyze.logs.live import source as live
 from mtsanalyze.logs.live.account import Account, account_of, is_server
 from mtsanalyze.logs.live.dump import Dump
 from mtsanalyze.logs.live.source import Wanted
-from mtsanalyze.logs.read import compression, log_file, storage
+from mtsanalyze.logs.read import archive, compression, log_file, storage
 from mtsanalyze.logs.read.compression import BrokenCompression
 from mtsanalyze.logs.read.encryption import NoKeyring
 from mtsanalyze.logs.read.host import Throttle
 from mtsanalyze.logs.read.log_file import LogFile, split_name
 from mtsanalyze.logs.read.options import Reading
-from mtsanalyze.logs.read.pipes import Source
+from mtsanalyze.logs.read.pipes import ByteStream
 from mtsanalyze.logs.read.series import OnRead
-from mtsanalyze.logs.read.spool import Spool, tar_members
+from mtsanalyze.logs.read.spool import Spool
 from mtsanalyze.logs.read.storage import Entry
 from mtsanalyze.logs.read.unwrap import HEAD, Contents, unwrap
 from mtsanalyze.mysql.schema.changes import Change
@@ -106,7 +106,7 @@ class Discovery:
         with contextlib.closing(dump.files()) as names:
             for at, name in enumerate(names):
                 url = f"{account.label}/{name}"
-                contents = Contents(Source(dump, self._on_read))
+                contents = Contents(ByteStream(dump, self._on_read))
                 log = replace(log_file.describe(Entry(url, url), contents), tracking=facts.tracking)
                 if at == 0:
                     self.warnings += live.missed_start(account, facts, wanted, log)
@@ -132,10 +132,10 @@ class Discovery:
             return
         try:
             if entry.is_pipe:
-                self._open(entry, Source(self._opened_pipe(entry), self._on_read), named, in_archive=False)
+                self._open(entry, ByteStream(self._opened_pipe(entry), self._on_read), named, in_archive=False)
             else:
                 with storage.open_file(entry, self._reading.page_cache) as file:
-                    self._open(entry, Source(file, self._on_read), named, in_archive=False)
+                    self._open(entry, ByteStream(file, self._on_read), named, in_archive=False)
         except OSError as problem:
             if isinstance(problem, ArchivedObjectError) and self._reading.skip_damaged:
                 self.warnings.append(storage.archived_warning(entry.path))
@@ -149,7 +149,7 @@ class Discovery:
             return sys.stdin.buffer
         return self._resources.enter_context(storage.open_file(entry, self._reading.page_cache))
 
-    def _open(self, entry: Entry, source: Source, named: bool, in_archive: bool) -> None:
+    def _open(self, entry: Entry, source: ByteStream, named: bool, in_archive: bool) -> None:
         contents = None
         try:
             unwrapping: contextlib.AbstractContextManager[Contents] = unwrap(source, entry.path, self._reading.keys)
@@ -159,7 +159,7 @@ class Discovery:
                 if contents.is_binlog or contents.text:
                     self._add(log_file.describe(entry, contents), contents, named, in_archive)
                 elif contents.is_tar and not in_archive:
-                    for member, stream in tar_members(entry, contents.source, self.warnings):
+                    for member, stream in archive.members(entry, contents.source, self._reading, self.warnings):
                         self._open(member, stream, False, in_archive=True)
                 elif not (named and self._follow_index(entry, contents)):
                     self._pass_over(entry, contents, named)

@@ -10,7 +10,7 @@ from mtsanalyze.logs.live.dump import Dump
 from mtsanalyze.logs.read import encryption, storage
 from mtsanalyze.logs.read.log_file import LogFile, split_name
 from mtsanalyze.logs.read.options import Reading
-from mtsanalyze.logs.read.pipes import ChunkStream, Source
+from mtsanalyze.logs.read.pipes import ByteStream, ChunkStream
 from mtsanalyze.support.errors import MtsError
 
 _PAUSE = 0.1
@@ -57,9 +57,9 @@ def from_folder(newest: LogFile, reading: Reading, on_idle: Callable[[], None]) 
         try:
             with open(path, "rb", buffering=0) as file:
                 growing = _Growing(file, path, on_idle)
-                source = Source(growing)
+                source = ByteStream(growing)
                 if source.peek(len(encryption.ENCRYPTED_MAGIC)) == encryption.ENCRYPTED_MAGIC:
-                    source = Source(ChunkStream(encryption.decrypt(source, path, reading.keys)))
+                    source = ByteStream(ChunkStream(encryption.decrypt(source, path, reading.keys)))
                 yield os.path.basename(path), source
                 while source.read():
                     pass
@@ -101,7 +101,7 @@ class _Growing:
 
 
 def _logs_in(folder: str, base: str) -> dict[int, str]:
-    """Give their paths by number."""
+    """Give the paths of the logs with this base name, by number."""
     logs: dict[int, str] = {}
     for name in sorted(os.listdir(folder)):
         its_base, number = split_name(name)

@@ -13,7 +13,7 @@ _LOG_PATH = re.compile(r"[^\0]*\.\d{3,}")
 
 
 def listed_paths(content: bytes) -> list[str]:
-    """Empty if this is not an index."""
+    """Gives nothing if this is not an index."""
     lines = [line.strip() for line in files.to_text(content).split("\n") if line.strip()]
     return lines if all(map(_LOG_PATH.fullmatch, lines)) else []
 

@@ -69,7 +69,7 @@ class KnownLogs:
         return known.length
 
     def packed(self) -> bytes:
-        """Those that this run has seen."""
+        """Packs the logs that this run has seen."""
         return zstandard.ZstdCompressor(write_checksum=True).compress(msgspec.msgpack.encode(self._seen))
 
 

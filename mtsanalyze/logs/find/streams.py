@@ -42,7 +42,7 @@ class _Writer(NamedTuple):
 
 
 def group(logs: Sequence[LogFile], length: Length) -> tuple[list[Stream], list[str]]:
-    """The streams, and warnings about gaps in them. `length` is asked only of logs that are there twice."""
+    """Gives the streams, and warnings about gaps. `length` is asked only of logs that are there twice."""
     by_writer: dict[_Writer, list[Logs]] = defaultdict(list)
     for (_, writer), members in _by_folder(logs).items():
         by_writer[writer] += _split_clashes(members, length)
@@ -167,7 +167,7 @@ def _fits(earlier: Logs, later: Logs) -> bool:
 
 
 def _names(streams: list[Logs]) -> list[str]:
-    """The base name, with as much else as tells it from the others."""
+    """Names each stream by its base name, with as much else as tells it from the others."""
     firsts = [logs[0] for logs in streams]
     folders: dict[str, set[str]] = defaultdict(set)
     for log in firsts:
@@ -184,7 +184,7 @@ def _last_steps(folder: str, count: int) -> tuple[str, ...]:
 
 
 def _telling_depth(folders: set[str]) -> int:
-    """How many of their last steps tell them all apart."""
+    """Counts how many of their last steps tell them all apart."""
     distinct = len(set(map(printable, folders)))
     return next(depth for depth in itertools.count() if len({_last_steps(each, depth) for each in folders}) == distinct)
 
@@ -225,7 +225,7 @@ def _missing(before: str, after: str) -> str | None:
 
 
 def natural(text: str) -> list[str]:
-    """A sort key that puts db2 before db10."""
+    """Gives a sort key that puts db2 before db10."""
     parts = _DIGITS.split(text)
     parts[1::2] = [digits.zfill(20) for digits in parts[1::2]]
     return parts

@@ -12,7 +12,7 @@ from collections.abc import Callable, Generator
 
 import numpy as np
 
-from mtsanalyze.binlog.buffers.window import Window
+from mtsanalyze.binlog.buffers.window import StreamWindow
 from mtsanalyze.binlog.events import header
 from mtsanalyze.logs.live import packets
 from mtsanalyze.logs.live.account import Account
@@ -27,7 +27,7 @@ from mtsanalyze.logs.live.connection import (
     refusal,
     silence,
 )
-from mtsanalyze.logs.read.pipes import Source, fill
+from mtsanalyze.logs.read.pipes import ByteStream, fill
 from mtsanalyze.mysql.server_versions import is_mariadb
 from mtsanalyze.support.errors import MtsError
 
@@ -92,7 +92,7 @@ def first_event(account: Account, name: str) -> tuple[str, bytes]:
     dump = Dump(account, name)
     with contextlib.closing(dump.files()) as files:
         found = next(files, name)
-        log = Source(dump)
+        log = ByteStream(dump)
         log.read(_FIRST_POSITION)
         return found, log.read(header.field(log.peek(header.HEADER_LENGTH), header.LENGTH_AT))
 
@@ -279,7 +279,7 @@ class Dump:
         else:
             head = struct.pack("<HIIQI", flags, server_id, 0, _FIRST_POSITION, len(executed_gtids))
             reply = connection.command(COM_BINLOG_DUMP_GTID, head + executed_gtids)
-        self._window = Window(_Receiver(reply))
+        self._window = StreamWindow(_Receiver(reply))
 
     def _lost(self, problem: ConnectionLost) -> None:
         self._failures += 1

@@ -9,7 +9,7 @@ from mtsanalyze.mysql.gtid_set import GtidSet
 from mtsanalyze.support.errors import MtsError
 
 
-class Position(NamedTuple):
+class LogPosition(NamedTuple):
     file: str | None  # None for the first or the last log
     offset: int
     server_id: int | None = None  # of the server that wrote the file, if that is known
@@ -23,7 +23,7 @@ _PLACES = (
 )
 
 
-def positions(text: str) -> list[Position]:
+def positions(text: str) -> list[LogPosition]:
     """Say where each channel's applier stands: in the source's logs first, then in its relay logs."""
     rows = _rows(text)
     found = []
@@ -32,7 +32,7 @@ def positions(text: str) -> list[Position]:
             if row.get(file) and row.get(offset, "").isdecimal():
                 name = re.split(r"[/\\]", row[file])[-1]
                 server_id = int(row[writer]) if writer and row.get(writer, "").isdecimal() else None
-                found.append(Position(name, int(row[offset]), server_id))
+                found.append(LogPosition(name, int(row[offset]), server_id))
     if not found:
         raise MtsError(
             "the replica status has no Relay_Source_Log_File and Exec_Source_Log_Pos. "

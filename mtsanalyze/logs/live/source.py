@@ -11,8 +11,8 @@ from mtsanalyze.binlog.events import header
 from mtsanalyze.logs.live.account import Account
 from mtsanalyze.logs.live.connection import Connection, Denied, refusal
 from mtsanalyze.logs.live.dump import Dump, first_event
-from mtsanalyze.logs.live.replica_status import Position
-from mtsanalyze.logs.read.log_file import LogFile, Tracking
+from mtsanalyze.logs.live.replica_status import LogPosition
+from mtsanalyze.logs.read.log_file import LogFile, TrackerSettings
 from mtsanalyze.mysql.gtid_set import GtidSet, joined
 from mtsanalyze.mysql.schema import ddl
 from mtsanalyze.mysql.schema.changes import AS_OF_NOW, PARTIAL, Change
@@ -43,13 +43,13 @@ class Wanted:
     start_time: float | None = None
     stop_time: float | None = None
     executed: GtidSet | None = None
-    starts: tuple[Position, ...] = ()  # of a replica with several channels, in place of `first_file`
+    starts: tuple[LogPosition, ...] = ()  # of a replica with several channels, in place of `first_file`
 
 
 @dataclass(frozen=True)
 class SourceFacts:
     version: str
-    tracking: Tracking
+    tracking: TrackerSettings
     has_gtids: bool
     logs: list[str]  # empty if the account may not list them
     schema: tuple[Change, ...] | None
@@ -77,7 +77,7 @@ def facts_of(account: Account, with_schema: bool) -> SourceFacts:
         purged = connection.query("SELECT @@global.gtid_purged AS purged")[0]["purged"] if has_gtids else ""
         policy = variables.get(_TRACKING, "").lower().replace("_", "-")
         history_size = int(variables.get(_HISTORY, 0)) or None
-        tracking = Tracking(policy or None, history_size, _member_of(variables), _optimistic_pa(variables))
+        tracking = TrackerSettings(policy or None, history_size, _member_of(variables), _optimistic_pa(variables))
         return SourceFacts(
             version=connection.server_version,
             tracking=tracking,

@@ -12,9 +12,9 @@ from mtsanalyze.logs.live.connection import Connection
 from mtsanalyze.logs.live.dump import Dump, first_event
 from mtsanalyze.logs.read import log_file
 from mtsanalyze.logs.read.host import Throttle
-from mtsanalyze.logs.read.log_file import LogFile, Part
+from mtsanalyze.logs.read.log_file import ByteRange, LogFile
 from mtsanalyze.logs.read.options import Reading
-from mtsanalyze.logs.read.pipes import ChunkStream, Source
+from mtsanalyze.logs.read.pipes import ByteStream, ChunkStream
 from mtsanalyze.logs.read.spool import Spool
 from mtsanalyze.logs.read.storage import Entry
 from mtsanalyze.logs.read.unwrap import Contents
@@ -82,7 +82,7 @@ def _offset_near_the_end(account: Account, names: list[str], share: float, deadl
     with contextlib.suppress(MtsError):
         skipped = source.encoded(_all_but_the_last(account, names, share))
         with contextlib.closing(dump.files(skipped)) as files:
-            events = Source(dump)
+            events = ByteStream(dump)
             if skipped and next(files, None) == names[0] and events.read(_BEGINNING):
                 while len(head := events.read(header.HEADER_LENGTH)) == header.HEADER_LENGTH:
                     length = header.field(head, header.LENGTH_AT)
@@ -125,17 +125,17 @@ def _fetched(
     with contextlib.closing(dump.files(start=start)) as files:
         for name in files:
             url = f"{account.label}/{name}"
-            contents = Contents(Source(ChunkStream(_chunks(Source(dump, throttle), description, deadline))))
+            contents = Contents(ByteStream(ChunkStream(_chunks(ByteStream(dump, throttle), description, deadline))))
             log = log_file.describe(Entry(url, url), contents)
             if description:
-                log = replace(log, part=Part(_BEGINNING + len(description), start, start + MOST_BYTES))
+                log = replace(log, part=ByteRange(_BEGINNING + len(description), start, start + MOST_BYTES))
                 description = b""
             yield spool.add(log, contents, reading)
             if name == names[-1] or time.monotonic() > deadline:
                 return
 
 
-def _chunks(log: Source, description: bytes, deadline: float) -> Iterator[bytes]:
+def _chunks(log: ByteStream, description: bytes, deadline: float) -> Iterator[bytes]:
     yield log.read(_BEGINNING) + description
     for chunk in log.chunks(_CHUNK):
         yield chunk

@@ -15,7 +15,7 @@ from typing import Protocol
 from zlib_ng import zlib_ng
 
 from mtsanalyze.binlog.buffers.window import CHUNK
-from mtsanalyze.logs.read.pipes import Source
+from mtsanalyze.logs.read.pipes import ByteStream
 from mtsanalyze.support.errors import MtsError
 
 if sys.version_info >= (3, 14):
@@ -37,7 +37,7 @@ _FIRST_OUTPUT = 1 << 14  # small, since most readers only want to know what the 
 
 
 class BrokenCompression(Exception):
-    pass
+    """A decompressor has refused its input."""
 
 
 class _Decompressor(Protocol):
@@ -51,7 +51,7 @@ class _Decompressor(Protocol):
 
 
 class _Gzip:
-    """zlib's decompressor with the interface of the other three."""
+    """This gives zlib's decompressor the interface of the other three."""
 
     def __init__(self) -> None:
         self._zlib = zlib_ng.decompressobj(31)
@@ -89,7 +89,7 @@ def without_suffix(name: str) -> str:
     return name
 
 
-def decompress(source: Source, compression: str, on_cut: Callable[[], None]) -> Iterator[bytes]:
+def decompress(source: ByteStream, compression: str, on_cut: Callable[[], None]) -> Iterator[bytes]:
     """A stream that is cut short gives what it holds."""
     decompressor = _DECOMPRESSORS[compression]()
     inputs = source.chunks(_INPUT)
@@ -122,7 +122,7 @@ def _after_padding(unused: bytes, inputs: Iterator[bytes]) -> bytes:
 
 
 def whole(content: bytes, label: str, limit: int = 1 << 28) -> bytes:
-    """A small file, such as a dump, decompressed if it needs that."""
+    """Returns a small file, such as a dump, decompressed if it needs that."""
     compression = compression_of(content)
     if not compression:
         return content
@@ -132,7 +132,7 @@ def whole(content: bytes, label: str, limit: int = 1 << 28) -> bytes:
 
     plain = bytearray()
     try:
-        for chunk in decompress(Source(io.BytesIO(content)), compression, refuse_cut):
+        for chunk in decompress(ByteStream(io.BytesIO(content)), compression, refuse_cut):
             plain += chunk
             if len(plain) >= limit:
                 raise MtsError(f"{label} inflates to over {limit >> 20} MiB. Dump it with --no-data.")

@@ -1,16 +1,14 @@
-"""Reading gently, beside a server that is struggling."""
+"""These read gently, beside a server that is struggling."""
 
 import contextlib
 import errno
-import io
 import mmap
 import os
 import time
 from collections.abc import Callable, Iterator
-from typing import Any
 
 from mtsanalyze.binlog.buffers.window import CHUNK
-from mtsanalyze.logs.read.pipes import fill
+from mtsanalyze.logs.read.pipes import ChunkStream
 
 _FIRST_READ = 1 << 14
 _CREDIT_SECONDS = 0.1
@@ -33,46 +31,38 @@ class Throttle:
             time.sleep(max(0, self._due - now))
 
 
-class UncachedFile(io.RawIOBase):
+@contextlib.contextmanager
+def uncached(path: str) -> Iterator[ChunkStream]:
     """O_DIRECT neither fills the page cache nor evicts from it. Without it, pages are dropped once they are read."""
+    direct = getattr(os, "O_DIRECT", 0)
+    try:
+        descriptor = os.open(path, os.O_RDONLY | direct)
+    except OSError as problem:
+        if problem.errno != errno.EINVAL:
+            raise
+        direct = 0
+        descriptor = os.open(path, os.O_RDONLY)
+    try:
+        yield ChunkStream(_pages(descriptor, drops_them=not direct))
+    finally:
+        os.close(descriptor)
 
-    def __init__(self, path: str) -> None:
-        self._descriptor = -1
-        try:
-            self._descriptor = os.open(path, os.O_RDONLY | getattr(os, "O_DIRECT", 0))
-            self._direct = hasattr(os, "O_DIRECT")
-        except OSError as problem:
-            if problem.errno != errno.EINVAL:
-                raise
-            self._descriptor = os.open(path, os.O_RDONLY)
-            self._direct = False
-        self._aligned = memoryview(mmap.mmap(-1, CHUNK))
-        self._rest = self._aligned[:0]
-        self._offset = 0
 
-    def readinto(self, buffer: Any, /) -> int:
-        if not self._rest:
-            self._rest = self._read_pages()
-            self._offset += len(self._rest)
-        count = fill(buffer, self._rest)
-        self._rest = self._rest[count:]
-        return count
-
-    def _read_pages(self) -> memoryview:
-        """O_DIRECT reads only from the beginning of a page."""
-        skipped = self._offset % mmap.PAGESIZE
-        start = self._offset - skipped
-        size = CHUNK if self._offset else _FIRST_READ
-        count = os.preadv(self._descriptor, [self._aligned[:size]], start)
-        if not self._direct and hasattr(os, "posix_fadvise"):
+def _pages(descriptor: int, drops_them: bool) -> Iterator[memoryview]:
+    """O_DIRECT reads only from the beginning of a page, and into the beginning of one."""
+    aligned = memoryview(mmap.mmap(-1, CHUNK))
+    offset = 0
+    while True:
+        skipped = offset % mmap.PAGESIZE
+        start = offset - skipped
+        count = os.preadv(descriptor, [aligned if offset else aligned[:_FIRST_READ]], start)
+        if drops_them and hasattr(os, "posix_fadvise"):
             with contextlib.suppress(OSError):
-                os.posix_fadvise(self._descriptor, start, count, os.POSIX_FADV_DONTNEED)
-        return self._aligned[skipped : max(skipped, count)]
-
-    def close(self) -> None:
-        if not self.closed and self._descriptor >= 0:
-            os.close(self._descriptor)
-        super().close()
+                os.posix_fadvise(descriptor, start, count, os.POSIX_FADV_DONTNEED)
+        if count <= skipped:
+            return
+        yield aligned[skipped:count]
+        offset = start + count
 
 
 @contextlib.contextmanager

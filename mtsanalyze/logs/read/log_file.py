@@ -33,7 +33,7 @@ class Spooled:
 
 
 @dataclass(frozen=True)
-class Part:
+class ByteRange:
     """Only the format description, which ends at `head`, and the bytes from `start` to `end` are to be read."""
 
     head: int
@@ -42,7 +42,7 @@ class Part:
 
 
 @dataclass(frozen=True)
-class Tracking:
+class TrackerSettings:
     """These are the source's settings, where a live server told them."""
 
     policy: str | None = None
@@ -68,8 +68,8 @@ class LogFile:
     earlier_gtids: int = 0
     spooled: Spooled | None = None
     pipe: Contents | None = None  # open, and not read yet
-    tracking: Tracking = Tracking()
-    part: Part | None = None
+    tracking: TrackerSettings = TrackerSettings()
+    part: ByteRange | None = None
 
     @property
     def size(self) -> int:

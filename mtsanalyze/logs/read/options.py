@@ -1,4 +1,4 @@
-"""How logs are to be read."""
+"""These options say how logs are to be read."""
 
 import os
 from collections.abc import Sequence
@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from mtsanalyze.binlog.keys.planner import Planner
 from mtsanalyze.logs.read.compression import whole
-from mtsanalyze.logs.read.keyring import Keyring, load_keyring
+from mtsanalyze.logs.read.encryption import Keyring, load_keyring
 from mtsanalyze.mysql.schema import alter_file, mydumper, schema_file
 from mtsanalyze.mysql.schema.changes import Change, Schema
 from mtsanalyze.mysql.schema.dialect import Dialect
@@ -19,7 +19,7 @@ from mtsanalyze.support.files import PathLike
 
 @dataclass(frozen=True)
 class Reading:
-    """`Input` with its files read, so that their contents travel to Spark's tasks and the files need not."""
+    """This is `Input` with its files read, so that their contents reach Spark's tasks without the files."""
 
     keys: Keyring | None = None
     schema: tuple[Change, ...] | None = field(default=None, repr=False)
@@ -53,8 +53,8 @@ class Reading:
             return reading
         path = os.fspath(given.schema)
         if os.path.isdir(path):
-            return replace(reading, schema=mydumper.parse_folder(path, _names_in(path), _read_sql))
-        text = _read_sql(path)
+            return replace(reading, schema=mydumper.parse_folder(path, _names_in(path), read_sql))
+        text = read_sql(path)
         return replace(reading, schema=schema_file.parse_schema(text, path), dialect=schema_file.dialect_of(text))
 
     @property
@@ -62,24 +62,24 @@ class Reading:
         return self.schema is not None or bool(self.history_sizes)
 
     def with_schema(self, servers: tuple[Change, ...] | None) -> "Reading":
-        """A live server's, unless the user gave one."""
+        """Takes a live server's schema, unless the user gave one."""
         return replace(self, schema=self.schema or servers)
 
     def altered(self, path: PathLike) -> "Reading":
-        """As if the file's DDL had been run on the schema before the log began."""
+        """Reads as if the file's DDL had been run on the schema before the log began."""
         path = os.fspath(path)
         if self.schema is None:
             raise MtsError(f"--alter {path} needs the tables that it alters. Give --schema too.")
-        text = _read_sql(path, "the DDL file")
+        text = read_sql(path, "the DDL file")
         change = alter_file.parse_alter(text, path, self.first_schema(), self.dialect)
         return replace(self, schema=(*self.schema, change))
 
     def for_tasks(self, readers: int) -> "Reading":
-        """Without the password, and with a share of the read rate."""
+        """Leaves out the password, and gives each task a share of the read rate."""
         return replace(self, login=Login(), max_read_rate=self.max_read_rate and self.max_read_rate / readers)
 
     def first_schema(self) -> Schema:
-        """As the first log begins."""
+        """Gives the schema as the first log begins."""
         return Schema(self.schema or ())
 
     def planner(self, version: Version, earlier: Schema | Sequence[Change] = ()) -> Planner:
@@ -97,7 +97,7 @@ class Reading:
         )
 
 
-def _read_sql(path: str, what: str = "the schema") -> str:
+def read_sql(path: str, what: str = "the schema") -> str:
     return files.to_text(whole(files.read_small(path, what), path))
 
 

@@ -14,8 +14,8 @@ def fill(buffer: memoryview, waiting: memoryview) -> int:
     return count
 
 
-class Source:
-    """A stream whose beginning can be looked at before it is read."""
+class ByteStream:
+    """This stream's beginning can be looked at before it is read."""
 
     def __init__(self, stream: Readable, on_read: Callable[[int], None] | None = None) -> None:
         self._stream = stream
@@ -24,7 +24,7 @@ class Source:
         self._deferred: Exception | None = None
 
     def peek(self, size: int) -> bytes:
-        """Fewer bytes only at the end, or before an error, which reading on then meets."""
+        """Gives fewer bytes only at the end, or before an error, which reading on then meets."""
         while len(self._head) < size and not self._deferred:
             buffer = bytearray(size - len(self._head))
             try:
@@ -68,9 +68,9 @@ class Source:
 
 
 class ChunkStream:
-    """A stream of what a generator yields."""
+    """This reads what a generator yields as a stream."""
 
-    def __init__(self, chunks: Iterator[bytes]) -> None:
+    def __init__(self, chunks: Iterator[bytes | memoryview]) -> None:
         self._chunks = chunks
         self._rest = memoryview(b"")
 
@@ -85,7 +85,7 @@ class ChunkStream:
 
 
 def read_ahead(chunks: Iterator[bytes], stop: threading.Event, after: int = 2 * CHUNK) -> Iterator[bytes]:
-    """The same chunks; past the first `after` bytes, another thread makes them while this one scans."""
+    """Yields the same chunks. Past `after` bytes, another thread makes them while this one scans."""
     for chunk in chunks:
         yield chunk
         after -= len(chunk)

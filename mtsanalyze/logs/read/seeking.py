@@ -7,7 +7,7 @@ import numpy as np
 from mtsanalyze.binlog import framing
 from mtsanalyze.binlog.events import header
 from mtsanalyze.logs.read import storage
-from mtsanalyze.logs.read.log_file import LogFile, Part
+from mtsanalyze.logs.read.log_file import ByteRange, LogFile
 
 _SEARCHED = 1 << 18
 
@@ -18,7 +18,7 @@ def is_seekable(log: LogFile) -> bool:
 
 
 def part_of(log: LogFile, offset: int, length: int) -> LogFile | None:
-    """From the first transaction at or after `offset`; None if none begins soon."""
+    """Reads from the first transaction at or after `offset`, or gives None if none begins soon."""
     try:
         searched = storage.read_range(log.entry, offset, min(log.size, offset + _SEARCHED))
     except OSError:
@@ -28,4 +28,4 @@ def part_of(log: LogFile, offset: int, length: int) -> LogFile | None:
         return None
     description_end = len(header.MAGIC) + header.field(log.beginning, len(header.MAGIC) + header.LENGTH_AT)
     start = offset + at
-    return replace(log, part=Part(description_end, start, min(log.size, start + length)))
+    return replace(log, part=ByteRange(description_end, start, min(log.size, start + length)))

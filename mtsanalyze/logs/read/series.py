@@ -14,7 +14,7 @@ from mtsanalyze.logs.read.compression import BrokenCompression
 from mtsanalyze.logs.read.host import Throttle
 from mtsanalyze.logs.read.log_file import LogFile, printable
 from mtsanalyze.logs.read.options import Reading
-from mtsanalyze.logs.read.pipes import ChunkStream, Source
+from mtsanalyze.logs.read.pipes import ByteStream, ChunkStream
 from mtsanalyze.logs.read.unwrap import Contents, unwrap
 from mtsanalyze.mysql.schema.changes import Schema
 from mtsanalyze.mysql.server_versions import mysql_version
@@ -28,7 +28,7 @@ _SMALL_LOG = 1 << 16
 
 @dataclass(frozen=True)
 class Series:
-    """One binary log, or a chain of relay logs: what has to be read in one pass."""
+    """A series has to be read in one pass: one binary log, or a chain of relay logs."""
 
     number: int  # orders it in its stream
     logs: tuple[LogFile, ...]
@@ -39,13 +39,13 @@ class Series:
 
     @property
     def source_version(self) -> str:
-        """Of the server whose tracker wrote the timestamps: for relay logs, the source."""
+        """Gives the version whose tracker wrote the timestamps, which for relay logs is the source's."""
         versions = [log.source_version for log in self.logs] + [log.server_version for log in self.logs]
         return next(filter(None, versions), "")
 
 
 class Reader:
-    """Batches with a `series` column. What it has to tell besides is complete after the last."""
+    """It yields batches with a `series` column. What it has to tell besides is complete after the last."""
 
     def __init__(
         self, series: Sequence[Series], reading: Reading, schema: Schema | None = None, on_read: OnRead | None = None
@@ -126,10 +126,10 @@ def open_log(log: LogFile, reading: Reading, on_read: OnRead | None = None) -> I
         return
     if part := log.part:
         chunks = storage.read_range(log.entry, 0, part.head), storage.read_range(log.entry, part.start, part.end)
-        yield Contents(Source(ChunkStream(iter(chunks))))
+        yield Contents(ByteStream(ChunkStream(iter(chunks))))
         return
     with storage.open_file(log.entry, reading.page_cache) as file:
-        source = Source(file, on_read)
+        source = ByteStream(file, on_read)
         source.peek(min(log.size, _SMALL_LOG))  # so that a small log reaches the scanner in one piece
         with unwrap(source, log.entry.path, reading.keys) as contents:
             yield contents
@@ -142,7 +142,7 @@ def scan_contents(scanner: Scanner, log: LogFile, contents: Contents, notes: Not
     def count_bytes(count: int) -> None:
         notes.size += count
 
-    counted = Source(contents.source, count_bytes)
+    counted = ByteStream(contents.source, count_bytes)
     try:
         yield from scanner.scan(counted, log.name, notes, contents.text)
     except BrokenCompression as problem:

@@ -2,8 +2,6 @@
 
 import itertools
 import os
-import posixpath
-import tarfile
 import tempfile
 from collections.abc import Iterator
 from dataclasses import replace
@@ -14,14 +12,10 @@ from mtsanalyze.binlog.keys.planner import Planner
 from mtsanalyze.binlog.scanner import Scanner
 from mtsanalyze.logs.read.log_file import LogFile, Spooled
 from mtsanalyze.logs.read.options import Reading
-from mtsanalyze.logs.read.pipes import ChunkStream, Source
 from mtsanalyze.logs.read.series import new_notes, scan_contents
-from mtsanalyze.logs.read.storage import Entry
+from mtsanalyze.logs.read.storage import cannot_spool
 from mtsanalyze.logs.read.unwrap import Contents
 from mtsanalyze.mysql.server_versions import mysql_version
-from mtsanalyze.support.errors import MtsError, reason
-
-_CHUNK = 1 << 16
 
 
 class Spool:
@@ -41,10 +35,7 @@ class Spool:
             path = os.path.join(self._folder.name, f"{self._count}.arrows")
             _write(path, itertools.chain(scan_contents(scanner, log, contents, notes), scanner.rest()))
         except OSError as problem:
-            raise MtsError(
-                f"cannot read {notes.file} into {reading.temp_dir or tempfile.gettempdir()}: {reason(problem)}. "
-                "Check the source, or give --temp-dir a folder with room."
-            ) from None
+            raise cannot_spool(notes.file, reading.temp_dir, problem) from None
         return replace(log, spooled=Spooled(path, notes), pipe=None)
 
     @property
@@ -82,27 +73,3 @@ def _write(path: str, batches: Iterator[pa.RecordBatch]) -> None:
         with pa.ipc.new_stream(file, first.schema) as writer:
             for batch in itertools.chain([first], batches):
                 writer.write_batch(batch)
-
-
-def tar_members(archive: Entry, source: Source, warnings: list[str]) -> Iterator[tuple[Entry, Source]]:
-    """The regular files of a tar archive. Their names are only labels: nothing is written under them."""
-    cut = f"{archive.path} is cut short or broken; later members, if there were any, are left out. Copy it again."
-
-    def chunks(member: tarfile.TarInfo) -> Iterator[bytes]:
-        left = member.size
-        while left and (chunk := tar.fileobj.read(min(left, _CHUNK))):
-            left -= len(chunk)
-            yield chunk
-
-    try:
-        with tarfile.open(fileobj=source, mode="r|", bufsize=_CHUNK) as tar:  # type: ignore[call-overload]
-            while member := tar.next():
-                tar.members.clear()  # or it would remember them all
-                if member.isreg():
-                    name = posixpath.normpath("/" + member.name)
-                    stream = tar.extractfile(member) if member.issparse() else ChunkStream(chunks(member))
-                    yield Entry(archive.path + name, archive.location + name, member.size), Source(stream)
-            if tar.fileobj.tell() < tar.offset + tarfile.BLOCKSIZE or any(tar.fileobj.read(tarfile.BLOCKSIZE)):
-                warnings.append(cut)  # tarfile takes a bad header for the end
-    except tarfile.TarError:
-        warnings.append(cut)

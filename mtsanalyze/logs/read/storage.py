@@ -1,21 +1,26 @@
-"""Where files are: on disk, or in an object store. Everything is opened read-only."""
+"""Finds and opens files, on disk or in an object store. Everything is opened read-only."""
 
 import contextlib
 import glob
-import io
 import os
 import stat
+import tempfile
+import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from mtsanalyze.logs.read import remote_file
-from mtsanalyze.logs.read.host import UncachedFile
+from mtsanalyze.binlog.buffers.window import Readable
+from mtsanalyze.logs.read.host import uncached
+from mtsanalyze.logs.read.pipes import ChunkStream
 from mtsanalyze.support import object_store
 from mtsanalyze.support.errors import ArchivedObjectError, MtsError, reason
 from mtsanalyze.support.object_store import is_url
 
+_HEAD = 1 << 14
+_RANGE = 1 << 24
+_ATTEMPTS = 4
 _HEADS_AT_ONCE = 16
 _HEADS_AHEAD = 512
 
@@ -46,6 +51,13 @@ def unreadable(path: str, problem: OSError) -> MtsError:
     return MtsError(f"cannot read {path}: {reason(problem)}. {remedy}.")
 
 
+def cannot_spool(path: str, temp_dir: str | None, problem: OSError) -> MtsError:
+    return MtsError(
+        f"cannot read {path} into {temp_dir or tempfile.gettempdir()}: {reason(problem)}. "
+        "Check the source, or give --temp-dir a folder with room."
+    )
+
+
 def archived_warning(path: str) -> str:
     return f"{path} is in an archive tier, and is left out. Restore it to have it read."
 
@@ -74,7 +86,7 @@ def matches(pattern: str) -> list[str]:
 
 
 def walk(folder: str, on_error: Callable[[str, OSError], None], seen: set[str] | None = None) -> Iterator[Entry]:
-    """The regular files below a folder. Links are followed, each folder once."""
+    """Yields the regular files below a folder. Links are followed, each folder once."""
     if is_url(folder):
         with object_store.as_os_errors():
             listed = object_store.file_system(folder).find(folder, detail=True)
@@ -103,7 +115,7 @@ def with_heads(entries: Sequence[Entry]) -> Iterator[Entry]:
 
     def fetched(entry: Entry) -> Entry:
         with contextlib.suppress(OSError):  # opening it will meet the error again, and report it
-            return replace(entry, head=remote_file.read_range(entry.location, 0, min(entry.size, remote_file.HEAD)))
+            return replace(entry, head=read_range(entry, 0, min(entry.size, _HEAD)))
         return entry
 
     if not entries or not is_url(entries[0].location):
@@ -114,16 +126,48 @@ def with_heads(entries: Sequence[Entry]) -> Iterator[Entry]:
             yield from pool.map(fetched, entries[first : first + _HEADS_AHEAD])
 
 
-def open_file(entry: Entry, page_cache: bool = True) -> io.RawIOBase:
+def open_file(entry: Entry, page_cache: bool = True) -> contextlib.AbstractContextManager[Readable]:
     if is_url(entry.location):
-        return remote_file.RemoteFile(entry.location, entry.size, entry.head)
+        return contextlib.nullcontext(ChunkStream(_ranges(entry)))
     if page_cache or entry.is_pipe:
         return open(entry.location, "rb", buffering=0)
-    return UncachedFile(entry.location)
+    return uncached(entry.location)
+
+
+def _ranges(entry: Entry) -> Iterator[bytes]:
+    """Read an object in ranges that grow, since the catalogue wants only its beginning. Large ones are read ahead."""
+    fetcher = ThreadPoolExecutor(1)  # its thread ends when it is dropped
+    chunk = read_range(entry, 0, min(entry.size, _HEAD)) if entry.head is None else entry.head
+    start = len(chunk)
+    while start < entry.size:
+        end = min(entry.size, start + min(_RANGE, 31 * start))
+        coming = fetcher.submit(read_range, entry, start, end) if start > _RANGE else None
+        yield chunk
+        chunk = coming.result() if coming else read_range(entry, start, end)
+        start = end
+    yield chunk
 
 
 def read_range(entry: Entry, start: int, end: int) -> bytes:
-    if is_url(entry.location):
-        return remote_file.read_range(entry.location, start, end)
-    with open(entry.location, "rb") as file:
-        return os.pread(file.fileno(), end - start, start)
+    """A dropped connection costs one range of an object, which is asked for again."""
+    if not is_url(entry.location):
+        with open(entry.location, "rb") as file:
+            return os.pread(file.fileno(), end - start, start)
+    for attempt in range(1, _ATTEMPTS):
+        try:
+            return _fetch(entry.location, start, end)
+        except (FileNotFoundError, PermissionError):
+            raise
+        except OSError:
+            time.sleep(0.1 * 3**attempt)
+    return _fetch(entry.location, start, end)
+
+
+def _fetch(url: str, start: int, end: int) -> bytes:
+    if end <= start:
+        return b""
+    with object_store.as_os_errors():
+        content: bytes = object_store.file_system(url).cat_file(url, start=start, end=end)
+    if len(content) != end - start:
+        raise ConnectionError(f"it broke off or changed at offset {start + len(content)}")
+    return content

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from mtsanalyze.binlog.events.header import MAGIC
 from mtsanalyze.binlog.text.sniff import TextStyle, sniff
 from mtsanalyze.logs.read import compression, encryption
-from mtsanalyze.logs.read.keyring import Keyring
-from mtsanalyze.logs.read.pipes import ChunkStream, Source, read_ahead
+from mtsanalyze.logs.read.encryption import Keyring
+from mtsanalyze.logs.read.pipes import ByteStream, ChunkStream, read_ahead
 from mtsanalyze.support import files
 
 HEAD = 1 << 12
@@ -21,7 +21,7 @@ _TAR_MAGIC_AT = 257
 
 @dataclass
 class Contents:
-    source: Source
+    source: ByteStream
     compression: str | None = None
     encrypted: bool = False
     text: TextStyle | None = None
@@ -37,7 +37,7 @@ class Contents:
 
 
 @contextlib.contextmanager
-def unwrap(source: Source, label: str, keyring: Keyring | None) -> Iterator[Contents]:
+def unwrap(source: ByteStream, label: str, keyring: Keyring | None) -> Iterator[Contents]:
     if source.peek(HEAD).startswith(MAGIC):
         yield Contents(source)
         return
@@ -48,7 +48,7 @@ def unwrap(source: Source, label: str, keyring: Keyring | None) -> Iterator[Cont
         contents.cut = True
 
     def stack(chunks: Iterator[bytes]) -> None:
-        contents.source = Source(ChunkStream(read_ahead(chunks, done)))
+        contents.source = ByteStream(ChunkStream(read_ahead(chunks, done)))
 
     try:
         for _ in range(_MOST_LAYERS):
@@ -67,8 +67,8 @@ def unwrap(source: Source, label: str, keyring: Keyring | None) -> Iterator[Cont
         done.set()
 
 
-def _as_plain_text(source: Source) -> Iterator[bytes] | None:
-    """UTF-8 with LF line ends; None if it is that already."""
+def _as_plain_text(source: ByteStream) -> Iterator[bytes] | None:
+    """Returns the text as UTF-8 with LF line ends, or None if it is that already."""
     head = source.peek(HEAD)
     encoding = files.encoding_of(head)
     if encoding != "utf-8-sig":

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 from msgspec import structs
 
-from mtsanalyze.logs.read.log_file import Tracking
+from mtsanalyze.logs.read.log_file import TrackerSettings
 from mtsanalyze.logs.read.series import OnRead
 from mtsanalyze.model.piece import pieces
 from mtsanalyze.model.selection import Selection
@@ -70,7 +70,7 @@ class UnitsTask:
         record = UnitRecord(unit.name, series=[], transactions=0, handover=unit.handover)
         tally = Tally()
         first = unit.series[0].record
-        known = work.scan.known_source(Server(first.server_version, Tracking(first.policy, first.history_size)))
+        known = work.scan.known_source(Server(first.server_version, TrackerSettings(first.policy, first.history_size)))
         path = os.path.join(work.folder, TRANSACTIONS, f"{unit.name}.parquet") if work.folder else None
         with parts.PartWriter(None if unit.record else path) as writer:
             for piece in pieces(self.selection.apply(self._rows(unit, record, on_read))):
