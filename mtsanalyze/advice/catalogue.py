@@ -3,7 +3,17 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from mtsanalyze.advice import application, clusters, foreign_keys, mariadb, primary_key, replica, source, table_scan
+from mtsanalyze.advice import (
+    application,
+    clusters,
+    foreign_keys,
+    mariadb,
+    primary_key,
+    replica,
+    source,
+    table_scan,
+    tools,
+)
 from mtsanalyze.advice.situation import Advice, Situation, by_family, tables_of
 from mtsanalyze.records import causes
 from mtsanalyze.records.causes import CAUSES, LIMIT_TITLES
@@ -54,6 +64,12 @@ def cause_title(named: Named) -> str:
     cause = as_cause(named)
     if cause.cause not in CAUSES:
         return cause.cause
+    use = tools.tool_behind(cause)
+    title = _title(cause)
+    return f"{title}, from {use.tool.name}" if use and use.certain else title
+
+
+def _title(cause: Cause) -> str:
     if cause.parents:
         return f"foreign keys that refer to {by_family(cause.parents)}"
     if cause.foreign_keys:

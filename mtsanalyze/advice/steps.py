@@ -10,7 +10,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from mtsanalyze.advice import application, catalogue, definitions, replica, risk
+from mtsanalyze.advice import application, catalogue, definitions, replica, risk, tools
 from mtsanalyze.advice.situation import (
     LEAST_GAIN,
     REPLICA,
@@ -190,7 +190,9 @@ def _advised_cause(cause: Cause, situation: Situation) -> Cause:
 
 def _completed(advice: Advice, cause: Cause, situation: Situation) -> Advice:
     """Adds the steps that any cause may have."""
-    steps = [*advice.steps, *application.without_the_application(cause)]
+    advice = replace(advice, steps=[*advice.steps, *application.without_the_application(cause)])
+    advice = tools.with_tools(advice, cause)
+    steps = [*advice.steps]
     if cause.is_event:
         steps.insert(0, by_hand(SOURCE, _ONCE))
     if cause.family and cause.cause in CAUSES and CAUSES[cause.cause].fixed_by is FixedBy.MIGRATION:

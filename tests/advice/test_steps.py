@@ -20,12 +20,14 @@ from mtsanalyze.records.causes import CAUSES, LIMIT_TITLES
 from mtsanalyze.records.results import Reason
 from mtsanalyze.records.settings import PLATFORMS
 from mtsanalyze.records.summary import Cause, LiveReplica, LiveSettings, ReplicaLimit, TrackingFigures
+from mtsanalyze.records.writers import Writer
 from mtsanalyze.saved import documents
 from mtsanalyze.support.errors import MtsError
 from tests.conftest import DATA
 
 KEYLESS = "CREATE TABLE t (a INT)"
 NUMBERED = "CREATE TABLE t (a INT AUTO_INCREMENT, KEY (a))"
+ARCHIVING = "DELETE FROM `app`.`t` WHERE (((`id` >= ?))) AND (((`id` <= ?))) AND (id < ?) LIMIT ?"
 PARENT = "CREATE TABLE p (id INT PRIMARY KEY)"
 CHILD = "CREATE TABLE {} (id INT PRIMARY KEY, p INT, CONSTRAINT {} FOREIGN KEY (p) REFERENCES p (id) {})"
 
@@ -371,3 +373,35 @@ def test_a_summary_of_the_first_format_gets_safe_steps():
     summary = summary_of_saved(DATA / "saved/1/baseline.json")
     assert sql(summary.streams[0])
     assert "AUTO_INCREMENT PRIMARY KEY" not in repr(summary)
+
+
+@pytest.mark.parametrize(
+    ("name", "table", "statement", "tool"),
+    [
+        ("big-transaction", "app._t_gho", None, "gh-ost"),
+        ("hot-row", "app._t_ghc", None, "gh-ost"),
+        ("statement-format", "percona.checksums", None, "pt-table-checksum"),
+        ("big-transaction", "app.t", ARCHIVING, "pt-archiver"),
+    ],
+)
+def test_a_dbas_tool_is_not_for_the_application_to_change(base, name, table, statement, tool):
+    writers = [Writer(1, table, "delete", statement=statement)]
+    [found] = advised(base, "8.4.2", cause(name, table, writers=writers)).causes
+    assert tool in found.remedy
+    assert catalogue.cause_title(found).endswith(f"from {tool}")
+    assert [(step.on, step.sql) for step in found.steps] == [("source", None)] * 2
+
+
+def test_a_tool_is_not_blamed_for_the_key_that_a_table_lacks(base):
+    writers = [Writer(1, "app.t", "delete", statement=ARCHIVING)]
+    [found] = advised(base, "8.4.2", cause("no-primary-key", writers=writers)).causes
+    assert "a primary key" in found.remedy
+    assert "pt-archiver" in found.steps[-1].text
+
+
+@pytest.mark.parametrize(("version", "platform"), [("5.7.44", None), ("10.11.6-MariaDB", None), ("8.4.2", "rds")])
+def test_the_workers_that_a_fix_needs_are_left_to_a_person_where_no_statement_is_safe(base, version, platform):
+    fixable = cause("hot-row", speedup_if_fixed=20, workers_if_fixed=24)
+    [found] = advised(base, version, fixable, platform=platform or "self-managed").causes
+    assert "24 workers" in found.steps[-1].text
+    assert sql(found) == []
