@@ -31,6 +31,9 @@ def pair(servers):
     servers.run(
         "CREATE TABLE items (id INT PRIMARY KEY, n INT, body MEDIUMTEXT)",
         "CREATE TABLE words (id INT PRIMARY KEY) ENGINE = MyISAM",
+        "CREATE SEQUENCE tickets CACHE 2",
+        "CREATE TABLE orders (id INT PRIMARY KEY)",
+        "CREATE TABLE parts (id INT PRIMARY KEY, o INT, FOREIGN KEY (o) REFERENCES orders (id))",
         "CREATE TABLE counters (id INT PRIMARY KEY, n INT) SELECT seq AS id, 0 AS n FROM seq_0_to_400",
         "CREATE TABLE keyless (id INT AUTO_INCREMENT, n INT, KEY (id)) SELECT seq AS n FROM seq_0_to_400",
     )
@@ -71,6 +74,14 @@ def skips(number, id):
     return [f"SET skip_parallel_replication = {number % 2}", insert(id)]
 
 
+def draws_a_ticket(number, id):
+    return ["SELECT NEXTVAL(tickets)", insert(id)]
+
+
+def child_after_parent(number, id):
+    return [f"INSERT INTO parts VALUES ({id}, {id - 1})" if number % 2 else f"INSERT INTO orders VALUES ({id})"]
+
+
 def keyless(number, id):
     return [f"UPDATE keyless SET n = n + 1000 WHERE id = {number + 1}"]
 
@@ -80,6 +91,8 @@ def keyless(number, id):
     [
         ("non-transactional", "words", words, words),
         ("no-primary-key", "keyless", keyless, keyless),
+        ("non-transactional", "tickets", draws_a_ticket, draws_a_ticket),
+        ("foreign-key", "orders", child_after_parent, child_after_parent),
         ("hot-row", "counters", one_counter, many_counters),
         ("ddl", "words", truncates, updates_instead),
         ("skip-parallel", "items", skips, inserts),
@@ -91,7 +104,7 @@ def test_a_fix_gains_what_was_promised(pair, cause, table, before, after):
     assert (found.cause, found.table) == (cause, f"{pair.database}.{table}")
     assert found.speedup_if_fixed > 2 * stream.speedup_at(32)
     if cause == "non-transactional":
-        pair.run("ALTER TABLE words ENGINE = InnoDB")
+        pair.run("ALTER TABLE words ENGINE = InnoDB" if table == "words" else "ALTER SEQUENCE tickets CACHE 2000")
     pair.follow(found.steps)
     assert pair.analyze(after).speedup_at(32) == pytest.approx(found.speedup_if_fixed, rel=PROMISE)
     pair.check_replica()

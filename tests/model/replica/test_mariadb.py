@@ -38,7 +38,7 @@ def applier(mode, flags, **given):
     columns = {"domain": [0] * count, "commit_id": [-1] * count, "size": [100] * count, "rival": [-1] * count}
     ints = {name: np.array(given.get(name, usual)) for name, usual in columns.items()}
     lock_at = np.array(given.get("lock_at", [0] * count), float)
-    logged = Logged(place=np.arange(len(flags)), flags=np.array(flags), lock_at=lock_at, **ints)
+    logged = Logged(place=np.arange(len(flags)), flags=np.array(flags), lock_at=lock_at, rival_at=lock_at, **ints)
     return Batches(logged, mode, 1000, repeated=1.0)
 
 

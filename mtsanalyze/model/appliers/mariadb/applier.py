@@ -38,14 +38,17 @@ class MariaDb(Applier):
 
     def __init__(self, piece: Piece, replica: Replica) -> None:
         rows = np.arange(len(piece))
+        rival = np.maximum(row_locks.on_keys(piece, replica.filters), row_locks.on_scans(piece, replica.filters))
+        lock_at = row_locks.share_before(piece)
         logged = Logged(
             place=rows - np.maximum.accumulate(rows * piece.starts_epoch),
             domain=np.searchsorted(np.unique(piece.ints("domain_id")), piece.ints("domain_id")),
             commit_id=piece.ints("commit_id"),
             flags=piece.ints("gtid_flags", 0),
             size=piece.ints("bytes", 0),
-            rival=np.maximum(row_locks.on_keys(piece, replica.filters), row_locks.on_scans(piece, replica.filters)),
-            lock_at=row_locks.share_before(piece),
+            rival=rival,
+            lock_at=lock_at,
+            rival_at=row_locks.rivals_share(piece, rival, lock_at),
         )
         default = piece.value("default_parallel_mode", len(piece) - 1) or appliers.CONSERVATIVE
         mode = replica.parallel_mode or replica.usual_parallel_mode or default

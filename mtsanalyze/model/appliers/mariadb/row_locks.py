@@ -12,7 +12,7 @@ from mtsanalyze.support.compiled import Flags, Floats, Ints
 
 EXCLUSIVE = (HOT_ROW, UNIQUE_KEY)
 COLUMNS = (
-    *("place", "keys", "keys_before_conflict", "scanned_table", "parent_table"),
+    *("place", "keys", "keys_before_conflict", "scanned_table", "parent_table", "tables", "table_rows"),
     *("conflict", "conflict_table", "next_conflict", "next_conflict_table"),
 )
 
@@ -54,6 +54,21 @@ def share_before(piece: Piece) -> Floats:
     after = costs.row * (rows - 1 - rows_before + CONTENDED_ROW)
     share: Floats = before / (before + after)
     return share
+
+
+def rivals_share(piece: Piece, rival: Ints, lock_at: Floats) -> Floats:
+    """A rival is taken to write the row at the same point of its work, but a parent row is there only once written."""
+    refers = piece.is_any_of("conflict_cause", FOREIGN_KEY) & (rival != NOTHING)
+    if not refers.any():
+        return lock_at
+    codes, ends, names = piece.tables
+    owners = piece.table_owners
+    written = np.concatenate([[0], np.maximum(piece.by_table("table_rows"), 1).cumsum()])
+    items = np.flatnonzero(codes == piece.codes("parent_table", names)[owners])
+    rows = owners[items]
+    has_parent_at = np.zeros(len(piece))
+    has_parent_at[rows] = (written[items + 1] - written[ends[rows]]) / np.diff(written[ends])[rows]
+    return np.where(refers & (has_parent_at[rival] > 0), has_parent_at[rival], lock_at)
 
 
 def _is_applied(piece: Piece, column: str, rules: Filters) -> Flags:

@@ -42,6 +42,7 @@ class Logged(NamedTuple):
     size: Ints
     rival: Ints  # the latest earlier one that needs a lock of its own; or NOTHING
     lock_at: Floats  # the share of its work that comes before that lock
+    rival_at: Floats  # the same of its rival
 
 
 class _Plan(NamedTuple):
@@ -50,6 +51,7 @@ class _Plan(NamedTuple):
     role: Ints
     rival: Ints
     lock_at: Floats
+    rival_at: Floats
     unqueued: Floats  # the share that must be applied before the rest fits its worker's queue
     repeated: float
 
@@ -88,7 +90,7 @@ class Batches(Scheduler):
             _assign_roles(logged, self.speculates, self.mode == OPTIMISTIC, batches, role)
         rival = np.where(look_up(domain, logged.rival, NOTHING) == domain, logged.rival, NOTHING)
         unqueued = np.maximum(0, 1 - self.max_queued / np.maximum(logged.size, 1))
-        return _Plan(logged.place, domain, role, rival, logged.lock_at, unqueued, self.repeated)
+        return _Plan(logged.place, domain, role, rival, logged.lock_at, logged.rival_at, unqueued, self.repeated)
 
     def awaited(self, load: Load | None = None) -> Ints:
         plan = self.plan
@@ -167,7 +169,7 @@ def _run(load: Load, limits: Limits, settled: Floats, plan: _Plan, times: _Times
             asked = start + before
             if times.committed[rival] > asked:
                 offset = _luck(plan.place[i]) * LOCK_UNEVENNESS * before
-                is_first = asked + offset < _asked_by(rival, plan.lock_at[i], load, plan, times)
+                is_first = asked + offset < _asked_by(rival, plan.rival_at[i], load, plan, times)
                 if is_first and role == SPECULATES:  # it is killed, and runs again once all before it have committed
                     retries += 1
                     spent += plan.repeated * before
@@ -189,7 +191,7 @@ def _run(load: Load, limits: Limits, settled: Floats, plan: _Plan, times: _Times
 
 @inlined
 def _asked_by(rival: int, lock_at: float, load: Load, plan: _Plan, times: _Times) -> float:
-    """A rival that met no conflict of its own is taken to write that row at the same point of its work."""
+    """A rival that met no conflict of its own writes that row at this share of its work."""
     asked: float = times.asked[rival]
     return asked if plan.rival[rival] >= 0 else asked + lock_at * load.work[rival]
 
