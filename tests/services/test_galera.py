@@ -123,3 +123,27 @@ def test_a_fix_gains_what_was_promised(nodes, tmp_path, cause, tables, write):
     schema += [statement for statement in statements if statement.startswith("ALTER")]
     assert analyzed(1000).speedup_at(32) == pytest.approx(found.speedup_if_fixed, rel=0.15)
     nodes.catch_up()
+
+
+def test_a_delete_that_cascades_is_applied_alone_until_the_children_go_first(nodes, tmp_path):
+    schema = [
+        "CREATE DATABASE carts",
+        "CREATE TABLE carts.carts (id INT PRIMARY KEY)",
+        "CREATE TABLE carts.items (id INT PRIMARY KEY, FOREIGN KEY (id) REFERENCES carts.carts (id) ON DELETE CASCADE)",
+    ]
+    (tmp_path / "schema.sql").write_text(";\n".join(schema))
+    nodes.writer.run(
+        *schema, *(f"INSERT INTO carts.{t} SELECT seq FROM carts.seq_1_to_600" for t in ("carts", "items"))
+    )
+
+    def analyzed(statements):
+        logs, depends = record(nodes, statements)
+        alone = sum(depend == at for at, depend in enumerate(depends)) / len(depends)
+        return summary_of(logs, input=Input(schema=tmp_path / "schema.sql"), source=GALERA), alone
+
+    before, alone = analyzed([f"DELETE FROM carts.carts WHERE id = {id}" for id in range(1, 301)])
+    assert (alone, before.speedup_at(32), before.causes[0].cause) == (1, 1, "foreign-key")
+    both = "BEGIN NOT ATOMIC START TRANSACTION; DELETE FROM carts.items WHERE id = {0}; {1} WHERE id = {0}; COMMIT; END"
+    after, alone = analyzed([both.format(id, "DELETE FROM carts.carts") for id in range(301, 601)])
+    assert alone < 0.02
+    assert after.speedup_at(32) == pytest.approx(before.causes[0].speedup_if_fixed, rel=0.15)
