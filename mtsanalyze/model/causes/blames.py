@@ -17,7 +17,6 @@ from mtsanalyze.support.compiled import Flags, Floats, Ints
 Blames: TypeAlias = Ints  # packed, or NOTHING where none applies
 
 _NAMES = tuple(CAUSES)
-OF_KEYS = tuple(code for code, kind in enumerate(CAUSES.values()) if kind.is_waiters_own)
 
 
 class Blame(NamedTuple):

@@ -37,7 +37,7 @@ def _of_group(trials: Trials, group: Group) -> Iterator[Stakes]:
     owners = facts.piece.table_owners
     cause = next(iter(group)).cause
     fixed = Fixed(group, facts.codebook)
-    blamed = _blames_on_writes(facts, cause, fixed)
+    blamed = _blames_on_writes(facts, cause, fixed, trials.workers)
     concerned = np.flatnonzero(fixed.cures(blamed))
 
     def side(by_row: Floats, is_awaited: bool) -> Stakes:
@@ -55,22 +55,33 @@ def _of_group(trials: Trials, group: Group) -> Iterator[Stakes]:
         yield side(np.bincount(awaited[relief > 0], relief[relief > 0], len(relief)).astype(np.float64), True)
 
 
-def _blames_on_writes(facts: Facts, cause: str, fixed: Fixed) -> Blames:
+def _blames_on_writes(facts: Facts, cause: str, fixed: Fixed, workers: int) -> Blames:
     """Return that cause's blame on each write that can bring it about. The others are at most its victims."""
     piece = facts.piece
     codes = piece.tables[0]
     blamed = blames.blame(cause, codes)
-    if cause == causes.FOREIGN_KEY:  # a child's write counts for the parent that it refers to
-        referring = np.full(len(facts.names), NOTHING)
-        is_dropped = fixed.cures(facts.label_blames())
-        referring[blames.table_codes(facts.label_blames(cause))[is_dropped]] = facts.label_blames()[is_dropped]
-        return np.where(fixed.cures(blamed), blamed, referring[codes])
+    if cause == causes.FOREIGN_KEY:
+        return np.where(fixed.cures(blamed), blamed, _blames_on_children(facts, fixed, workers))
     if cause == causes.BIG_TRANSACTION:
         return np.where(blamed == facts.big[piece.table_owners], blamed, NOTHING)
     if kinds := [kind for kind, its_cause in CAUSE_BY_KIND.items() if its_cause == cause]:
         is_own = np.isin(piece.kinds, kinds) | (facts.without_write_set != NOTHING)
         return np.where(is_own[piece.table_owners], blamed, NOTHING)
     return blamed
+
+
+def _blames_on_children(facts: Facts, fixed: Fixed, workers: int) -> Blames:
+    """A child's write counts for the parent that it refers to, if another transaction nearby has the same parent."""
+    piece = facts.piece
+    on_key = facts.label_blames()[facts.keys.labels]
+    keys = np.flatnonzero(fixed.cures(on_key) & (facts.key_distances > 0) & (facts.key_distances < workers))
+    by_row = np.full(len(piece) + 1, NOTHING)  # its last place takes the rivals that are NOTHING
+    by_row[piece.row_at(facts.key_distances[keys], facts.key_owners[keys])] = on_key[keys]
+    by_row[facts.key_owners[keys]] = on_key[keys]
+    blamed = by_row[piece.table_owners]
+    children = blames.table_codes(facts.label_blames(causes.FOREIGN_KEY))
+    refers = np.isin(blamed * len(facts.names) + piece.tables[0], facts.label_blames() * len(facts.names) + children)
+    return np.where(refers, blamed, NOTHING)
 
 
 def _relief(trials: Trials, group: Group) -> tuple[Floats, Ints]:

@@ -1,15 +1,14 @@
 """Tallies the writers of what is at stake in one piece. The tally stays short, however many statements there are."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable
-from typing import NamedTuple, Protocol
+from collections.abc import Iterable
 
 import msgspec
 import numpy as np
 
-from mtsanalyze.model.causes.attribution import Attribution
+from mtsanalyze.model.causes.stakes import Stakes
 from mtsanalyze.model.piece import NOTHING, Piece, spread
-from mtsanalyze.model.writers.sample import Sample, sample_of, stakes_of
+from mtsanalyze.model.writers.sample import Sample, sample_of
 from mtsanalyze.mysql import fingerprint
 from mtsanalyze.mysql.families import families
 from mtsanalyze.mysql.family_names import FamilyNames
@@ -32,42 +31,12 @@ class WriterTally(msgspec.Struct):
     awaited: float = 0.0
 
 
-class Stakes(Protocol):
-    @property
-    def blames(self) -> Ints: ...
-    @property
-    def items(self) -> Ints: ...
-    @property
-    def seconds(self) -> Floats: ...
-    @property
-    def awaited(self) -> Flags: ...
-
-
-class _Old(NamedTuple):
-    blames: Ints
-    items: Ints
-    seconds: Floats
-    awaited: Flags
-
-
 def key_of(writer: TableWrite) -> str:
     return msgspec.json.encode(writer).decode()
 
 
 def writer_of(key: str) -> TableWrite:
     return msgspec.json.decode(key, type=TableWrite)
-
-
-def by_blame(
-    found: Attribution, wanted: Collection[int], work: Floats, workers: int
-) -> dict[int, dict[str, WriterTally]]:
-    piece = found.facts.piece
-    if not wanted or not (sample := sample_of(piece)).writes:
-        return {}
-    old = stakes_of(sample, found, work, workers)
-    kept = np.isin(old.blames, list(wanted))
-    blames = old.blames[kept]
-    return of_stakes(piece, _Old(blames, sample.items[old.writes[kept]], old.seconds[kept], blames < 0))
 
 
 def of_stakes(piece: Piece, stakes: Stakes) -> dict[int, dict[str, WriterTally]]:
