@@ -100,12 +100,13 @@ def split_transactions(cause: Cause, situation: Situation) -> Advice:
     if cause.row_bytes:
         return _narrow_rows(cause, cause.row_bytes)
     size = batch_rows(situation.costs, cause.table)
+    batches = f"batches of about {size:,} rows" if situation.costs else "small batches"
     advice = only_by_hand(
         APPLICATION,
-        f"Split the large transactions on {tables_of(cause)} into batches of about {size:,} rows.",
+        f"Split the large transactions on {tables_of(cause)} into {batches}.",
         "The change is then no longer atomic, so it must be safe to interrupt and to resume.",
-        "For the batch and the pace at which the replica keeps up, run `mtsanalyze plan` on these logs, with "
-        "--replica-log and the job's --table, --operation and --rows.",
+        f"The gain is that of {size:,} rows in each. For the batch and the pace at which the replica keeps up, run "
+        "`mtsanalyze plan` on these logs, with --replica-log and the job's --table, --operation and --rows.",
     )
     if situation.settings.platform != AURORA:
         return advice
