@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from benchmarks.rig.pair import FIRST_LOG, Pair, pair
 from benchmarks.rig.recording import RUNS, emptied, keep, peak_lag
-from benchmarks.rig.workloads import BURST, HELD_OUT, TUNING, Workload
+from benchmarks.rig.workloads import BURST, GROUPS, Workload
 
 WORKERS = (1, 2, 4, 8, 16, 32)
 REPLICA_LOG_WORKERS = 4
@@ -36,7 +36,8 @@ class Point(NamedTuple):
 
 def measure(servers: Pair, workload: Workload) -> None:
     servers.load(workload)
-    folder = emptied(RUNS / ("tuning" if workload in TUNING else "held-out") / workload.name)
+    group = next(name for name, members in GROUPS.items() if workload in members)
+    folder = emptied(RUNS / group / workload.name)
     if workload.live_rate:
         servers.reset(REPLICA_LOG_WORKERS)
         servers.start_applier()
@@ -53,7 +54,7 @@ def _points(workload: Workload) -> list[Point]:
     if workload.scheduler == "database":
         return [Point(workers, ordered=False) for workers in WORKERS]
     points = [Point(workers) for workers in WORKERS]
-    if not workload.dear_table:
+    if not (workload.dear_table or workload.busy):
         points += [Point(8, ordered=False), Point(32, ordered=False)]
     if workload.remedy:
         points += [Point(1, remedy=workload.remedy), Point(8, remedy=workload.remedy)]
@@ -121,7 +122,8 @@ def _describe(workload: Workload, folder: Path, facts: dict[str, float]) -> None
 
 
 def main(names: list[str]) -> None:
-    chosen = [workload for workload in (*TUNING, *HELD_OUT, BURST) if workload.name in names or not names]
+    known = [*itertools.chain(*GROUPS.values()), BURST]
+    chosen = [workload for workload in known if workload.name in names or not names]
     for version in sorted({workload.version for workload in chosen}):
         with pair(version) as servers:
             for workload in chosen:

@@ -1,11 +1,12 @@
 """A source that writes a workload, and a slow replica that can apply it again and again from a cold start."""
 
 import contextlib
+import os
 import shutil
 import struct
 import subprocess
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Protocol
 
@@ -130,8 +131,9 @@ class Pair:
         self.reset(workers, ordered)
         if first:
             self.replica.run(_UNLOGGED, *first)
-        self.start_applier()
-        self.replica.catch_up(self.source)
+        with _on_a_busy_core(self.replica) if self.workload.busy else contextlib.nullcontext():
+            self.start_applier()
+            self.replica.catch_up(self.source)
         return float(self.replica.run("DO SLEEP(0.05)", _APPLY_TIME)[0]["seconds"])
 
     def _stop_replica(self) -> None:
@@ -151,6 +153,23 @@ class Pair:
         self.replica.run(_UNLOGGED, *self._tables.definitions(), *discards)
         shutil.copytree(self._exported, self.replica.data, dirs_exist_ok=True)
         self.replica.run(_UNLOGGED, *(f"ALTER TABLE {table} IMPORT TABLESPACE" for table in tables))
+
+
+@contextlib.contextmanager
+def _on_a_busy_core(server: Server) -> Iterator[None]:
+    def confine(pid: int, cores: Iterable[int]) -> None:
+        listed = ",".join(map(str, cores))
+        subprocess.run(["taskset", "--all-tasks", "--cpu-list", "--pid", listed, str(pid)], stdout=subprocess.DEVNULL)
+
+    cores = os.sched_getaffinity(0)
+    with subprocess.Popen(["yes"], stdout=subprocess.DEVNULL) as rival:
+        try:
+            for pid in rival.pid, server.pid:
+                confine(pid, [max(cores)])
+            yield
+        finally:
+            rival.kill()
+            confine(server.pid, cores)
 
 
 def _drop_databases(server: Server) -> None:

@@ -1,4 +1,4 @@
-"""The workloads that the model is judged on. It was tuned on those of TUNING, and never on those of HELD_OUT."""
+"""The workloads that the model is judged on. It was tuned on those for tuning, and never on those held out."""
 
 import random
 from dataclasses import dataclass
@@ -37,6 +37,7 @@ class Workload:
     scanned_rows: int = 1
     fsync_ms: float = 0
     scheduler: str = "logical-clock"
+    busy: bool = False  # it has one core, and shares that with a process that never rests
     # To judge the costs that are learned from the replica's own log:
     dear_table: str = ""  # that log is kept only if this is named
     live_rate: float = 0  # it is written while the replica follows so many transactions a second, not from a backlog
@@ -179,5 +180,21 @@ HELD_OUT = (
     Workload("scans", "8.4.2", 700, cached=1, scans=0.05, scanned_rows=60000, fsync_ms=1.5, dear_table=_UNINDEXED,
              remedy="index"),
 )
+# On these, the replica runs out of processor time somewhere between 2 and 32 workers.
+BUSY_TUNING = (
+    Workload("reads", "8.4.2", 600, read_ms=4, busy=True),
+    Workload("wide-commits", "8.4.2", 500, ((1, 5, 30),), cached=1, fsync_ms=2, busy=True),
+    Workload("some-reads", "8.4.2", 900, ((1, 1, 4),), cached=0.7, read_ms=3, fsync_ms=0.5, dear_table=_COLD,
+             busy=True),
+)
+BUSY_HELD_OUT = (
+    Workload("slow-reads", "8.4.2", 450, ((1, 1, 2),), inserts=0.2, read_ms=6, busy=True),
+    Workload("commits-and-hot-row", "8.4.2", 700, ((1, 1, 10),), cached=1, hot_row=0.03, fsync_ms=1.5, busy=True),
+    Workload("all-cached", "8.4.2", 2500, ((1, 1, 10),), cached=1, inserts=0.5, busy=True),
+    Workload("commits", "8.4.2", 700, _MIXED, cached=1, inserts=0.5, fsync_ms=2, dear_table="s0.warm", busy=True),
+    Workload("reads-among-inserts", "8.4.2", 900, ((1, 1, 3),), inserts=0.6, read_ms=3, fsync_ms=0.3,
+             dear_table=_COLD, busy=True),
+)
 # fmt: on
+GROUPS = {"tuning": TUNING, "held-out": HELD_OUT, "busy/tuning": BUSY_TUNING, "busy/held-out": BUSY_HELD_OUT}
 BURST = Workload("burst", "8.4.2", transactions=2600, sizes=((1, 1, 3),), hot_row=0.05, read_ms=5)
