@@ -151,10 +151,11 @@ def top_cause(stream, name):
 
 
 def check_promise(cause, before, after):
-    reached = after.speedup_at(32)
+    reached = after.speedup_at(cause.workers_if_fixed)
     assert reached > 1.3 * before.speedup_at(32)
     # A bound must be reached too, since these workloads have no conflict that their fix would lay bare.
     assert cause.speedup_if_fixed == pytest.approx(reached, rel=PROMISE)
+    assert cause.speedup_if_fixed_at_present == pytest.approx(after.speedup_at(cause.present_workers), rel=PROMISE)
 
 
 def check_alter_agrees(cause, logs, schema):
@@ -356,8 +357,54 @@ def test_a_change_to_the_application_gives_its_gain(pair, name, workload, change
     pair.run("CREATE TABLE codes (id INT PRIMARY KEY, n INT)", "INSERT INTO codes VALUES (0, 0)")
     before = pair.analyze(workload)
     cause = top_cause(before, name)
-    assert not statements_of(cause.steps)
+    assert statements_of(cause.steps) == [cause.steps[-1].sql]
     check_promise(cause, before, pair.analyze(changed))
+    pair.check_replica()
+
+
+def test_splitting_a_big_transaction_gives_its_gain(pair):
+    pair.skip_unless("8.", "9.")
+    pair.run("CREATE TABLE archive (id INT PRIMARY KEY AUTO_INCREMENT)")
+
+    def adding(rows):
+        return f"INSERT INTO archive VALUES {', '.join(['(NULL)'] * rows)}"
+
+    before = pair.analyze(every(200, adding(3000)))
+    check_promise(top_cause(before, "big-transaction"), before, pair.analyze(every(200, *[adding(100)] * 30)))
+
+
+@pytest.mark.parametrize(("kind", "image"), [("JSON", "NOBLOB"), ("MEDIUMTEXT", "FULL")], ids=["image", "own table"])
+def test_keeping_a_large_column_out_of_the_log_gives_its_gain(pair, kind, image):
+    pair.skip_unless("8.", "9.")
+    pair.run(f"CREATE TABLE wide (id INT PRIMARY KEY, n INT, body {kind})")
+    pair.run(*(f"INSERT INTO wide VALUES ({id}, 0, JSON_QUOTE(REPEAT('x', 300000)))" for id in range(10)))
+    before = pair.analyze(every(COUNT, "UPDATE wide SET n = n + 1"))
+    cause = top_cause(before, "big-transaction")
+    assert cause.row_bytes == pytest.approx(600_000, rel=0.01)
+    if image == "FULL":
+        pair.run("ALTER TABLE wide DROP body")
+    after = pair.analyze(every(COUNT, f"SET binlog_row_image = {image}", "UPDATE wide SET n = n + 1"))
+    check_promise(cause, before, after)
+    pair.check_replica()
+
+
+def test_one_fix_covers_a_family_and_ends_with_its_workers(pair):
+    pair.skip_unless("8.", "9.")
+    pair.run(*(f"CREATE TABLE wp_{site}_log (id INT AUTO_INCREMENT, KEY (id))" for site in range(10)))
+
+    def workload(number, id):
+        return inserts(number, id) if number % 4 else [f"INSERT INTO wp_{number // 40}_log VALUES (NULL)"]
+
+    before = pair.analyze(workload)
+    [cause] = before.causes
+    pair.set_on_replica(parallel_workers=4)
+    pair.follow(cause.steps)
+    check_promise(cause, before, pair.analyze(workload))
+    assert pair.replica.variable("replica_parallel_workers") == cause.workers_if_fixed
+    pair.set_on_replica(parallel_workers=40)
+    pair.follow(cause.steps[-1:])
+    assert pair.replica.variable("replica_parallel_workers") == 40
+    pair.set_on_replica(parallel_workers=4)
     pair.check_replica()
 
 

@@ -37,31 +37,30 @@ def _of_group(trials: Trials, group: Group) -> Iterator[Stakes]:
     owners = facts.piece.table_owners
     cause = next(iter(group)).cause
     fixed = Fixed(group, facts.codebook)
-    blamed = _blames_on_writes(facts, cause, fixed, trials.workers)
-    concerned = np.flatnonzero(fixed.cures(blamed))
 
-    def side(by_row: Floats, is_awaited: bool) -> Stakes:
-        items = concerned[by_row[owners[concerned]] > 0]
+    def side(blamed: Blames, by_row: Floats, is_awaited: bool) -> Stakes:
+        items = np.flatnonzero(fixed.cures(blamed) & (by_row[owners] > 0))
         rows = owners[items]
         seconds = by_row[rows] / np.bincount(rows)[rows]
         return Stakes(facts.codebook.heads[blamed[items]], items, seconds, np.full(len(items), is_awaited))
 
+    on_waiters = on_awaited = _blames_on_writes(facts, cause)
     if cause == causes.BIG_TRANSACTION:
-        yield side(trials.simulation.load.work, True)
+        yield side(on_awaited, trials.simulation.load.work, True)
         return
     relief, awaited = _relief(trials, group)
-    yield side(relief, False)
+    if cause == causes.FOREIGN_KEY:
+        on_waiters, on_awaited = _with_children(facts, fixed, on_waiters, np.where(relief > 0, awaited, NOTHING))
+    yield side(on_waiters, relief, False)
     if cause in _BETWEEN_TWO or not causes.CAUSES[cause].is_waiters_own:
-        yield side(np.bincount(awaited[relief > 0], relief[relief > 0], len(relief)).astype(np.float64), True)
+        caused = np.bincount(awaited[relief > 0], relief[relief > 0], len(relief)).astype(np.float64)
+        yield side(on_awaited, caused, True)
 
 
-def _blames_on_writes(facts: Facts, cause: str, fixed: Fixed, workers: int) -> Blames:
+def _blames_on_writes(facts: Facts, cause: str) -> Blames:
     """Return that cause's blame on each write that can bring it about. The others are at most its victims."""
     piece = facts.piece
-    codes = piece.tables[0]
-    blamed = blames.blame(cause, codes)
-    if cause == causes.FOREIGN_KEY:
-        return np.where(fixed.cures(blamed), blamed, _blames_on_children(facts, fixed, workers))
+    blamed = blames.blame(cause, piece.tables[0])
     if cause == causes.BIG_TRANSACTION:
         return np.where(blamed == facts.big[piece.table_owners], blamed, NOTHING)
     if kinds := [kind for kind, its_cause in CAUSE_BY_KIND.items() if its_cause == cause]:
@@ -70,18 +69,23 @@ def _blames_on_writes(facts: Facts, cause: str, fixed: Fixed, workers: int) -> B
     return blamed
 
 
-def _blames_on_children(facts: Facts, fixed: Fixed, workers: int) -> Blames:
-    """A child's write counts for the parent that it refers to, if another transaction nearby has the same parent."""
+def _with_children(facts: Facts, fixed: Fixed, on_parents: Blames, awaited: Ints) -> Iterator[Blames]:
+    """Yield the blames on the writes that wait, and on those that are waited for.
+
+    A child's write counts for its parent only in a wait whose other side has the same parent row.
+    """
     piece = facts.piece
     on_key = facts.label_blames()[facts.keys.labels]
-    keys = np.flatnonzero(fixed.cures(on_key) & (facts.key_distances > 0) & (facts.key_distances < workers))
-    by_row = np.full(len(piece) + 1, NOTHING)  # its last place takes the rivals that are NOTHING
-    by_row[piece.row_at(facts.key_distances[keys], facts.key_owners[keys])] = on_key[keys]
-    by_row[facts.key_owners[keys]] = on_key[keys]
-    blamed = by_row[piece.table_owners]
+    rivals = piece.row_at(facts.key_distances, facts.key_owners)
+    keys = np.flatnonzero(fixed.cures(on_key) & (rivals != NOTHING) & (rivals == awaited[facts.key_owners]))
     children = blames.table_codes(facts.label_blames(causes.FOREIGN_KEY))
-    refers = np.isin(blamed * len(facts.names) + piece.tables[0], facts.label_blames() * len(facts.names) + children)
-    return np.where(refers, blamed, NOTHING)
+    references = facts.label_blames() * len(facts.names) + children
+    for rows in facts.key_owners[keys], rivals[keys]:
+        by_row = np.full(len(piece), NOTHING)
+        by_row[rows] = on_key[keys]
+        blamed = by_row[piece.table_owners]
+        refers = np.isin(blamed * len(facts.names) + piece.tables[0], references)
+        yield np.where(refers & ~fixed.cures(on_parents), blamed, on_parents)
 
 
 def _relief(trials: Trials, group: Group) -> tuple[Floats, Ints]:
