@@ -43,6 +43,8 @@ jobs:
           distribution: temurin
           java-version: "17"
 
+      - name: Log each statement's text, so that a failure has its SQL
+        run: mysql --host="$DB_HOST" --port="$DB_PORT" --user=root -e "SET GLOBAL binlog_rows_query_log_events = ON"
       - name: Create the tables and their rows
         run: ./load-test prepare
       - name: Run the load test

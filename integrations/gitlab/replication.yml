@@ -6,6 +6,7 @@ replication:
   services:
     - name: mysql:8.4
       alias: mysql
+      command: [--binlog-rows-query-log-events=ON]  # so that a failure has its SQL
   timeout: 30m
   variables:
     MYSQL_ROOT_PASSWORD: ci

@@ -11,7 +11,6 @@ from mtsanalyze.records import appliers
 from mtsanalyze.records.results import NO_VERDICT, PASSED, Verdict
 from mtsanalyze.records.settings import Cluster, Input, Range, Replica, Source, Thresholds
 from mtsanalyze.records.summary import Summary
-from mtsanalyze.records.versions import MODEL_VERSION
 from mtsanalyze.saved import documents
 from mtsanalyze.support import files
 from mtsanalyze.support.errors import MtsError
@@ -51,7 +50,8 @@ def gate(
             if thresholds.max_lag is not None and not replica.has_costs:
                 raise judging.uncalibrated()
             judged_at = thresholds.workers or (before.recommended_workers if before else 1)
-            if before and before.model_version == MODEL_VERSION and (mode := _parallel_mode(before)):
+            # The first model knew only conservative mode, so its baselines do not say which the replica runs.
+            if before and before.model_version > 1 and (mode := _parallel_mode(before)):
                 replica = replace(replica, usual_parallel_mode=mode)  # to compare like with like
             from mtsanalyze.api.analyze import analyze  # a saved candidate needs none of the model
 

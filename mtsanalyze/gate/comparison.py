@@ -4,6 +4,7 @@ import math
 
 from mtsanalyze.gate.writers import grown_writers
 from mtsanalyze.records import appliers
+from mtsanalyze.records.causes import FOREIGN_KEY, WRITER_CONCURRENCY
 from mtsanalyze.records.results import Change, Comparison, CurveChange, TableChange
 from mtsanalyze.records.summary import Cause, Figures, Summary, TableFigures, rounded
 from mtsanalyze.support.errors import MtsError
@@ -30,7 +31,7 @@ def compare(before: Summary, after: Summary, workers: int | None = None) -> Comp
     if before.applier != after.applier:
         first, second = (appliers.named(summary.applier).title for summary in (before, after))
         notes.append(f"The first models {first}, the second {second}.")
-    if before.model_version != after.model_version:
+    if not share_a_model(before, after):
         notes.append("They were made by different versions of the model, which may itself move the curve.")
     return Comparison(
         workers=workers,
@@ -48,12 +49,25 @@ def compare(before: Summary, after: Summary, workers: int | None = None) -> Comp
     )
 
 
+def share_a_model(before: Summary, after: Summary) -> bool:
+    """Say whether the earlier one's version of the model would have given the later one's logs the same curve."""
+    if (before.model_version, after.model_version) != (2, 3):
+        return before.model_version == after.model_version
+    # The third weighs filtered transactions anew, and knows more waits of MariaDB and Galera.
+    return not after.settings.filters and not any(
+        cause.cause in (FOREIGN_KEY, WRITER_CONCURRENCY)
+        for stream in after.streams
+        if not appliers.named(stream.applier).has_coordinator
+        for cause in stream.causes
+    )
+
+
 def differences(one: Summary, other: Summary) -> list[str]:
     """Return how they differ in what was modelled, as opposed to what was read."""
     found = one.settings.differences(other.settings)
     modes = [appliers.named(summary.applier).parallel_mode for summary in (one, other)]
     # Across versions of the model only the commit groups are compared, and no mode changes those.
-    if all(modes) and modes[0] != modes[1] and one.model_version == other.model_version:
+    if all(modes) and modes[0] != modes[1] and share_a_model(one, other):
         found.append("--parallel-mode")
     sources = [summary.settings.source for summary in (one, other)]
     if any(source.recomputes for source in sources) and sources[0] != sources[1]:

@@ -1,5 +1,6 @@
 """Whether a workload has become worse."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -67,7 +68,7 @@ def _only_a_bound(baseline: Summary, doubts: list[str]) -> str | None:
 
 
 def _drops(baseline: Summary, candidate: Summary, limits: Thresholds, workers: int) -> list[Check]:
-    against = _speedup_check if baseline.model_version == candidate.model_version else _model_free_check
+    against = _speedup_check if comparison.share_a_model(baseline, candidate) else _model_free_check
     pairs = [("", baseline, candidate), *_stream_pairs(baseline, candidate, limits)]
     return [against(label, before, after, workers, limits.max_drop) for label, before, after in pairs]
 
@@ -89,7 +90,7 @@ def _notes(
 ) -> Iterator[str]:
     if baseline is None:
         yield "Without a baseline, no drop was checked."
-    elif baseline.model_version != candidate.model_version:
+    elif not comparison.share_a_model(baseline, candidate):
         yield (
             "The baseline was made by another version of the model, "
             "so only the logs' own timestamps were compared. Refresh it with --update-baseline."
@@ -182,8 +183,8 @@ def _model_free_check(label: str, before: Figures, after: Figures, workers: int,
 def _floors(candidate: Summary, limits: Thresholds, workers: int) -> Iterator[Check]:
     if (least := limits.min_speedup) is not None:
         speedup = candidate.speedup_by_workers[workers]
-        ends = [(point.speedup_low, point.speedup_high) for point in candidate.curve if point.workers == workers]
-        possible = "".join(f"a replica may give {low:.1f}x to {high:.1f}x; " for low, high in ends if low and high)
+        ends = _range(candidate, workers)
+        possible = f"a replica may give {ends[0]:.1f}x to {ends[1]:.1f}x; " if ends else ""
         message = f"speedup at {workers} workers is {speedup:.2f}x ({possible}at least {least:g}x wanted)"
         yield Check("min-speedup", speedup >= least, speedup, least, message)
     if (most := limits.max_serialization_share) is not None:
@@ -196,16 +197,28 @@ def _floors(candidate: Summary, limits: Thresholds, workers: int) -> Iterator[Ch
         yield max(checks, key=lambda check: (not check.passed, check.value))
 
 
+def _range(figures: Figures, workers: int) -> tuple[float, float] | None:
+    for point in figures.curve:
+        if point.workers == workers and point.speedup_low and point.speedup_high:
+            return point.speedup_low, point.speedup_high
+    return None
+
+
 def _lag_check(stream: StreamFigures, workers: int, most: float) -> Check:
     if not (made := stream.forecast):
         raise uncalibrated()
+    speedups = stream.speedup_by_workers
+    needed = speedups[made.workers] / (made.sustained_headroom or math.inf)  # the speedup that sustains the load
+    enough = [count for count in speedups if made.peak_lag_by_workers[count] <= most and speedups[count] >= needed]
     lag = made.peak_lag_by_workers[workers]
     message = f"peak lag at {workers} workers is {lag:.3g} s (at most {most:g} s wanted)"
-    faster = stream.speedup_by_workers[workers] / stream.speedup_by_workers[made.workers]
-    applied = made.sustained_headroom * faster if made.sustained_headroom else 1
-    if applied < 1:
+    if speedups[workers] < needed:
         message = (
-            f"{workers} workers cannot sustain this load: they apply {applied:.0%} of what is written, "
-            f"so the lag, {lag:.3g} s in this test, would grow without end"
+            f"{workers} workers cannot sustain this load: they apply {speedups[workers] / needed:.0%} of what is "
+            f"written, so the lag, {lag:.3g} s in this test, would grow without end"
         )
-    return Check("max-lag", lag <= most and applied >= 1, lag, most, message)
+    if workers not in enough:
+        message += f"; {min(enough)} workers would pass" if enough else "; no number of workers would pass"
+    elif (ends := _range(stream, workers)) and ends[0] < needed:
+        message += f", but at the low end of its range, {ends[0]:.1f}x, the replica would not sustain this load"
+    return Check("max-lag", workers in enough, lag, most, message)

@@ -3,7 +3,7 @@
 import statistics
 from collections.abc import Iterator
 
-from mtsanalyze.gate import writers
+from mtsanalyze.gate import comparison, writers
 from mtsanalyze.records.results import Check
 from mtsanalyze.records.settings import Thresholds
 from mtsanalyze.records.summary import Summary, rounded
@@ -49,14 +49,14 @@ def growth(before: Summary, after: Summary, limits: Thresholds) -> tuple[list[Ch
     if not (before.workload and before.workload.requests and after.workload and requests):
         return [], writers.new_work(before, after)
     factor = after.transactions / before.transactions  # which another version of the model counts alike
-    if before.model_version == after.model_version:
+    if comparison.share_a_model(before, after):
         factor = after.workload.work / before.workload.work
     factor *= before.workload.requests / requests
     percent = 100 * (factor - 1)
     message = (
-        f"the replica's work for each request {'grew' if factor > 1 else 'changed'} by {round(percent):+d}% "
-        f"(from {before.transactions / before.workload.requests:.3g} to {after.transactions / requests:.3g} "
-        f"transactions; threshold {limits.max_growth:g}%)"
+        f"the replica's work for each request {'grew' if factor >= 1 else 'fell'} by {abs(percent):.0f}% "
+        f"(threshold {limits.max_growth:g}%), and a request's transactions went from "
+        f"{before.transactions / before.workload.requests:.3g} to {after.transactions / requests:.3g}"
     )
     check = Check("max-growth", percent <= limits.max_growth + 1e-9, rounded(percent, 4), limits.max_growth, message)
     if not check.passed:

@@ -75,13 +75,15 @@ def _time_lost_by(writer: Writer, earlier: Cause, later: Cause) -> float:
 
 def _may_be_one(one: Writer, other: Writer) -> bool:
     """Go by what both logs show, so that turning on the text, the tags or --schema makes no writer new."""
-    if (one.table, one.operation) != (other.table, other.operation):
+    if one.table != other.table:
         return False
     if any(one.tags[name] != other.tags[name] for name in one.tags.keys() & other.tags.keys()):
         return False
     if one.statement and other.statement:
         ours, theirs = fingerprint.digest(one.statement), fingerprint.digest(other.statement)
         return fingerprint.begins(ours, theirs) or fingerprint.begins(theirs, ours)
+    if one.operation != other.operation:
+        return False
     if _is_numbered(one) != _is_numbered(other):
         return True
     if one.statement or other.statement:  # its columns are those of all its transactions, or none in statement format

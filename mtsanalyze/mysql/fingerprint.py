@@ -108,7 +108,8 @@ def digest(statement: str) -> str:
     cut = CUT if statement.endswith(CUT) else ""
     short = _LEFT_OUT.sub("", _normalized(statement.removesuffix(CUT), bool(cut)))
     words = " ".join(_WORD.findall(short.lower().replace("!=", "<>")))
-    return _MORE_VALUES.sub("", _CHAIN.sub(r"\g<term>", words).replace(" ", "")) + cut
+    # A chain whose terms are spaced unevenly shows only now.
+    return _MORE_VALUES.sub("", _LEFT_OUT.sub("", _with_short_chains(words, bool(cut))).replace(" ", "")) + cut
 
 
 def begins(one: str, other: str) -> bool:
@@ -134,6 +135,10 @@ def _normalized(stripped: str, is_cut: bool) -> str:
     statement = " ".join(stripped.split()).rstrip("; ")
     for pattern, replacement in _REWRITES:
         statement = pattern.sub(replacement, statement)
+    return _with_short_chains(statement, is_cut)
+
+
+def _with_short_chains(statement: str, is_cut: bool) -> str:
     at = 0
     while chain := _CHAIN.search(statement, at):
         more = chain["link"] + _MORE if chain["link"].strip() else ""

@@ -38,6 +38,8 @@ class Families:
             ("last_commit_timestamp_seconds", "When the latest transaction committed.", _seconds_of(seen.last_time)),
             ("modelled_workers", "The workers that the estimates are for.", seen.workers),
             ("speedup_ratio", "Estimated speedup over one worker.", seen.speedup),
+            ("unseen_conflicts_ratio", "Above 0, the speedup is only an upper bound.", seen.unseen_conflicts_share),
+            ("notes", "How many notes qualify the estimates. `watch` prints them.", len(seen.notes)),
             ("recommended_workers", "The workers that the load can use.", seen.recommended_workers),
             ("serialization_points_ratio", "The share that wait for all before them.", seen.serialization_share),
             ("capacity_transactions_per_second", "What the calibrated replica can apply of this load.", seen.capacity),

@@ -19,7 +19,12 @@ def _work(verdict: Verdict) -> list[str]:
 
 def _remarks(verdict: Verdict) -> list[str]:
     """These are what a pass must not hide."""
-    return [*_work(verdict), *verdict.notes]
+    return [*_work(verdict), *verdict.notes, *_warnings(verdict)]
+
+
+def _warnings(verdict: Verdict) -> list[str]:
+    """A terminal gets these on standard error, which a reader of the other forms never sees."""
+    return [f"Warning: {warning}" for warning in verdict.warnings]
 
 
 def _evidence(verdict: Verdict) -> Iterator[str]:
@@ -45,6 +50,8 @@ def _evidence(verdict: Verdict) -> Iterator[str]:
     if verdict.applier:
         yield f"Modelled: {appliers.named(verdict.applier).title}."
     yield from verdict.notes
+    if any(check.name.startswith(("max-drop", "max-growth")) and not check.passed for check in verdict.checks):
+        yield "If the change is intended, accept it with --update-baseline, and commit that file."
 
 
 def lines(verdict: Verdict) -> list[str]:
@@ -64,7 +71,7 @@ def markdown(verdict: Verdict) -> str:
             result = "passed" if check.passed else "**failed**"
             found.append(f"| {as_markdown.text(check.name)} | {result} | {as_markdown.text(check.message)} |")
         found.append("")
-    found += [f"- {as_markdown.text(line)}" for line in _evidence(verdict)]
+    found += [f"- {as_markdown.text(line)}" for line in (*_evidence(verdict), *_warnings(verdict))]
     return "\n".join(found) + "\n"
 
 
@@ -83,7 +90,7 @@ def junit(verdict: Verdict) -> str:
             ElementTree.SubElement(case, "system-out").text = "\n".join(map(plain, (check.message, *_remarks(verdict))))
         else:
             failure = ElementTree.SubElement(case, "failure", message=plain(check.message))
-            failure.text = "\n".join(plain(line) for line in (check.message, *_evidence(verdict)))
+            failure.text = "\n".join(map(plain, (check.message, *_evidence(verdict), *_warnings(verdict))))
     if not verdict.checks:
         case = _add_case(suite, "verdict")
         if verdict.verdict == NO_VERDICT:
@@ -102,7 +109,7 @@ def annotations(verdict: Verdict) -> Iterator[str]:
         return f"::{level} title=mtsanalyze {_TITLES[verdict.verdict].lower()}::{message}"
 
     if verdict.verdict != PASSED:
-        yield annotation("error", verdict.reason, *_evidence(verdict))
+        yield annotation("error", verdict.reason, *_evidence(verdict), *_warnings(verdict))
     elif remarks := _remarks(verdict):
         yield annotation("warning", *remarks)
     for check in verdict.checks:

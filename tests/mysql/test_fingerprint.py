@@ -10,6 +10,7 @@ from mtsanalyze.mysql import fingerprint
 from mtsanalyze.mysql.query_tags import kept_of, tags_of
 from mtsanalyze.records.redaction import cleaned
 from mtsanalyze.records.writers import Write
+from tests.mysql import spellings
 
 SECRET = "zq"
 SECRET_DIGITS = "77"
@@ -170,3 +171,27 @@ def test_a_dropped_tag_does_not_stick_to_a_kept_one(other):
 def test_what_format_2_saved_is_cleaned():
     saved = Write("update", (), "UPDATE t [h?literal?", (("app", "shop,user_id=ann"), ("route", "/reset/token")))
     assert cleaned(saved) == Write("update", (), "UPDATE t ...", (("route", "/reset/?"),))
+
+
+@pytest.mark.parametrize("shape", spellings.SHAPES)
+def test_a_statement_that_is_cut_begins_its_own_digest(shape):
+    whole = fingerprint.digest(fingerprint.read(spellings.spelt(shape, 1, 0).encode()).statement)
+    for seed in range(4):
+        text = spellings.spelt(shape, 400, seed).encode()
+        read = fingerprint.read(text[:2048], end=text[-1024:])
+        assert fingerprint.begins(fingerprint.digest(read.statement + fingerprint.CUT), whole)
+
+
+@pytest.mark.parametrize(
+    ("comment", "wanted"),
+    [
+        (" SiteStatsUpdate::doUpdate ", "SiteStatsUpdate::doUpdate"),
+        (r" MediaWiki\Storage\PageUpdater::doModify Alice Smith ", r"MediaWiki\Storage\PageUpdater::doModify"),
+        (" Job::__construct 192.0.2.7 ", "Job::__construct"),
+        ("Orders::Checkout#call", "Orders::Checkout#call"),
+        ("com.shop.OrderDao.save", "com.shop.OrderDao.save"),
+        *((value, None) for value in ("Alice", "alice.smith", "User::id4711", "Token::kQzXwPaB", "Mail::a@b.org")),
+    ],
+)
+def test_a_callers_label_is_kept_only_if_it_names_code(comment, wanted):
+    assert dict(tags_of([comment])).get("caller") == wanted

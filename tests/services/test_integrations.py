@@ -166,19 +166,25 @@ def test_a_baseline_from_the_github_workflow_fails_a_hot_row_on_gitlab(project, 
         address = {"DB_HOST": "127.0.0.1", "DB_PORT": str(server.port)}
 
         job = loaded(WORKFLOW)["jobs"]["gate"]
-        github = GitHub(runner_temp)
+        github = GitHub(runner_temp, PATH=f"{os.environ['PATH']}:{Path(server.program('mysql')).parent}")
         code, context = github.steps(job["steps"], {"update-baseline": ""}, job["env"] | address)
         assert (code, context["steps.gate.outputs.verdict"]) == (0, "baseline-written"), github.log
-        assert mtsanalyze.load(BASELINE).summary.transactions == WRITTEN
+        written = mtsanalyze.load(BASELINE).summary
+        assert written.transactions == WRITTEN
+        assert written.workload.writers[0].statement == "INSERT INTO app.items (n) VALUES (...)"
 
         job = loaded(PIPELINE)["replication"]
+        server.settings |= dict(option.removeprefix("--").split("=") for option in job["services"][0]["command"])
+        server.restart()
         Path(".mtsanalyze").unlink()
         shutil.copytree(runner_temp / "mtsanalyze", *job["cache"]["paths"], symlinks=True)
         source = {"ANALYZER_URL": analyzer.as_uri(), "ANALYZER_REF": "HEAD"}
         variables = job["variables"] | address | source
         ran = bash("\n".join(job["script"]), variables | {"HOT": "1"})
         assert (ran.returncode, "already installed" in ran.stdout) == (1, True), ran.stdout
-        assert "hot row in app.items" in ElementTree.parse("gate.xml").find(".//failure").text
+        failure = ElementTree.parse("gate.xml").find(".//failure").text
+        assert "hot row in app.items" in failure
+        assert "UPDATE app.items SET n = n + ? WHERE id = ?" in failure
 
         # The last step again, by hand and without a baseline. Java's part was seen above, so `echo` stands in for it.
         Path(".mtsanalyze/installed/bin/mtsanalyze").write_text('#!/bin/sh\necho "$@"')

@@ -1,5 +1,6 @@
 """What real servers log of a statement, and what is made of it."""
 
+import itertools
 import re
 import subprocess
 
@@ -7,8 +8,10 @@ import pytest
 
 from benchmarks.servers import MARIADB, Server, versions
 from mtsanalyze.model.writers.ranking import note_on
+from mtsanalyze.mysql import fingerprint
 from mtsanalyze.records.writers import Write, Writer
 from tests.binlog.test_table_rows import saved_rows
+from tests.mysql.spellings import SHAPES, spelt
 
 VERSIONS = versions("8.4.2", MARIADB)
 UPDATE = "UPDATE t SET n = n + 1,\n note = 'secret' WHERE id = 1 /*route='%2Fcheckout',traceparent='00-1'*/"
@@ -64,3 +67,20 @@ def test_the_setting_that_is_named_gives_the_statements(server, tmp_path):
     assert writes(logged(server, "SET binlog_format = STATEMENT", UPDATE)) == [Write("update", (), FINGERPRINT, TAGS)]
     [long] = writes(logged(server, UPDATE.replace("secret", "secret" * 500_000)))
     assert (long.statement, long.tags) == ("UPDATE t SET n = n + ?, note = ...", TAGS)
+
+
+def test_statements_are_one_writer_where_the_server_gives_them_one_digest(server):
+    if server.version[0] not in "89":
+        pytest.skip("STATEMENT_DIGEST() came with MySQL 8.0")
+    found = set()
+    with server.connect() as connection, connection.cursor() as cursor:
+        cursor.execute("USE app")
+        for shape, length, seed in itertools.product(SHAPES, (1, 2, 3, 9), range(6)):
+            text = spelt(shape, length, seed)
+            cursor.execute("SELECT STATEMENT_DIGEST(%s)", [text])
+            found.add((shape, cursor.fetchone()[0], fingerprint.digest(fingerprint.read(text.encode()).statement)))
+
+    # The server tells every shape apart, and so do we. It also counts the terms of a chain, which we do not.
+    shapes, theirs, ours = map(set, zip(*found, strict=True))
+    assert len(found) == len(theirs)
+    assert len({(shape, digest) for shape, _, digest in found}) == len(shapes) == len(ours)

@@ -16,8 +16,6 @@ from mtsanalyze.model.replica.table_costs import VARIATION_EDGES, Changes
 from mtsanalyze.records.summary import Costs, TableCosts
 from mtsanalyze.support.compiled import Flags, Floats, Ints
 
-MOST_TABLES = 200  # that keep costs of their own
-_MOST_VARIED = 24  # of those, the ones that keep their variation
 _LEAST_FOR_A_VARIATION = 10
 _ROUNDS = 8
 _UPDATES = 25
@@ -120,14 +118,14 @@ class _Fitter:
         inserts = np.bincount(changes.table, changes.inserted, len(changes.names)) > 0
         searches = np.bincount(changes.table, self._searches, len(changes.names)) > 0
         tables = {}
-        for rank, table in enumerate(np.argsort(-by_table, kind="stable")[:MOST_TABLES].tolist()):
+        for table in np.argsort(-by_table, kind="stable").tolist():
             search = float(self._search[table]) if searches[table] else row
             is_scanned = self._is_scanned[table] and searches[table]
             tables[changes.names[table]] = TableCosts(
                 insert=float(self._insert[table]) if inserts[table] else min(row, search),
                 search=0.0 if is_scanned else search,
                 scan=search if is_scanned else 0.0,
-                variation=variations[table].tolist() if table in variations and rank < _MOST_VARIED else [],
+                variation=variations[table].tolist() if table in variations else [],
             )
         return Costs(transaction=self._fixed, row=max(row, _LEAST), tables=tables)
 

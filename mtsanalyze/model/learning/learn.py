@@ -176,7 +176,7 @@ def _prices(changes: Changes, transactions: int, costs: Costs) -> list[TablePric
     prices = [
         TablePrice(name, rounded(spent / count, 4), rounded(spent / total, 4), round(count))
         for name, spent, count in zip(changes.names, seconds, rows, strict=True)
-        if name in costs.tables and count
+        if count
     ]
     return sorted(prices, key=lambda price: -price.time_share)
 

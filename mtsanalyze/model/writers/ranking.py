@@ -24,7 +24,7 @@ Tallies = Iterable[Mapping[str, WriterTally]]  # one for each of the cause's tab
 
 class _Identity(NamedTuple):
     table: str
-    operation: str
+    operation: str  # empty with a statement, since an upsert both inserts and updates
     tags: tuple[tuple[str, str], ...]
     columns: tuple[str, ...]  # empty with a statement, since that may set a column to the value it had
     digest: str
@@ -32,7 +32,8 @@ class _Identity(NamedTuple):
 
 @dataclass
 class _Sum:
-    statement: str | None = None  # as it is most often spelt
+    operation: str  # that it most often has
+    statement: str | None  # as it is most often spelt
     seconds: float = 0.0
     waiting: float = 0.0
     awaited: float = 0.0
@@ -59,11 +60,11 @@ def writers_of(tallies: Tallies, most: int = _MOST_LISTED) -> list[Writer]:
     found: dict[_Identity, _Sum] = {}
     for table, write, counted in listed:
         statement = naming.statement(table, write.statement)
-        columns = () if statement else write.columns
-        digest = fingerprint.digest(statement) if statement else ""
-        identity = _Identity(naming.table(table), write.operation, write.tags, columns, digest)
+        identity = _Identity(naming.table(table), write.operation, write.tags, write.columns, "")
+        if statement:
+            identity = identity._replace(operation="", columns=(), digest=fingerprint.digest(statement))
         beside = ((naming.table(name), seconds) for name, seconds in counted.beside.items())
-        found.setdefault(identity, _Sum(statement)).add(counted, write.columns, beside)
+        found.setdefault(identity, _Sum(write.operation, statement)).add(counted, write.columns, beside)
     _join_cut_statements(found)
     writers = [_writer(identity, summed, total) for identity, summed in found.items()]
     writers.sort(key=lambda writer: -writer.share)
@@ -107,7 +108,7 @@ def _writer(identity: _Identity, summed: _Sum, total: float) -> Writer:
     return Writer(
         share=round(rounded(summed.seconds / total), 3),
         table=identity.table,
-        operation=identity.operation,
+        operation=summed.operation,
         columns=list(summed.columns),
         beside=beside[: sums.MOST_BESIDE],
         statement=summed.statement,
