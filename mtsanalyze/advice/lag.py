@@ -6,17 +6,18 @@ their price, and never stand ready to be pasted. Nothing here skips a transactio
 """
 
 import math
+import shlex
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TypeVar
 
 from mtsanalyze.advice import catalogue, replica, steps, variables
-from mtsanalyze.advice.situation import REPLICA, SOURCE, Advice, Situation, by_hand, listed, only_by_hand
+from mtsanalyze.advice.situation import APPLICATION, REPLICA, SOURCE, Advice, Situation, by_hand, listed, only_by_hand
 from mtsanalyze.mysql import error_numbers, statements
 from mtsanalyze.mysql.schema.changes import Schema
-from mtsanalyze.records import causes, lag
-from mtsanalyze.records.findings import Finding
+from mtsanalyze.records import causes, job_plan, lag
+from mtsanalyze.records.findings import Change, Finding
 from mtsanalyze.records.lag import Holder, Incident, Unseen
 from mtsanalyze.records.samples import ROW, Channel, LockWait
 from mtsanalyze.records.settings import AURORA, RDS, SELF_MANAGED, Replica
@@ -26,6 +27,7 @@ AnyIncident = TypeVar("AnyIncident", bound=Incident)
 
 _ANALYZE = "`mtsanalyze analyze` on the source's logs, with --replica and this replica's address"
 _WHILE_IT_HAPPENS = "While it happens, `mtsanalyze lag mysql://USER@REPLICA` shows what the applier waits for."
+_ESTIMATE = "That pace is an estimate, from what its rows cost the replica in this incident."
 _LET_IT_FINISH = "Let it finish. A STOP waits for it, or rolls it back so that it starts over, and either takes long."
 _SESSIONS = "SELECT id, user, host, command, time, info FROM information_schema.processlist"
 _STOPS_AND_LOCKS = (
@@ -100,10 +102,52 @@ def _advice_for(reason: str, finding: Finding, case: Circumstances) -> Advice:
     cause = catalogue.as_cause((portion and portion.detail) or Subject(reason, finding.table))
     # Only a cause that was inferred from waits can be confirmed by the means that its advice names.
     is_guess = portion is not None and portion.waits and not finding.certain
-    cause = steps.with_advice(replace(cause, certain=not is_guess), case.version, case.replica, case.schema, case.live)
+    cause = replace(cause, certain=not is_guess, row_bytes=finding.row_bytes)
+    if reason == causes.BIG_TRANSACTION and finding.change and finding.change.work.rows and not finding.row_bytes:
+        return _split(finding.change)
+    cause = steps.with_advice(cause, case.version, case.replica, case.schema, case.live)
     is_under_way = case.channel is not None and reason in (causes.DDL, causes.BIG_TRANSACTION)
     first = [by_hand(REPLICA, _LET_IT_FINISH)] if is_under_way else []
     return Advice(cause.remedy, [*first, *cause.steps], cause.undo)
+
+
+def _pace(change: Change) -> tuple[int, float]:
+    return job_plan.serial_pace(change.work.seconds / change.work.rows, change.calm_busy)
+
+
+def _plan(change: Change) -> list[Step]:
+    if change.write.operation not in job_plan.OPERATIONS or change.family:
+        return []
+    job = f"--table {shlex.quote(change.table)} --operation {change.write.operation} --rows {change.work.rows:.0f}"
+    command = f"mtsanalyze plan SOURCE_LOGS --replica-log REPLICA_LOGS {job}"
+    return [by_hand(APPLICATION, f"For the batch and the pace that finish soonest, run `{command}`.")]
+
+
+def _split(change: Change) -> Advice:
+    batch, rate = _pace(change)
+    remedy = f"Change {change.real_table} in batches of about {batch:,} rows, at up to {rate:,.0f} rows a second."
+    atomic = "The change is then no longer atomic, so it must be safe to interrupt and to resume."
+    return Advice(remedy, [by_hand(APPLICATION, f"{_ESTIMATE} {atomic}"), *_plan(change)])
+
+
+def _slow_the_job(finding: Finding, _: Circumstances) -> Advice:
+    change = finding.change
+    assert change
+    if change.tool:
+        return only_by_hand(SOURCE, f"Let {change.tool.tool.name} wait for this replica.", change.tool.tool.slower)
+    wait = "Best of all, let it pause between batches while the replica is behind."
+    if not change.work.rows or change.is_statement or change.cascades:
+        return only_by_hand(APPLICATION, "Give the job less to do in each transaction, and slow it down.", wait)
+    remedy = f"Slow the job to about {_pace(change)[1]:,.0f} rows a second."
+    return Advice(remedy, [by_hand(APPLICATION, f"{_ESTIMATE} {wait}"), *_plan(change)])
+
+
+def _do_less_at_once(finding: Finding, _: Circumstances) -> Advice:
+    if finding.change and (children := finding.change.cascades):
+        remedy = f"Remove the rows that refer to it from {listed(children)} first, in small batches."
+        return only_by_hand(APPLICATION, remedy, "The delete is then no longer atomic, so it must be safe to resume.")
+    remedy = "Find what makes that transaction slow, and let it do less at a time."
+    return only_by_hand(APPLICATION, remedy, "The source's slow log shows how many rows its statements read.")
 
 
 def _how_to_start(thread: str, channel: Channel, case: Circumstances) -> str:
@@ -209,7 +253,7 @@ def _end_retries(finding: Finding, case: Circumstances) -> Advice:
 
 
 def _look_for_a_stall(finding: Finding, case: Circumstances) -> Advice:
-    remedy = "Find what held the replica up. More workers would not have helped."
+    remedy = "Find what held the replica up."
     where = (
         "Look for a backup, a report or a session that held a lock: LOCK TABLES, FLUSH TABLES WITH READ LOCK, SELECT "
         "... FOR SHARE, or an open transaction ahead of DDL. A commit also waits for a full or frozen disk, and for a "
@@ -291,6 +335,12 @@ _LOOK_AT_HOST = only_by_hand(
     "Find what else used the replica's disk, memory or processors.",
     "Look for a backup, a heavy report, a restart that emptied the cache, or spent I/O credits.",
 )
+_CHECK_ACKNOWLEDGER = only_by_hand(
+    REPLICA,
+    "Check this server's own semi-synchronous replica, and the network to it.",
+    "A faster disk would not help. rpl_semi_sync_source_enabled=OFF ends the wait, at a price: if this server is lost, "
+    "its replicas may lack what it had committed.",
+)
 _WRITE_LESS = only_by_hand(SOURCE, "Spread these writes over more time, or make each cheaper.")
 _LOOK_UPSTREAM = only_by_hand(SOURCE, "Run `mtsanalyze lag` on this replica's source, which was itself behind.")
 _GIVE_SOURCE_LOG = only_by_hand(SOURCE, "Run this again with --source-log: the applier follows that log's timestamps.")
@@ -311,6 +361,9 @@ REASONS = {
     lag.COLD_READS: LagReason(_READ_LESS),
     lag.TOO_FEW_WORKERS: LagReason(_add_workers),
     lag.SLOW_APPLY: LagReason(_LOOK_AT_HOST),
+    lag.BATCH_JOB: LagReason(_slow_the_job),
+    lag.HIDDEN_WORK: LagReason(_do_less_at_once, reported_as=causes.BIG_TRANSACTION),
+    lag.SEMI_SYNC: LagReason(_CHECK_ACKNOWLEDGER, reported_as=lag.SLOW_APPLY),
     lag.UPSTREAM: LagReason(_LOOK_UPSTREAM, reported_as=lag.REPLICA_STALL),
     lag.SYNC_DELAY: LagReason(_DROP_SYNC_DELAY, reported_as=lag.FSYNC),
     lag.ALL_WORKERS_BUSY: LagReason(_WRITE_LESS, reported_as=lag.TOO_FEW_WORKERS),

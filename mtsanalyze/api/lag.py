@@ -2,6 +2,7 @@
 
 import contextlib
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from mtsanalyze.advice.lag import BLOCKING
@@ -14,7 +15,7 @@ from mtsanalyze.logs.live.source import Wanted
 from mtsanalyze.model.lag.survey import Setup
 from mtsanalyze.model.selection import Selection
 from mtsanalyze.records.lag import Lag, Now
-from mtsanalyze.records.samples import Observation
+from mtsanalyze.records.samples import Channel, Observation
 from mtsanalyze.records.settings import (
     DEFAULT_MAX_LAG,
     MOST_WORKERS,
@@ -65,7 +66,8 @@ def lag(
         present = now.of_replica(seen, max_lag, replica.platform)
         question = question.with_live(seen, present)
         found = question.of_logs(given, bounds) if bounds.described else question.of_recent_logs(given[0], deadline)
-        found = replace(found, now=present, workers=present.workers)
+        each = now.channel_lags(seen, max_lag, replica.platform, found.channels)
+        found = replace(found, now=present, channels=each, workers=present.workers, workers_certain=True)
     else:
         found = question.of_logs(given, bounds)
     if html:
@@ -84,7 +86,7 @@ class _Question:
     workers: int | None
     progress: Progress
     live: LiveReplica | None = None
-    delay: int = 0
+    channels: Sequence[Channel] = ()
 
     def of_logs(self, paths: list[str], bounds: Bounds) -> Lag:
         # Pipes are spooled, since a delay or a skew makes for a second pass.
@@ -127,7 +129,7 @@ class _Question:
             settings=settings,
             channel=present.channel,
         )
-        return replace(self, live=live, delay=max(channel.delay for channel in every))
+        return replace(self, live=live, channels=every)
 
     def _with_sources(self, logs: ReplicaLogs) -> Lag:
         if not self.source_log:
@@ -140,7 +142,7 @@ class _Question:
 
     def _answer(self, logs: ReplicaLogs) -> Lag:
         read = surveyed(logs, Setup(self.max_lag, self.replica, logs.stream.logs[-1].server_version, self.workers))
-        found = incidents.lag_of(read.survey, read.schema, self.live, self.delay)
+        found = incidents.lag_of(read.survey, read.schema, self.live, self.channels)
         return replace(
             found,
             stream=logs.stream.name,

@@ -1,22 +1,26 @@
-"""This turns the survey of a replica's log into incidents with words and steps, and into notes."""
+"""This turns the survey of a replica's log into incidents with words and steps."""
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from mtsanalyze.advice import catalogue
 from mtsanalyze.advice.lag import Circumstances, advised, reported_as
 from mtsanalyze.advice.situation import listed
-from mtsanalyze.model.lag.constants import DELAY_ROUNDING, SECOND
+from mtsanalyze.diagnosis import jobs, notes
+from mtsanalyze.model.causes.facts import is_wide
+from mtsanalyze.model.constants import BIG_ROWS
+from mtsanalyze.model.lag.constants import DELAY_ROUNDING, LEAST_CALM, SECOND, SLOWER
 from mtsanalyze.model.lag.floor import Floor
 from mtsanalyze.model.lag.stretches import LagStretch
 from mtsanalyze.model.lag.survey import Survey
 from mtsanalyze.mysql import server_versions
 from mtsanalyze.mysql.schema.changes import Schema
 from mtsanalyze.records import causes, lag
-from mtsanalyze.records.findings import Finding, Pace, Portion
-from mtsanalyze.records.lag import Incident, Lag, OriginLag, Share
+from mtsanalyze.records.findings import Change, Finding, Pace, Portion
+from mtsanalyze.records.lag import ChannelLag, Incident, Lag, OriginLag, Share
+from mtsanalyze.records.samples import Channel
 from mtsanalyze.records.summary import LiveReplica, Subject, iso_time, rounded
 from mtsanalyze.support.amounts import counted, duration
 
@@ -24,6 +28,7 @@ _LEAST_SHARE = 0.05  # of an incident, for a reason to be listed
 _NEARLY_ALL = 0.9  # of a portion, for one transaction to stand for it
 _SPARE = 2  # workers for each that is busy on average, since waits leave some idle
 _WORTH_WORKERS = 1.2  # a gain below this is within the model's error
+_UNLESS_HIDDEN = (lag.LOCK, lag.REPLICA_STALL, lag.COLD_READS)
 _BEGAN_EARLIER = (
     "The lag built up before the logs that were read. This reason kept the replica from catching up sooner."
 )
@@ -37,6 +42,8 @@ class _Chief:
     pace: Pace
     most_workers: int
     has_source_log: bool
+    change: Change | None  # the kind of transaction that it is of, where that changed
+    has_changed: bool | None  # None where there is no calm time to compare with
 
     @property
     def is_one(self) -> bool:
@@ -48,17 +55,22 @@ class _Chief:
 
     def finding(self, title: str, evidence: list[str], *could_be: str) -> Finding:
         own = self.portion
-        return Finding(own.reason, title, evidence, own.certain, [*could_be], own.table, own.example.gtid, portion=own)
+        found = Finding(own.reason, title, evidence, own.certain, [*could_be], own.table, own.example.gtid)
+        return replace(found, portion=own, change=self.change)
 
 
-def lag_of(survey: Survey, schema: Schema | None, live: LiveReplica | None = None, delay: int = 0) -> Lag:
-    """`schema` has the tables as the logs leave them. `delay` is the SOURCE_DELAY that a live replica has shown."""
+def lag_of(survey: Survey, schema: Schema | None, live: LiveReplica | None, channels: Sequence[Channel]) -> Lag:
+    """`schema` has the tables as the logs leave them. `channels` are those that a live replica has shown."""
     setup = survey.setup
     found = survey.figures.as_lag(setup.max_lag)
     if not found.transactions:
         return found
-    floors = {origin.server_id: _last_floor(survey, origin.server_id, delay) for origin in found.origins}
-    origins = [replace(each, baseline_lag_seconds=floors[each.server_id].level / SECOND) for each in found.origins]
+    delay = max((channel.delay for channel in channels), default=0)
+    floors = {origin: _last_floor(survey, origin, delay) for origin in sorted(survey.figures.origins)}
+    origins = {
+        origin: replace(survey.figures.origins[origin], baseline_lag_seconds=floor.level / SECOND)
+        for origin, floor in floors.items()
+    }
     last_floor = floors[survey.figures.last_origin]
 
     replica = replace(setup.replica, version=setup.replica.version or server_versions.normalized(setup.server_version))
@@ -68,24 +80,46 @@ def lag_of(survey: Survey, schema: Schema | None, live: LiveReplica | None = Non
     worst = max(survey.stretches, key=lambda stretch: stretch.peak_lag, default=None)
     in_order = sorted(survey.stretches, key=lambda stretch: stretch.start or 0)
     incidents = [_incident(stretch, survey, case, with_timeline=stretch is worst) for stretch in in_order]
-    unexplained = [origin for origin in origins if not floors[origin.server_id].is_explained]
-    steady = max(unexplained, key=lambda origin: origin.baseline_lag_seconds, default=None)
-    if steady and steady.baseline_lag_seconds > setup.max_lag and not incidents:
-        incidents = [_steady_incident(found, steady, steady.server_id == survey.figures.last_origin, case)]
+    ongoing = {
+        stretch: incident.reason for stretch, incident in zip(in_order, incidents, strict=True) if stretch.ongoing
+    }
+    unexplained = [origin for origin, floor in floors.items() if not floor.is_explained]
+    steady = max(unexplained, key=lambda origin: floors[origin].level, default=None)
+    if steady and origins[steady].baseline_lag_seconds > setup.max_lag and not incidents:
+        is_current = any(end.origin == steady for end in survey.channel_ends().values())
+        incidents = [_steady_incident(found, origins[steady], is_current, case)]
+    worst_first = sorted(incidents, key=lambda incident: -(incident.peak_lag_seconds or 0))
     return replace(
         found,
-        baseline_lag_seconds=max((origin.baseline_lag_seconds for origin in origins), key=abs) or None,
+        baseline_lag_seconds=max((origin.baseline_lag_seconds for origin in origins.values()), key=abs) or None,
         explained_lag_seconds=(last_floor.level / SECOND or None) if last_floor.is_explained else None,
         clock_steps=sum(len(own) - 1 for own in setup.floors.values()),
         workers=survey.workers,
-        origins=origins,
+        workers_certain=setup.workers is not None,
+        origins=list(origins.values()),
         incidents=incidents,
-        notes=[*_baseline_notes(survey, origins), *_notes(survey, found)],
+        recurring=jobs.recurrences(incidents),
+        writes=survey.figures.writes.rates(each.written_table for one in worst_first for each in one.changed[:1]),
+        channels=_channel_ends(survey, floors, ongoing),
+        notes=[*notes.on_baselines(survey, origins), *notes.on_the_replica(survey, found, schema, live, channels)],
     )
 
 
-def _last_floor(survey: Survey, server_id: int, delay: int) -> Floor:
-    floor = survey.setup.floors.get(server_id, [Floor()])[-1]
+def _channel_ends(survey: Survey, floors: dict[int, Floor], ongoing: dict[LagStretch, str | None]) -> list[ChannelLag]:
+    """A channel that has risen above its level comes before one that is steady, however far behind that is."""
+    found = []
+    for name, end in survey.channel_ends().items():
+        floor = floors[end.origin]
+        explained = (floor.level + floor.rounding) * floor.is_explained
+        reason = ongoing.get(end.stretch) if end.stretch else None
+        if not reason and floor.level - explained > survey.setup.max_lag * SECOND:
+            reason = reported_as(lag.STEADY)
+        found.append((floor.level - end.lag, ChannelLag(name, end.lag / SECOND, explained / SECOND, reason)))
+    return [each for _, each in sorted(found, key=lambda pair: pair[0])]
+
+
+def _last_floor(survey: Survey, origin: int, delay: int) -> Floor:
+    floor = survey.setup.floors.get(origin, [Floor()])[-1]
     is_the_delay = delay > 0 and floor.level <= delay * SECOND + DELAY_ROUNDING
     return floor._replace(is_explained=floor.is_explained or is_the_delay)
 
@@ -116,7 +150,12 @@ def _incident(stretch: LagStretch, survey: Survey, case: Circumstances, with_tim
         )
     portion = ranked[0]
     pace = stretch.rising if stretch.was_seen_rising else stretch.whole
-    chief = _Chief(portion, pace, case.replica.max_workers, survey.source_version is not None)
+    changes = sorted(stretch.changes.values(), key=lambda change: -change.work.seconds)
+    on_its_table = [change for change in changes if change.table == portion.table]
+    blamed = next((each for each in on_its_table if each.is_job or portion.reason != lag.BATCH_JOB), None)
+    changed = jobs.changed(changes, blamed, stretch.busy_seconds)
+    has_changed = bool(changed) if stretch.calm.seconds >= LEAST_CALM else None
+    chief = _Chief(portion, pace, case.replica.max_workers, survey.source_version is not None, blamed, has_changed)
     finding = _waits(chief) if portion.waits else _WORDS[portion.reason](chief)
     if not stretch.was_seen_rising:
         finding = replace(finding, evidence=[_BEGAN_EARLIER, *finding.evidence])
@@ -124,35 +163,59 @@ def _incident(stretch: LagStretch, survey: Survey, case: Circumstances, with_tim
         advised(incident, finding, case),
         file=portion.example.file,
         start_pos=portion.example.start_pos,
-        shares=_shares(ranked, stretch.weight),
+        shares=_shares(ranked, stretch.weight, {each.table: each.real_table for each in changes if each.is_job}),
+        changed=changed,
+        tool=changed[0].tool if portion.reason == lag.BATCH_JOB else None,
         timeline=stretch.timeline_of(portion) if with_timeline else None,
     )
 
 
-def _shares(ranked: list[Portion], weight: Callable[[Portion], float]) -> list[Share]:
+def _shares(ranked: list[Portion], weight: Callable[[Portion], float], real: dict[str, str]) -> list[Share]:
     total = sum(map(weight, ranked))
     shares: dict[tuple[str, str | None], float] = defaultdict(float)
     for portion in ranked:
-        shares[reported_as(portion.reason), portion.table] += weight(portion) / total
+        shares[reported_as(portion.reason), real.get(portion.table or "", portion.table)] += weight(portion) / total
     return [Share(*subject, rounded(share, 3)) for subject, share in shares.items() if share >= _LEAST_SHARE]
 
 
 def _stall(chief: _Chief) -> Finding:
     example = chief.portion.example
-    on_tables = f" on {listed(example.tables)}" if example.tables else ""
-    following = f"the next transaction{_of_rows(example.rows)}{on_tables}"
-    evidence = [f"Nothing committed for {duration(example.seconds)}, and {following} is no reason for that."]
+    table = chief.portion.table
+    evidence = [f"Nothing committed for {duration(example.seconds)}."]
     if not chief.is_one:
         pauses = f"{chief.portion.transactions:,} such pauses"
         evidence.append(f"There were {pauses}, {duration(chief.portion.seconds)} in all.")
+    if table:
+        evidence.append(f"They kept ending in a write to {table}, so something may have been locking that table.")
+    if chief.has_changed is False:
+        evidence.append("No writer's work rose against the calm time before, so it was probably held up from outside.")
+    could_be = [lag.LOCK, lag.APPLIER_STOPPED, lag.RECEIVER, lag.FSYNC, lag.COLD_READS, causes.BIG_TRANSACTION]
+    if chief.has_changed:
+        could_be.append(lag.BATCH_JOB)
     if example.follows_restart:
         evidence.append(
-            "The workers have new thread ids afterwards, so the applier was stopped and started. The logs cannot "
-            "tell whether a lock or the receiver had held it up before that."
+            "The workers have new thread ids afterwards, as they do when the applier was stopped and started. The logs "
+            "cannot tell whether a lock or the receiver had held it up before that."
         )
-        return chief.finding("a stall on the replica", evidence, lag.APPLIER_STOPPED, lag.LOCK, lag.RECEIVER)
-    evidence.append("The logs cannot tell a lock from a stopped applier, a receiver that was cut off or a frozen disk.")
-    return chief.finding("a stall on the replica", evidence, lag.LOCK, lag.APPLIER_STOPPED, lag.RECEIVER)
+        could_be.insert(0, could_be.pop(1))
+    else:
+        on_tables = f" on {listed(example.tables)}" if example.tables else ""
+        evidence.append(
+            "The logs cannot tell a lock from a stopped applier, a receiver that was cut off, a frozen disk, or work "
+            f"that they do not show in the next transaction{_of_rows(example.rows)}{on_tables}."
+        )
+    return chief.finding("a stall on the replica", evidence, *could_be)
+
+
+def _batch_job(chief: _Chief) -> Finding:
+    change = chief.change
+    assert change
+    evidence = list(jobs.evidence(change))
+    could_be = []
+    if not chief.portion.certain:
+        evidence.append("The replica's pauses kept ending in them. Locks on their table would look the same.")
+        could_be = [lag.LOCK, lag.COLD_READS, causes.TABLE_SCAN]
+    return replace(chief.finding(jobs.title(change), evidence, *could_be), table=change.real_table)
 
 
 def _upstream(chief: _Chief) -> Finding:
@@ -161,9 +224,7 @@ def _upstream(chief: _Chief) -> Finding:
 
 
 def _unseen_waits(chief: _Chief) -> Finding:
-    idle = (
-        f"Most of its {chief.pace.workers} workers stood idle, although the transactions did not depend on each other."
-    )
+    idle = "Workers seem to have stood idle, although the transactions did not depend on each other."
     evidence = [*_rates(chief.pace), idle]
     if chief.has_source_log:
         evidence.append("The source's timestamps allowed more, so the receiver was slow, or it schedules by DATABASE.")
@@ -219,11 +280,35 @@ def _table_scan(chief: _Chief) -> Finding:
 
 def _big_transaction(chief: _Chief) -> Finding:
     table = chief.portion.table
-    title = "a big transaction" + (f" on {table}" if table else "") if chief.is_one else chief.cause_title
+    example = chief.portion.example
+    on_table = f" on {table}" if table else ""
+    if example.rows and is_wide(example.bytes, example.rows):
+        wide = f"Its {counted(example.rows, 'row')} took {example.bytes / 1e6:,.1f} MB of log."
+        finding = chief.finding(
+            f"wide rows in {table}", [_held_up(chief), wide], *(() if chief.portion.certain else _UNLESS_HIDDEN)
+        )
+        return replace(finding, row_bytes=example.bytes // example.rows)
+    hidden = list(jobs.hidden_work(chief.change)) if chief.change else []
+    if hidden or (example.rows or BIG_ROWS) < BIG_ROWS:
+        return _hidden_work(chief, hidden, on_table)
+    title = f"a big transaction{on_table}" if chief.is_one else chief.cause_title
     if chief.portion.certain:
         return chief.finding(title, [_held_up(chief)])
     doubt = "That is slow for so many rows. A cold cache, a missing index or a lock would look the same."
     return chief.finding(title, [_held_up(chief), doubt], causes.TABLE_SCAN, lag.SLOW_APPLY, lag.REPLICA_STALL)
+
+
+def _hidden_work(chief: _Chief, hidden: list[str], on_table: str) -> Finding:
+    """Its rows do not explain its time. That it was slow on the source too, or a cascade or a statement, does."""
+    example = chief.portion.example
+    was_slow_there = example.seconds <= SLOWER * ((example.source_seconds or 0) - 1)
+    unseen = "Its rows do not explain that. A cascade, which --schema would show, or a wait for a lock would."
+    title = f"a slow {'statement' if hidden else 'transaction'}{on_table}"
+    if chief.change and chief.change.cascades:
+        title = f"a cascading delete{on_table}"
+    certain = bool(hidden) and was_slow_there
+    finding = chief.finding(title, [_held_up(chief), *(hidden or [unseen])], *(() if certain else _UNLESS_HIDDEN))
+    return replace(finding, reason=lag.HIDDEN_WORK, certain=certain)
 
 
 def _ddl(chief: _Chief) -> Finding:
@@ -251,6 +336,7 @@ def _waits(chief: _Chief) -> Finding:
 
 _WORDS = {
     lag.REPLICA_STALL: _stall,
+    lag.BATCH_JOB: _batch_job,
     lag.UPSTREAM: _upstream,
     lag.UNSEEN_WAITS: _unseen_waits,
     lag.TOO_FEW_WORKERS: _too_few_workers,
@@ -280,53 +366,9 @@ def _rates(pace: Pace) -> list[str]:
         return []
     return [
         f"The source committed {pace.transactions:,} transactions in {duration(pace.source_seconds)}, and the replica "
-        f"needed {duration(pace.seconds)} for them with {counted(pace.workers, 'worker')}."
+        f"needed {duration(pace.seconds)} for them with {counted(pace.workers, 'worker')} at work."
     ]
 
 
 def _of_rows(rows: int | None) -> str:
     return f" of {counted(rows, 'row')}" if rows else ""
-
-
-def _baseline_notes(survey: Survey, origins: list[OriginLag]) -> Iterator[str]:
-    for origin in origins:
-        whose = f"The lag of server {origin.server_id}'s transactions" if len(origins) > 1 else "The lag"
-        baseline = origin.baseline_lag_seconds
-        floors = survey.setup.floors.get(origin.server_id, [Floor()])
-        if len(floors) > 1:
-            yield f"{whose} jumps as it does when a clock is stepped. Incidents count from each new level."
-        elif rounding := floors[0].rounding:
-            yield (
-                f"{whose} shows a SOURCE_DELAY of about {baseline:,.0f} s. A delay runs up to "
-                f"{rounding // SECOND} s over, so incidents count from {baseline + rounding / SECOND:,.1f} s."
-            )
-        elif origin.least_lag_seconds < 0:
-            level = " Incidents count from that level." if baseline else ""
-            yield (
-                f"{whose} falls to {origin.least_lag_seconds:.3g} s, so the replica's clock is at least that far "
-                f"behind its source's, and each lag is too low by as much.{level}"
-            )
-        elif baseline:
-            yield (
-                f"{whose} keeps returning to {baseline:,.1f} s and never goes below. That is the clocks, the network "
-                "or SOURCE_DELAY; the log cannot tell which. Any further incident counts from that level."
-            )
-
-
-def _notes(survey: Survey, found: Lag) -> Iterator[str]:
-    if survey.most_channels > 1:
-        yield (
-            f"The replica has {survey.most_channels} channels, each judged by itself. The chart and the workers are "
-            "the highest of any."
-        )
-    elif len(found.origins) > 1:
-        yield (
-            f"The transactions began on {len(found.origins)} servers. A lag counts from the first server of a chain; "
-            "with --source-log, the part that arose before this replica's own source is told apart."
-        )
-    elif survey.stretches and survey.source_version is None:
-        yield "If this replica's source is itself a replica, the lag may be that server's. --source-log would show it."
-    if empty := found.empty_transactions:
-        yield f"Some transactions are empty ({empty:,}), as a replication filter leaves them. Their lag counts."
-    if survey.figures.has_overtaking:
-        yield "Some transactions committed before earlier ones, so the shares of an incident's reasons are rougher."

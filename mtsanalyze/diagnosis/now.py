@@ -8,7 +8,7 @@ from mtsanalyze.diagnosis.activity import Activity
 from mtsanalyze.mysql import server_versions
 from mtsanalyze.mysql import thread_states as states
 from mtsanalyze.records.findings import Finding
-from mtsanalyze.records.lag import DELAYED, RECEIVER, SLOW_APPLY, Now
+from mtsanalyze.records.lag import DELAYED, RECEIVER, SLOW_APPLY, ChannelLag, Now
 from mtsanalyze.records.samples import Observation
 from mtsanalyze.records.settings import Replica
 from mtsanalyze.records.summary import iso_time, rounded
@@ -36,6 +36,19 @@ def of_replica(observation: Observation, max_lag: float, platform: str) -> Now:
     word = "connection" if server_versions.is_mariadb(observation.version) else "channel"
     lines = [f"On {word} '{each.channel}': {each.title}" for each in others]
     return replace(worst, title=f"On {word} '{worst.channel}': {worst.title}", evidence=worst.evidence + lines)
+
+
+def channel_lags(observation: Observation, max_lag: float, platform: str, logged: list[ChannelLag]) -> list[ChannelLag]:
+    """The most urgent comes first. A server shows a delay, but only its logs show that a clock is off."""
+    found = []
+    every = observation.samples[-1].channels
+    for channel in every:
+        own = of_channel(observation, channel.name, max_lag, platform)
+        name = channel.name if len(every) > 1 else ""
+        in_logs = next((each for each in logged if len(every) == 1 or each.name == str(channel.source_server_id)), None)
+        explained = channel.delay or (in_logs.explained_lag_seconds if in_logs else 0)
+        found.append((_urgency(own), ChannelLag(name, own.lag_seconds, explained, own.reason)))
+    return [each for _, each in sorted(found, key=lambda pair: pair[0])]
 
 
 def of_channel(observation: Observation, channel: str, max_lag: float, platform: str) -> Now:

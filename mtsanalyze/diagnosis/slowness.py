@@ -63,8 +63,9 @@ def long_transaction(activity: Activity) -> Finding | None:
 
 
 def fsync(activity: Activity) -> Finding | None:
-    if activity.share(_waits_for_acknowledgement) >= _MOSTLY:
-        return None
+    if (waiting := activity.share(_waits_for_acknowledgement)) >= _MOSTLY:
+        title = "Each commit waits for a semi-synchronous replica of this server."
+        return Finding(lag.SEMI_SYNC, title, [f"A worker was waiting for its answer in {waiting:.0%} of the samples."])
     variables = activity.observation.variables
     syncing = [name for name in ("sync_binlog", "innodb_flush_log_at_trx_commit") if variables.get(name) == "1"]
     committing = activity.mean(states.COMMITTING)

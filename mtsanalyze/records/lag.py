@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from mtsanalyze.records.summary import LagPoint, Step, microseconds_of
+from mtsanalyze.records.writers import Writer
 
 # A reason is a cause's name, or one of these. The table in `advice/lag.py` has a row for each.
 APPLIER_STOPPED = "applier-stopped"
@@ -15,6 +16,7 @@ FSYNC = "fsync"
 COLD_READS = "cold-reads"
 TOO_FEW_WORKERS = "too-few-workers"
 SLOW_APPLY = "slow-apply"
+BATCH_JOB = "batch-job"
 # These have advice of their own, and are reported under another reason's name.
 UPSTREAM = "upstream"
 SYNC_DELAY = "sync-delay"
@@ -23,6 +25,10 @@ UNSEEN_WAITS = "unseen-waits"
 STARVED_WORKERS = "starved-workers"
 DEPENDENCIES = "dependencies"
 STEADY = "steady"
+SEMI_SYNC = "semi-sync"
+HIDDEN_WORK = "hidden-work"
+
+DAY = 86400  # the period of what comes back nightly
 
 
 @dataclass(frozen=True)
@@ -56,6 +62,20 @@ class Share:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Changed(Writer):
+    """This writer's work rose against the calm time before an incident. Its `share` is of the applier's time."""
+
+    tool: str | None
+    written_table: str  # `table` is the real one where a tool writes to a copy, and the family of a job on many
+    transactions: int
+    rows: int
+    rows_per_second: float  # from its first transaction until the lag peaked, or in one second if that is longer
+    rows_per_second_before: float | None  # None where the logs have no calm time
+    bytes_per_second: float
+    bytes_per_second_before: float | None
+
+
+@dataclass(frozen=True, kw_only=True)
 class Incident:
     """This is a stretch above the acceptable lag or, for a live replica, this moment."""
 
@@ -73,6 +93,8 @@ class Incident:
     remedy: str = ""
     could_be: list[str] = field(default_factory=list)  # other reasons that would look the same
     shares: list[Share] = field(default_factory=list)
+    changed: list[Changed] = field(default_factory=list)
+    tool: str | None = None  # that is to blame
     file: str | None = None  # where `gtid` is in the replica's log
     start_pos: int | None = None
     transactions: int | None = None
@@ -80,8 +102,43 @@ class Incident:
     timeline: WorkerTimeline | None = None  # of the worst incident alone
 
     @property
+    def kind(self) -> tuple[str | None, str | None, str | None]:
+        return self.reason, self.table, self.tool
+
+    @property
     def seconds(self) -> float:
         return (microseconds_of(self.end) - microseconds_of(self.start)) / 1e6 if self.start and self.end else 0
+
+
+@dataclass(frozen=True)
+class Recurrence:
+    """These incidents are of one kind."""
+
+    reason: str | None
+    table: str | None
+    tool: str | None
+    starts: list[str]
+    period_seconds: float | None  # None where they keep to no schedule
+
+
+@dataclass(frozen=True)
+class WriteRates:
+    """The source wrote so many rows a second in each period."""
+
+    start: str
+    period_seconds: float
+    tables: dict[str, list[float]]
+    other_tables: list[float]
+
+
+@dataclass(frozen=True)
+class ChannelLag:
+    """This is the state of one channel now or, from logs, at its last transaction."""
+
+    name: str  # empty if it is the only one; a log has no names, so there it is a source's server_id
+    lag_seconds: float | None
+    explained_lag_seconds: float  # by a delay or a clock
+    reason: str | None = None
 
 
 @dataclass(frozen=True)
@@ -95,6 +152,7 @@ class Holder:
     seconds: int | None = None  # in its present state
     rows_changed: int | None = None  # and not yet committed
     statement: str | None = None  # only with --show-values
+    program: str | None = None  # as its client named itself
 
 
 @dataclass(frozen=True)
@@ -141,6 +199,7 @@ class Lag:
     explained_lag_seconds: float | None = None  # of the last transaction, as far as it is shown to be one of those
     clock_steps: int = 0
     workers: int | None = None
+    workers_certain: bool = False  # a log may show fewer than the replica has
     first_time: str | None = None
     last_time: str | None = None
     transactions: int = 0  # that the replica applied, and whose lag is known
@@ -150,6 +209,9 @@ class Lag:
     origins: list[OriginLag] = field(default_factory=list)
     lag: list[LagPoint] = field(default_factory=list)  # the highest of each period
     incidents: list[Incident] = field(default_factory=list)  # in order of time
+    recurring: list[Recurrence] = field(default_factory=list)
+    writes: WriteRates | None = None
+    channels: list[ChannelLag] = field(default_factory=list)  # the worst comes first
     now: Now | None = None
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)

@@ -1,8 +1,16 @@
 """The terminal and the page share these sentences about a replica's lag."""
 
-from mtsanalyze.records.lag import REPLICA_STALL, Incident, Lag
+import textwrap
+from dataclasses import replace
+
+from mtsanalyze.records.lag import DAY, REPLICA_STALL, Changed, Incident, Lag, Recurrence
 from mtsanalyze.records.summary import Step
 from mtsanalyze.report import wording as say
+from mtsanalyze.report import writers
+
+_LONGEST_STATEMENT = 90  # characters, in a headline
+_LEAST_FOR_A_RATE = 3  # transactions
+_MOST_TIMES = 4
 
 
 def duration(seconds: float | None) -> str:
@@ -16,7 +24,7 @@ def answer(found: Lag) -> str:
     if found.peak_lag_seconds is None:
         return "These logs do not show the replica's lag."
     if worst := found.worst:
-        because = "probably because" if not worst.certain and not is_stall(worst) else "because"
+        because = "because" if worst.certain else "probably because"
         return f"The replica fell {duration(worst.peak_lag_seconds)} behind, {because} of {worst.title}."
     above = " above its usual level" if found.baseline_lag_seconds or found.clock_steps else ""
     return (
@@ -25,13 +33,69 @@ def answer(found: Lag) -> str:
     )
 
 
+def headline(found: Lag) -> str:
+    return f"{answer(found)} {what_rose(found)}".rstrip()
+
+
+def what_rose(found: Lag) -> str:
+    """Name the statement behind the worst incident. This is empty unless a run of transactions is to blame."""
+    worst = found.worst
+    if not worst or not worst.changed or is_stall(worst):
+        return ""
+    chief = worst.changed[0]
+    if chief.transactions < _LEAST_FOR_A_RATE or worst.table not in (None, chief.table):
+        return ""
+    return f"{textwrap.shorten(statement(chief), _LONGEST_STATEMENT, placeholder=' ...')} {_rates(chief)}."
+
+
+def statement(changed: Changed) -> str:
+    return writers.statement(replace(changed, table=changed.written_table) if changed.tool else changed)
+
+
+def change(changed: Changed) -> str:
+    whose = "".join(f", from {each}" for each in (changed.tool, writers.origin(changed)) if each)
+    return f"{say.share(changed.share)} of the applier's time{whose}: it {_rates(changed)}."
+
+
+def _rates(changed: Changed) -> str:
+    """Give its bytes where those rose far more than its rows."""
+    before = changed.rows_per_second_before
+    if not changed.rows:
+        return f"ran {say.counted(changed.transactions, 'time')}"
+    if changed.transactions < _LEAST_FOR_A_RATE:
+        return f"changed {say.counted(changed.rows, 'row')} in {say.counted(changed.transactions, 'transaction')}"
+    during = f"{say.number(changed.rows_per_second)} rows a second"
+    if before is None:
+        return f"ran at {during}, and the logs have no calm time before it"
+    bytes_before = changed.bytes_per_second_before or 0
+    if changed.bytes_per_second * before > 2 * changed.rows_per_second * bytes_before:
+        return f"went from {say.size(bytes_before)} to {say.size(changed.bytes_per_second)} a second"
+    return f"went from {say.number(before)} to {during}"
+
+
+def recurrence(found: Lag, incident: Incident) -> str:
+    """This is empty for an incident that is the only one of its kind."""
+    group = next((each for each in found.recurring if (each.reason, each.table, each.tool) == incident.kind), None)
+    if group is None:
+        return ""
+    times = ", ".join(say.moment(start).removesuffix(" UTC") for start in group.starts[-_MOST_TIMES:])
+    last = ". The last were" if len(group.starts) > _MOST_TIMES else ":"
+    return f"{len(group.starts):,} times{_schedule(group)}{last} at {times} UTC."
+
+
+def _schedule(group: Recurrence) -> str:
+    if group.period_seconds == DAY:
+        return f", every day at about {group.starts[0][11:16]} UTC"
+    return f", about every {duration(group.period_seconds)}" if group.period_seconds else ""
+
+
 def is_stall(incident: Incident) -> bool:
-    """That there was one is sure. Only what lay behind it is not."""
     return incident.reason == REPLICA_STALL
 
 
 def scope(found: Lag) -> str:
-    workers = f" with {say.counted(found.workers, 'worker')}" if found.workers else ""
+    at_least = "" if found.workers_certain else "at least "
+    workers = f" with {at_least}{say.counted(found.workers, 'worker')}" if found.workers else ""
     return (
         f"It applied {say.counted(found.transactions, 'transaction')}{workers}, "
         f"{between(found.first_time, found.last_time)}. The last was {duration(found.last_lag_seconds)} behind."
@@ -39,12 +103,16 @@ def scope(found: Lag) -> str:
 
 
 def between(start: str | None, end: str | None) -> str:
-    date = (start or "")[:10]
-    return f"from {say.moment(start).removesuffix(' UTC')} to {say.moment(end).removeprefix(f'{date} ')}"
+    return f"from {say.between(start or '', end or '')}"
 
 
 def title(incident: Incident) -> str:
-    return incident.title if incident.certain or is_stall(incident) else f"{incident.title} (a guess)"
+    return incident.title if incident.certain else f"{incident.title} (a guess)"
+
+
+def heading(incident: Incident) -> str:
+    """A tool's name is spelled as its command is."""
+    return title(incident) if incident.tool else say.capital(title(incident))
 
 
 def lasted(incident: Incident) -> str:
@@ -75,8 +143,8 @@ def further_steps(incident: Incident) -> list[Step]:
 
 
 def worst_of_each_kind(found: Lag) -> list[Incident]:
-    """The worst comes first. Others with the same reason and table would only repeat its steps."""
-    kinds: dict[tuple[str | None, str | None], Incident] = {}
+    """The worst comes first. Others of its kind would only repeat its steps."""
+    kinds: dict[object, Incident] = {}
     for incident in sorted(found.incidents, key=lambda each: -(each.peak_lag_seconds or 0)):
-        kinds.setdefault((incident.reason, incident.table), incident)
+        kinds.setdefault(incident.kind, incident)
     return list(kinds.values())

@@ -1,7 +1,7 @@
 """This gives what `watch` and `lag` found as Prometheus metrics. docs/monitoring.md explains each.
 
-A label's values come from a fixed list and never from a log, so the number of series cannot grow. A figure that is not
-known has no sample.
+A label's values come from a fixed list or name a replication channel, so no workload makes the number of series grow.
+A figure that is not known has no sample.
 """
 
 from collections.abc import Iterable, Iterator, Mapping
@@ -50,22 +50,34 @@ class Families:
             yield self._by("cause", "time_lost_ratio", "The estimated share of apply time that a cause costs.", lost)
 
     def of_lag(self, found: Lag) -> Iterator[Metric]:
-        latest = found.now.lag_seconds if found.now else found.last_lag_seconds
+        yield from self._of_channels(found)
         yield from self._gauges(
-            ("lag_seconds", "The lag now or, from logs, of the last transaction.", latest),
-            ("acceptable_lag_seconds", "The value of --max-lag.", found.max_lag_seconds),
-            ("baseline_lag_seconds", "The lag that a delay or a clock's skew explains.", found.explained_lag_seconds),
             ("peak_lag_seconds", "The highest lag in the logs read.", found.peak_lag_seconds),
             ("replica_workers", "The replica's applier workers.", found.workers),
             ("last_applied_timestamp_seconds", "When the last transaction was applied.", _seconds_of(found.last_time)),
         )
-        if found.now or found.transactions:
-            ongoing = [found.now] if found.now else [each for each in found.incidents if each.ongoing]
-            present = _summed(REPORTED_NAMES, ((each.reason, 1) for each in ongoing if each.reason))
-            yield self._by("reason", "lag_reason", "1 for the reason why the replica is behind.", present)
         if found.transactions:
             lasted = _summed(REPORTED_NAMES, ((each.reason or UNKNOWN, each.seconds) for each in found.incidents))
             yield self._by("reason", "incident_seconds", "The time above the acceptable lag in the logs read.", lasted)
+
+    def _of_channels(self, found: Lag) -> Iterator[Metric]:
+        """All four have the same labels, so that a rule compares each channel with itself."""
+        lag = GaugeMetricFamily(_PREFIX + "lag_seconds", "The lag now or, from logs, of the last transaction.")
+        limit = GaugeMetricFamily(_PREFIX + "acceptable_lag_seconds", "The value of --max-lag.")
+        baseline = GaugeMetricFamily(_PREFIX + "baseline_lag_seconds", "The lag that a delay or a clock explains.")
+        reason = GaugeMetricFamily(_PREFIX + "lag_reason", "1 for the reason why the replica is behind.")
+        # The worst comes last, for a script that keeps one sample of each name.
+        for channel in reversed(found.channels):
+            labels = self._labels | ({"channel": channel.name} if channel.name else {})
+            limit.add_sample(limit.name, labels, found.max_lag_seconds)
+            baseline.add_sample(baseline.name, labels, channel.explained_lag_seconds)
+            if channel.lag_seconds is not None:
+                lag.add_sample(lag.name, labels, channel.lag_seconds)
+            for name, value in _summed(REPORTED_NAMES, [(channel.reason, 1)] if channel.reason else []).items():
+                reason.add_sample(reason.name, labels | {"reason": name}, value)
+        if not found.channels:
+            limit.add_sample(limit.name, self._labels, found.max_lag_seconds)
+        return (family for family in (lag, limit, baseline, reason) if family.samples)
 
     def _gauges(self, *rows: tuple[str, str, float | None]) -> Iterator[Metric]:
         for name, help, value in rows:

@@ -75,7 +75,7 @@ def first_original_time(logs: ReplicaLogs) -> float | None:
 
 
 def surveyed(logs: ReplicaLogs, setup: Setup) -> Surveyed:
-    """An incident is judged whole, so one that reaches out of the range's logs has more of them read."""
+    """An incident is judged whole, and against the calm time before it. That may take more logs than the range."""
     every = logs.stream.series()
     needed = ranges.needed(every, logs.selection, logs.scan.reading.follows_ddl)
     first = every.index(needed[0])
@@ -86,7 +86,7 @@ def surveyed(logs: ReplicaLogs, setup: Setup) -> Surveyed:
             found = _read(logs, every[first:end], replace(setup, floors=floors))
         stretches = found.survey.stretches
         more = end - first
-        earlier = max(0, first - more) if any(each.is_cut_before for each in stretches) else first
+        earlier = max(0, first - more) if any(not each.calm.is_whole for each in stretches) else first
         later = min(len(every), end + more) if any(each.is_cut_after for each in stretches) else end
         if (earlier, later) == (first, end):
             return found

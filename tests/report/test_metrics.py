@@ -14,7 +14,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from benchmarks import tools
 from mtsanalyze.cli import metrics
-from mtsanalyze.records.lag import Incident, Lag, Now
+from mtsanalyze.records.lag import ChannelLag, Incident, Lag
 from mtsanalyze.records.results import Snapshot
 from mtsanalyze.records.summary import Calibration, Costs
 from mtsanalyze.saved import documents
@@ -28,8 +28,7 @@ INCIDENT = Incident(start="2026-01-01T00:00:00Z", end="2026-01-01T00:01:30Z", pe
 FOUND = Lag(
     max_lag_seconds=10,
     peak_lag_seconds=40,
-    last_lag_seconds=35,
-    explained_lag_seconds=0,
+    channels=[ChannelLag("", 35, 0, "not yet invented")],
     workers=4,
     last_time="2026-01-01T00:02:00Z",
     transactions=500,
@@ -98,8 +97,8 @@ def test_lag_sums_incidents_by_reason_and_keeps_its_labels_bounded():
 
 
 def test_a_stopped_applier_has_a_reason_and_no_lag():
-    now = Now(start=None, end=None, peak_lag_seconds=None, reason="applier-stopped")
-    list(metrics.of_lag(TO_FILE, ["mysql://dba:p@ss@db:3307/?x=y"], lambda: replace(FOUND, now=now)))
+    stopped = [ChannelLag("", None, 0, "applier-stopped")]
+    list(metrics.of_lag(TO_FILE, ["mysql://dba:p@ss@db:3307/?x=y"], lambda: replace(FOUND, channels=stopped)))
     assert (samples()["lag_reason applier-stopped"], "lag_seconds" in samples()) == (1, False)
     assert set(re.findall('target="(.*?)"', Path("m.prom").read_text())) == {"mysql://db:3307/"}
 

@@ -1,16 +1,21 @@
 """A replica's own binary log shows when each transaction committed, and on which worker."""
 
+import zlib
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
 
+from mtsanalyze.model import gtids
 from mtsanalyze.model.lag.constants import OVERTAKEN
 from mtsanalyze.model.piece import NOTHING, Piece, look_up, previous_alike
 from mtsanalyze.model.replica.simulation import awaited_rows
 from mtsanalyze.support import arrays
 from mtsanalyze.support.compiled import Flags, Ints
+
+ORIGIN = "origin"  # this column tells servers apart by their server_id and, since two may share that, their UUID
+_UUID_BITS = 31
 
 
 @dataclass(frozen=True)
@@ -59,6 +64,17 @@ def applied_only(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
             yield batch.filter(arrays.to_arrow(kept))
 
 
+def with_origins(piece: Piece) -> Piece:
+    sources, codes, _ = gtids.split([piece.column("gtid")])
+    uuids = np.array([zlib.crc32(source.partition(":")[0].encode()) >> 1 for source in sources], np.int64)
+    origins = piece.ints("server_id", 0) << _UUID_BITS | look_up(uuids, codes, 0)
+    return Piece(piece.table.append_column(ORIGIN, arrays.to_arrow(origins)))
+
+
+def server_id_of(origin: int) -> int:
+    return origin >> _UUID_BITS
+
+
 def worker_threads(piece: Piece) -> Ints:
     """A worker logs its own thread id with rows, but the client's with a statement, and keeps that from then on."""
     return np.where(piece.ints("statements", 0) > 0, NOTHING, piece.ints("thread_id"))
@@ -89,16 +105,16 @@ def channels(piece: Piece) -> list[Flags]:
     Workers of two channels can log the same thread id, that of a client on each source. So origins of which one
     goes on while the other waits are kept apart even then.
     """
-    origin = piece.ints("server_id", 0)
+    origin = piece.ints(ORIGIN)
     if origin.min() == origin.max():
         return [np.ones(len(piece), np.bool_)]
     thread = worker_threads(piece)
     found: list[tuple[set[int], set[int]]] = []  # origins and threads
-    for server_id in np.unique(origin).tolist():
-        origins = {server_id}
-        threads = set(np.unique(thread[origin == server_id]).tolist()) - {NOTHING}
+    for each in np.unique(origin).tolist():
+        origins = {each}
+        threads = set(np.unique(thread[origin == each]).tolist()) - {NOTHING}
         for joined in [channel for channel in found if channel[1] & threads]:
-            if _overtake(piece, origin == server_id, np.isin(origin, list(joined[0]))):
+            if _overtake(piece, origin == each, np.isin(origin, list(joined[0]))):
                 continue
             found.remove(joined)
             origins |= joined[0]

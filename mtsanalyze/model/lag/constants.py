@@ -10,6 +10,8 @@ ONE_LEVEL = SECOND // 20  # an idle applier's lag varies by less
 LEAST_LASTING = 3 * SECOND  # a level that is kept for less may be chance
 LONG_LASTING = 60 * SECOND  # one that is kept for this long is none, however long the log is
 OFTEN = 0.1  # of the periods, in which the lag must come back to its level
+CREEP = SECOND // 100  # the lag of a delayed heartbeat drifts by more, since the applier sleeps whole seconds
+LEAST_LEVEL_RUN = 5  # transactions that keep a new level of lag, where a backlog would have shrunk
 PAUSE = SECOND // 10  # a rise of the lag from one transaction to the next, as a delay's sleep makes it
 PAUSING_SECONDS = 0.3  # of the source's seconds begin with a pause under a delay,
 FAR_MORE_PAUSES = 5  # and that is so many times as often as within a second
@@ -39,9 +41,23 @@ LEAST_WAITING = 0.25  # of the time that is left with all the workers, for the w
 STARVED = 0.25  # seconds without work for each second of work, from which the applier is not to blame
 FEW_WORKERS = 16  # a log may show fewer than a replica has, so at least this many are reckoned with
 
+# These tell what changed.
+LOW_LAG = 0.05  # of --max-lag: the lag begins to build up from here
+CALM_SECONDS = 600  # before an incident, with which it is compared,
+CALM_ROWS = 100_000  # or so many transactions, if that is less
+LEAST_CALM = 1.0  # a shorter time shows no rates
+BATCH_ROWS = 20  # of one table; a request seldom changes as many
+RISEN = 2  # times its calm rate, for a kind of transaction to be listed
+NEW = 10  # and for it to count as new
+LEAST_RUN = 3  # like transactions, or pauses that end in them
+LEAST_SMALL_RUN = 100  # like transactions that are no batches
+CHANCE = 0.001  # pauses that end in one kind point at it if that is less likely than this
+MOST_KINDS = 8  # of one stretch, by the applier's time
+
 # These tell channels and restarts apart.
 OVERTAKEN = SECOND // 2  # two origins of one channel are never out of order by so much
 ROUNDS_AFTER_RESTART = 4  # each worker must have had a chance to show itself again
+FINISHED = 60 * SECOND  # a channel that has been silent for this long, and for longer than its lag, is not behind
 
 # These rank an incident's reasons, and bound the work of that.
 SEEN_RISING = 0.25  # of its peak: if less built up in these logs, it began before them
@@ -49,5 +65,7 @@ MOSTLY = 2 / 3  # of the slow work, for one table to be named
 MOST_TABLES = 20  # of one reason in one stretch; the others are too small to be listed
 MOST_RESTARTS = 50  # in a piece; more are new thread ids from statements
 MOST_POINTS = 600  # of the chart
+MOST_RATES = 120  # periods of the chart of writes
+MOST_CHARTED = 3  # tables
 DRAWN_BEFORE = 8  # transactions of a timeline, before the one to blame
 DRAWN_AFTER = 56  # and from it on: together, so many bars fit across a page

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mtsanalyze.model.lag import constants
-from mtsanalyze.model.lag.constants import CLOCK_STEP, DELAY_ROUNDING, LEAST_LASTING, SECOND
+from mtsanalyze.model.lag.constants import CLOCK_STEP, CREEP, DELAY_ROUNDING, LEAST_LASTING, SECOND
 from mtsanalyze.model.lag.figures import Extremes
 from mtsanalyze.support.compiled import Flags, Ints
 
@@ -33,10 +33,13 @@ class FloorSigns:
     # Each of these has two counts: within one of the source's seconds, and from one second to another.
     steps: Ints = field(default_factory=lambda: np.zeros(2, np.int64))
     pauses: Ints = field(default_factory=lambda: np.zeros(2, np.int64))
+    whole_seconds: int = 0  # of the gaps between the replica's commits
 
     def add(self, commit: Ints, original: Ints) -> None:
         lag = commit - original
         self.lowest.add(commit, lag)
+        gaps = np.diff(commit)
+        self.whole_seconds += int(np.count_nonzero((gaps >= SECOND // 2) & ((gaps + CREEP) % SECOND <= 3 * CREEP)))
         is_new_second = np.diff(original // SECOND) != 0
         self.steps += np.bincount(is_new_second, minlength=2)
         self.pauses += np.bincount(is_new_second[np.diff(lag) > constants.PAUSE], minlength=2)
@@ -46,7 +49,7 @@ class FloorSigns:
         return int(self.lowest.values.min())
 
     def floor(self) -> Floor:
-        if self._goes_second_by_second() and self._keeps_within(DELAY_ROUNDING):
+        if (self._goes_second_by_second() or self._creeps()) and self._keeps_within(DELAY_ROUNDING):
             return Floor(self.least, DELAY_ROUNDING)
         if self.least < 0 or self._keeps_within(constants.ONE_LEVEL):
             return Floor(self.least, is_explained=self.least < 0)
@@ -56,6 +59,11 @@ class FloorSigns:
         within, between = self.pauses / np.maximum(1, self.steps)
         is_often = between > max(constants.PAUSING_SECONDS, constants.FAR_MORE_PAUSES * within)
         return bool(is_often and self.pauses[1] >= LEAST_LASTING // SECOND and abs(self.least) >= SECOND)
+
+    def _creeps(self) -> bool:
+        """With a transaction a second or fewer, a delayed replica's commits keep its own beat and not the source's."""
+        keeps_the_beat = self.whole_seconds >= max(constants.LEAST_HEALTHY, constants.MOSTLY * self.steps.sum())
+        return bool(keeps_the_beat and self.least >= SECOND and np.median(self.lowest.values) - self.least > CREEP)
 
     def _keeps_within(self, margin: int) -> bool:
         starts = self.lowest.starts
@@ -76,16 +84,18 @@ class Floors:
         last_commit, last_original = self._last or (commit[0], original[0])
         lag = commit - original
         jumps = np.diff(lag, prepend=last_commit - last_original)
-        is_set_back = np.diff(commit, prepend=last_commit) < -CLOCK_STEP
-        is_set_back |= (np.diff(original, prepend=last_original) < -CLOCK_STEP) & ~overtaken
+        is_step = np.diff(commit, prepend=last_commit) < -CLOCK_STEP
+        is_step |= (np.diff(original, prepend=last_original) < -CLOCK_STEP) & ~overtaken
+        for row in np.flatnonzero(jumps > CLOCK_STEP).tolist():
+            is_step[row] |= _stays_level(commit[row:], original[row:], int(jumps[row]))
         added = 0  # the rows before this one are in their eras
-        for row in np.flatnonzero(is_set_back | (jumps < -CLOCK_STEP)).tolist():
+        for row in np.flatnonzero(is_step | (jumps < -CLOCK_STEP)).tolist():
             era = self._eras[-1]
             era.add(commit[added:row], original[added:row])
             added = row
             # A lag also drops when a backlog ends, but not below zero, nor below the level that a step gave it.
             is_set_forward = lag[row] < era.least - CLOCK_STEP and (lag[row] < 0 or era.jump > 0)
-            if is_set_back[row] or is_set_forward:
+            if is_step[row] or is_set_forward:
                 self._eras.append(FloorSigns(self.count + row, int(jumps[row])))
         self._eras[-1].add(commit[added:], original[added:])
         self.count += len(commit)
@@ -100,3 +110,12 @@ class Floors:
         least = constants.MATERIAL_FLOOR * max_lag * SECOND
         floors = [floor if abs(floor.level) > least else floor._replace(level=0) for floor in floors]
         return floors if any(floor.level for floor in floors) else []
+
+
+def _stays_level(commit: Ints, original: Ints, jump: int) -> bool:
+    """After a pause the backlog shrinks. After the replica's clock is set forward, there is no backlog."""
+    end = np.searchsorted(original, original[0] + max(jump, LEAST_LASTING))
+    if end < constants.LEAST_LEVEL_RUN or original[end - 1] - original[0] < max(jump, LEAST_LASTING) // 2:
+        return False
+    lag = commit[:end] - original[:end]
+    return bool(np.quantile(np.abs(lag - lag[0]), constants.MOSTLY) <= constants.ONE_LEVEL)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from mtsanalyze.model.causes.facts import is_wide
 from mtsanalyze.model.clocks import write_sets
 from mtsanalyze.model.constants import BIG_ROWS
 from mtsanalyze.model.lag import constants
@@ -14,11 +15,11 @@ from mtsanalyze.model.replica import costs
 from mtsanalyze.mysql.schema.changes import Schema
 from mtsanalyze.mysql.server_versions import UNKNOWN, default_history_size
 from mtsanalyze.records.causes import BIG_TRANSACTION, DDL, TABLE_SCAN
-from mtsanalyze.records.lag import REPLICA_STALL
+from mtsanalyze.records.lag import BATCH_JOB, REPLICA_STALL
 from mtsanalyze.records.settings import Filters
 from mtsanalyze.support.compiled import Flags, Floats, Ints
 
-REASONS = (DDL, TABLE_SCAN, BIG_TRANSACTION, REPLICA_STALL)
+REASONS = (DDL, TABLE_SCAN, BIG_TRANSACTION, REPLICA_STALL, BATCH_JOB)
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,7 @@ class Holdups:
     table: Ints  # a place in the piece's names
     certain: Flags
     seconds: Floats
+    is_keyless: Flags  # it searches a table that is known or likely to have no key
 
 
 @dataclass(frozen=True)
@@ -55,8 +57,9 @@ def holdups_of(timing: ApplierTiming, max_lag: float, schema: Schema | None, by_
     size = costs.effort_of(piece, Filters()).rows
     is_big = (size >= BIG_ROWS) & (is_long | (size >= constants.BIG_OVER_MEDIAN * np.median(size)))
     is_big &= (seconds <= size * constants.COLD_ROW) & ~_far_above_peers(is_big, table, size, seconds, timing.took)
-    # The log does not show how many rows a statement changed, but it does show how long that took on the source.
-    is_big |= is_long & (piece.ints("exec_time", 0) > 0) & is_as_on_source
+    is_surely_big = (is_big | (piece.ints("exec_time", 0) > 0)) & is_as_on_source | (seconds < size * EXPENSIVE_ROW)
+    # The log does not show the rows of a statement or a cascade, but it does show how long they took on the source.
+    is_big |= is_long & is_as_on_source
 
     searches = _searches(timing, schema, by_write_sets)
     is_scan, is_surely_scan = _scans(timing, searches, seconds, is_as_on_source)
@@ -67,7 +70,7 @@ def holdups_of(timing: ApplierTiming, max_lag: float, schema: Schema | None, by_
     # Each rule overrides those before it.
     for applies, name, is_certain, blamed in (
         (is_long, REPLICA_STALL, False, NOTHING),
-        (is_big, BIG_TRANSACTION, is_as_on_source | (seconds < size * EXPENSIVE_ROW), table.copy()),
+        (is_big, BIG_TRANSACTION, is_surely_big, table.copy()),
         (is_scan, TABLE_SCAN, is_surely_scan, searches.table),
         (piece.kinds == write_sets.DDL, DDL, is_as_on_source | ~is_long, table.copy()),
         (follows_restart & is_long & ~is_as_on_source, REPLICA_STALL, False, NOTHING),
@@ -75,7 +78,14 @@ def holdups_of(timing: ApplierTiming, max_lag: float, schema: Schema | None, by_
         reason[applies] = REASONS.index(name)
         np.copyto(certain, is_certain, where=applies)
         np.copyto(table, blamed, where=applies)
-    return Holdups(reason, table, certain, seconds)
+    # A commit time is taken before the binary log is written, so the next transaction shows what that took.
+    is_written = is_big & is_wide(piece.ints("bytes", 0), piece.ints("rows", 0))
+    is_after = (is_long & (size < BIG_ROWS) & (piece.kinds == write_sets.ROW))[1:] & (seconds[1:] < seconds[:-1])
+    written = np.flatnonzero(is_written[:-1] & is_after)
+    seconds[written] += seconds[written + 1]
+    seconds[written + 1] = 0
+    reason[written + 1] = REASONS.index(REPLICA_STALL)  # which is charged nothing
+    return Holdups(reason, table, certain, seconds, searches.likely)
 
 
 def _scans(timing: ApplierTiming, searches: _Searches, seconds: Floats, is_as_on_source: Flags) -> tuple[Flags, Flags]:

@@ -175,6 +175,7 @@ class Portions:
             start_pos=piece.value("start_pos", row),
             tables=piece.value("tables", row) or [],
             rows=piece.value("rows", row),
+            bytes=piece.value("bytes", row) or 0,
             seconds=seconds,
             source_seconds=piece.value("duration", row),
             began=int(self._timing.applied.commit[row] - seconds * SECOND),

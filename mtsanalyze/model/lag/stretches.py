@@ -13,9 +13,10 @@ import numpy as np
 from mtsanalyze.model.lag.constants import DRAWN_AFTER, DRAWN_BEFORE, MOSTLY, SECOND, SEEN_RISING
 from mtsanalyze.model.lag.portions import Portions
 from mtsanalyze.model.lag.timing import ApplierTiming
+from mtsanalyze.model.lag.workload import Calm, Kind
 from mtsanalyze.model.piece import NOTHING
 from mtsanalyze.records.causes import NO_PRIMARY_KEY, TABLE_SCAN
-from mtsanalyze.records.findings import Pace, Portion
+from mtsanalyze.records.findings import Change, Pace, Portion
 from mtsanalyze.records.lag import SLOW_APPLY, Applied, WorkerTimeline
 from mtsanalyze.records.summary import iso_time
 from mtsanalyze.support.compiled import Ints
@@ -23,10 +24,10 @@ from mtsanalyze.support.compiled import Ints
 _Key = tuple[str, str | None]  # a portion's reason and table
 
 
-@dataclass
+@dataclass(eq=False)
 class LagStretch:
     lag_before: float  # this and the peak are above the floor
-    is_cut_before: bool  # it was under way where the logs that were read begin
+    calm: Calm
     is_cut_after: bool = False
     peak: float = -np.inf
     # These five are of its transactions that are in the range, and have too high a lag.
@@ -38,6 +39,8 @@ class LagStretch:
     whole: Pace = Pace()
     rising: Pace = Pace()  # while the lag rose
     portions: dict[_Key, Portion] = field(default_factory=dict)
+    changes: dict[Kind, Change] = field(default_factory=dict)
+    busy_seconds: float = 0.0  # of the applier, since the lag began to rise
     timelines: dict[_Key, WorkerTimeline] = field(default_factory=dict)
 
     def report(self, timing: ApplierTiming, late: Ints, max_lag: float) -> None:
@@ -47,6 +50,11 @@ class LagStretch:
         self.end = int(log.commit[late[-1]])
         self.transactions += len(late)
         self.peak_lag = max(self.peak_lag, int((log.commit[late] - log.original[late]).max()) / SECOND)
+
+    def add_changes(self, changes: dict[Kind, Change], busy_seconds: float) -> None:
+        self.busy_seconds += busy_seconds
+        for kind, change in changes.items():
+            self.changes[kind] = self.changes[kind].joined(change) if kind in self.changes else change
 
     def explain(self, timing: ApplierTiming, portions: Portions, first: int, end: int, draw: bool) -> None:
         self.peak = max(self.peak, float(timing.lag[first:end].max()))

@@ -3,18 +3,23 @@
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
 from mtsanalyze.model.lag import applied, holdups, pace, waits
-from mtsanalyze.model.lag.constants import SECOND
+from mtsanalyze.model.lag.applied import ORIGIN
+from mtsanalyze.model.lag.changes import Changes
+from mtsanalyze.model.lag.constants import FINISHED, SECOND
 from mtsanalyze.model.lag.figures import LagFigures
 from mtsanalyze.model.lag.floor import Floor, Floors
+from mtsanalyze.model.lag.holdups import Holdups
 from mtsanalyze.model.lag.pace import Usual
 from mtsanalyze.model.lag.portions import Portions, slice_of_each
 from mtsanalyze.model.lag.stretches import LagStretch, runs_of
 from mtsanalyze.model.lag.timing import ApplierTiming
 from mtsanalyze.model.lag.waits import Upstream
+from mtsanalyze.model.lag.workload import Calm, Workload
 from mtsanalyze.model.piece import Piece
 from mtsanalyze.model.replica import costs
 from mtsanalyze.mysql import server_versions
@@ -48,7 +53,16 @@ class _Carried:
     ends_late: bool = False  # its last transaction is in the range, and has too high a lag
     workers: int = 0
     usual: Usual | None = None
+    calm: Calm = field(default_factory=Calm)
     stretch: LagStretch | None = None
+    last: "ChannelEnd | None" = None  # of the transactions in the range
+
+
+class ChannelEnd(NamedTuple):
+    origin: int
+    commit: int
+    lag: int  # as logged
+    stretch: LagStretch | None
 
 
 class Survey:
@@ -67,25 +81,37 @@ class Survey:
     def workers(self) -> int | None:
         return max((each.workers for each in self._channels.values()), default=0) or None
 
+    def channel_ends(self) -> dict[str, ChannelEnd]:
+        """Name each of several by its lowest server_id. One that has long been silent may be from before a failover."""
+        ends: dict[str, ChannelEnd] = {}
+        for origin, channel in sorted(self._channels.items()):
+            if channel.last and channel.last not in ends.values():
+                name = str(applied.server_id_of(origin))
+                ends[f"{name}-{len(ends) + 1}" if name in ends else name] = channel.last
+        latest = max((end.commit for end in ends.values()), default=0)
+        current = {name: end for name, end in ends.items() if latest - end.commit <= max(FINISHED, end.lag)}
+        return {name if len(ends) > 1 else "": end for name, end in current.items()}
+
     def floors(self) -> dict[int, list[Floor]]:
         """Only the whole log shows these, so a second survey must be set up with them."""
-        found = {server_id: floors.found(self.setup.max_lag) for server_id, floors in self._floors.items()}
-        return {server_id: floors for server_id, floors in found.items() if floors}
+        found = {origin: floors.found(self.setup.max_lag) for origin, floors in self._floors.items()}
+        return {origin: floors for origin, floors in found.items() if floors}
 
     def add(self, piece: Piece) -> None:
         """The piece holds only what the replica applied."""
+        piece = applied.with_origins(piece)
         channels = applied.channels(piece)
         self.most_channels = max(self.most_channels, len(channels))
         before = dict(self._channels)
         taken: list[_Carried] = []
         for rows in channels:
             own = piece if len(channels) == 1 else Piece(piece.table.filter(arrays.to_arrow(rows)))
-            server_ids = np.unique(own.ints("server_id", 0)).tolist()
-            channel = next((before[each] for each in server_ids if each in before), _Carried())
+            origins = np.unique(own.ints(ORIGIN)).tolist()
+            channel = next((before[each] for each in origins if each in before), _Carried())
             if channel in taken:  # these origins seemed to share it until now
-                channel = _Carried(usual=channel.usual)
+                channel = _Carried(usual=channel.usual, calm=channel.calm)
             taken.append(channel)
-            self._channels |= dict.fromkeys(server_ids, channel)
+            self._channels |= dict.fromkeys(origins, channel)
             self._add_channel(own, channel)
         for channel in before.values():
             if channel not in self._channels.values():
@@ -93,10 +119,11 @@ class Survey:
 
     def finish(self, is_last: bool) -> None:
         """The logs end here, or some are missing before the next piece."""
+        current = self.channel_ends().values()
         for channel in self._channels.values():
             if channel.stretch and is_last:
                 channel.stretch.is_cut_after = True
-                channel.stretch.ongoing = channel.ends_late
+                channel.stretch.ongoing = channel.ends_late and channel.last in current
             self._end_stretch(channel)
             channel.commit = None
         self._begun = None
@@ -134,34 +161,45 @@ class Survey:
             chosen.add(0)
         if len(ends) and ends[-1] == len(timing):
             chosen.add(len(ends) - 1)
+        workload = Workload(timing, max_lag, channel.calm)
         if chosen:
-            portions = self._portions(timing, channel, upstream, np.concatenate([firsts, ends]))
-            self._extend(
-                channel, timing, portions, [(int(firsts[run]), int(ends[run])) for run in sorted(chosen)], late
-            )
+            held_up = self._holdups(timing)
+            changes = Changes(workload, held_up, upstream, self.setup.schema)
+            runs = []
+            for run in sorted(chosen):
+                first, end = int(firsts[run]), int(ends[run])
+                stretch = self._compared(channel, changes, first, end, after=int(ends[run - 1]) if run else 0)
+                runs.append((stretch, first, end))
+            portions = self._portions(timing, held_up, channel, upstream, np.concatenate([firsts, ends]))
+            self._extend(channel, timing, portions, runs, late)
+        if len(reported := np.flatnonzero(piece.flags(REPORTED))):
+            row = reported[-1]
+            lag = int(timing.applied.commit[row] - timing.applied.original[row])
+            channel.last = ChannelEnd(piece.value(ORIGIN, row), int(timing.applied.commit[row]), lag, channel.stretch)
+        channel.calm = workload.calm_before(len(timing))
         channel.commit = int(timing.applied.commit[-1])
         channel.lag = float(timing.lag[-1])
         channel.ends_late = len(timing) - 1 in late
 
     def _floor_by_row(self, piece: Piece) -> tuple[Ints, bool]:
         """Also say whether any of it is a delay that goes by whole seconds."""
-        origins = piece.ints("server_id", 0)
+        origins = piece.ints(ORIGIN)
         by_row = np.zeros(len(piece), np.int64)
         is_delayed = False
-        for server_id in self.setup.floors.keys() & np.unique(origins).tolist():
-            floors = self.setup.floors[server_id]
-            rows = np.flatnonzero(origins == server_id)
-            numbers = self._floors[server_id].count + np.arange(len(rows))
+        for origin in self.setup.floors.keys() & np.unique(origins).tolist():
+            floors = self.setup.floors[origin]
+            rows = np.flatnonzero(origins == origin)
+            numbers = self._floors[origin].count + np.arange(len(rows))
             eras = np.searchsorted([floor.first for floor in floors], numbers, "right") - 1
             by_row[rows] = np.array([floor.level + floor.rounding for floor in floors])[eras]
             is_delayed |= any(floor.rounding for floor in floors)
         return by_row, is_delayed
 
     def _look_for_floors(self, timing: ApplierTiming) -> None:
-        origins = timing.piece.ints("server_id", 0)
-        for server_id in np.unique(origins).tolist():
-            own = origins == server_id
-            self._floors[server_id].add(timing.applied.commit[own], timing.applied.original[own], timing.overtaken[own])
+        origins = timing.piece.ints(ORIGIN)
+        for origin in np.unique(origins).tolist():
+            own = origins == origin
+            self._floors[origin].add(timing.applied.commit[own], timing.applied.original[own], timing.overtaken[own])
 
     def _timing(self, piece: Piece, channel: _Carried, floor: Ints, upstream: Upstream | None) -> ApplierTiming:
         log = applied.applied_of(piece, self.setup.workers)
@@ -178,10 +216,27 @@ class Survey:
             before = min(before, self._begun if self._begun <= due[0] else self._begun + SECOND)
         return ApplierTiming(piece, log, due, arrival, before, (before - int(due[0])) / SECOND)
 
-    def _portions(self, timing: ApplierTiming, channel: _Carried, upstream: Upstream | None, edges: Ints) -> Portions:
+    def _holdups(self, timing: ApplierTiming) -> Holdups:
+        by_write_sets = waits.tracks_write_sets(timing, server_versions.mysql_version(self.setup.server_version))
+        return holdups.holdups_of(timing, self.setup.max_lag, self.setup.schema, by_write_sets)
+
+    def _compared(self, channel: _Carried, changes: Changes, first: int, end: int, after: int) -> LagStretch:
+        """Give the stretch of these rows, with what changed from where its lag began to rise."""
+        timing = changes.workload.timing
+        onset = changes.workload.onset(first)
+        stretch = channel.stretch if first == 0 else None
+        if stretch is None:
+            calm = changes.workload.calm_before(onset, ramp=float(timing.due[first] - timing.due[onset]) / SECOND)
+            stretch = LagStretch(float(timing.lag[first] - timing.rise[first]), calm)
+        onset = max(onset, after)
+        stretch.add_changes(changes.between(onset, end, stretch.calm), float(timing.held[onset:end].sum()))
+        return stretch
+
+    def _portions(
+        self, timing: ApplierTiming, held_up: Holdups, channel: _Carried, upstream: Upstream | None, edges: Ints
+    ) -> Portions:
         setup = self.setup
         version = server_versions.mysql_version(setup.server_version)
-        held_up = holdups.holdups_of(timing, setup.max_lag, setup.schema, waits.tracks_write_sets(timing, version))
         waited = waits.as_the_source_logged(upstream) if upstream else waits.as_the_replica_logged(timing, version)
         workers = timing.workers_by_row(channel.workers or server_versions.default_workers(version) or 1)
         if setup.workers:
@@ -190,13 +245,17 @@ class Survey:
         return Portions(timing, held_up, waited, channel.usual, setup.replica, workers, slice_of)
 
     def _extend(
-        self, channel: _Carried, timing: ApplierTiming, portions: Portions, runs: list[tuple[int, int]], late: Ints
+        self,
+        channel: _Carried,
+        timing: ApplierTiming,
+        portions: Portions,
+        runs: list[tuple[LagStretch, int, int]],
+        late: Ints,
     ) -> None:
         logged_lag = timing.applied.commit[late] - timing.applied.original[late]
         worst = late[logged_lag.argmax()] if len(late) else 0
-        for first, end in runs:
-            is_cut = first == 0 and channel.commit is None and not timing.caught_up[0]
-            channel.stretch = channel.stretch or LagStretch(float(timing.lag[first] - timing.rise[first]), is_cut)
+        for stretch, first, end in runs:
+            channel.stretch = stretch
             if len(own := late[np.searchsorted(late, first) : np.searchsorted(late, end)]):
                 channel.stretch.report(timing, own, self.setup.max_lag)
             may_be_the_worst = first <= worst < end or first == 0 or end == len(timing)

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from mtsanalyze.model import gtids
-from mtsanalyze.model.lag.applied import AppliedLog, count_workers
+from mtsanalyze.model.lag.applied import ORIGIN, AppliedLog, count_workers
 from mtsanalyze.model.lag.constants import MOST_RESTARTS, ROUNDS_AFTER_RESTART, SECOND
 from mtsanalyze.model.piece import NOTHING, Piece
 from mtsanalyze.support.compiled import Flags, Floats, Ints
@@ -72,7 +72,7 @@ class ApplierTiming:
     @cached_property
     def overtaken(self) -> Flags:
         """One that came later on the same server committed first. A clock or a group can make times step back too."""
-        origin = self.piece.ints("server_id", 0)
+        origin = self.piece.ints(ORIGIN)
         steps_back = (np.diff(self.applied.original) < 0) & (np.diff(origin) == 0)
         if steps_back.any():
             _, sources, numbers = gtids.split([self.piece.column("gtid")])

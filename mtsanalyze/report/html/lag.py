@@ -3,14 +3,16 @@
 from datetime import timedelta
 from typing import Any
 
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from mtsanalyze.advice.lag import see_more
-from mtsanalyze.records.lag import Lag, WorkerTimeline
+from mtsanalyze.records.lag import Lag, WorkerTimeline, WriteRates
 from mtsanalyze.report import incidents as tell
 from mtsanalyze.report import wording as say
 from mtsanalyze.report.html import charts, pages
-from mtsanalyze.report.html.canvas import CARD, INK, MAIN, MUTED, SECOND, Draw
+from mtsanalyze.report.html.canvas import CARD, INK, MAIN, MUTED, SECOND, THIRD, Draw
+from mtsanalyze.support.plain_text import plain
 
 _MOST_NUMBERED = 12
 _THINNEST = 0.003  # of the timeline's width
@@ -33,8 +35,9 @@ def lag_chart(found: Lag) -> Draw:
     numbered = sorted(range(len(spans)), key=lambda at: -(found.incidents[at].peak_lag_seconds or 0))[:_MOST_NUMBERED]
 
     def draw(figure: Figure, narrow: bool) -> None:
-        figure.subplots_adjust(top=0.82 if narrow else 0.88)
-        axes = figure.subplots()
+        figure.subplots_adjust(top=1 - 0.5 / figure.get_figheight(), hspace=0.55 if narrow else 0.3)
+        panels = figure.subplots(2 if found.writes else 1, sharex=True, squeeze=False)[:, 0]
+        axes = panels[0]
         axes.fill_between(times, lags, bottom, color=MAIN, alpha=0.15, linewidth=0, step="post")
         axes.plot(times, lags, color=MAIN, drawstyle="steps-post", linewidth=1.5, label="lag in seconds")
         if limit - bottom < 3 * (max(lags) - bottom):
@@ -50,9 +53,28 @@ def lag_chart(found: Lag) -> Draw:
         axes.set_ylim(bottom, bottom + 1.15 * (axes.get_ylim()[1] - bottom))
         axes.yaxis.set_major_formatter(charts.short)
         charts.legend(axes, narrow)
-        charts.time_axis(axes, narrow)
+        if found.writes:
+            _draw_writes(panels[1], found.writes, narrow)
+        charts.time_axis(panels[-1], narrow)
 
     return draw
+
+
+def _draw_writes(axes: Axes, writes: WriteRates, narrow: bool) -> None:
+    period = timedelta(seconds=writes.period_seconds)
+    edges: Any = [say.parsed(writes.start) + at * period for at in range(len(writes.other_tables) + 1)]
+    styles = zip(writes.tables.items(), (SECOND, MAIN, THIRD), ("-", "--", "-."), strict=False)
+    lines = [(name, rates, colour, dashes) for (name, rates), colour, dashes in styles]
+    if any(writes.other_tables):
+        lines.append(("other tables", writes.other_tables, MUTED, ":"))
+    for name, rates, colour, dashes in lines:
+        # matplotlib leaves a label out of the legend if it begins with an underscore.
+        label = f" {plain(name)[-24 if narrow else -32 :]}"
+        axes.plot(edges, [*rates, rates[-1]], dashes, color=colour, drawstyle="steps-post", linewidth=1.5, label=label)
+    axes.set_ylim(0, 1.2 * axes.get_ylim()[1])
+    axes.text(0.005, 0.98, "rows a second", transform=axes.transAxes, va="top", color=MUTED)
+    axes.yaxis.set_major_formatter(charts.short)
+    charts.legend(axes, narrow)
 
 
 def worker_chart(timeline: WorkerTimeline, is_stall: bool) -> Draw:

@@ -9,7 +9,7 @@ from mtsanalyze.records.lag import Incident, Lag, Now
 from mtsanalyze.report import incidents as tell
 from mtsanalyze.report import wording as say
 from mtsanalyze.report.terminal import steps
-from mtsanalyze.report.terminal.pieces import heading, indented, labelled, sparkline, table, text
+from mtsanalyze.report.terminal.pieces import clipped, heading, indented, labelled, sparkline, table, text
 
 _COLUMNS = 64
 _MOST_LISTED = 12
@@ -41,7 +41,11 @@ def _now(now: Now) -> Iterator[object]:
 
 
 def _history(found: Lag) -> Iterator[object]:
-    yield text(tell.answer(found), "bold red" if found.incidents else "bold green")
+    """Beside the present moment, an incident that is over gets one line."""
+    if found.now:
+        yield text(f"Earlier: {tell.headline(found)}")
+    else:
+        yield text(tell.headline(found), "bold red" if found.incidents else "bold green")
     yield text(tell.scope(found))
     if len(found.lag) > 1:
         heights = _columns(found)
@@ -51,10 +55,13 @@ def _history(found: Lag) -> Iterator[object]:
             + sparkline(heights, max(found.max_lag_seconds, *heights))
             + text(f" peak {tell.duration(found.peak_lag_seconds)}", "dim")
         )
-    if len(found.incidents) > 1:
+    if len(found.incidents) > (0 if found.now else 1):
         yield from _listed(found)
-    for incident in tell.worst_of_each_kind(found)[:_MOST_EXPLAINED]:
-        yield from _explained(incident)
+    if found.now and found.incidents:
+        yield indented(text("--html and --format json have the evidence and the steps for each.", "dim"))
+    else:
+        for incident in tell.worst_of_each_kind(found)[:_MOST_EXPLAINED]:
+            yield from _explained(incident)
     yield ""
 
 
@@ -76,13 +83,18 @@ def _listed(found: Lag) -> Iterator[object]:
     ]
     shown = f", of which these are the worst {len(worst)}" if len(worst) < len(found.incidents) else ""
     yield ""
-    yield heading(f"{len(found.incidents):,} incidents above {tell.duration(found.max_lag_seconds)}{shown}")
+    yield heading(
+        f"{say.counted(len(found.incidents), 'incident')} above {tell.duration(found.max_lag_seconds)}{shown}"
+    )
     yield table(("from", ">lasted", ">peak", "reason"), rows)
+    for incident in tell.worst_of_each_kind(found)[:_MOST_LISTED]:
+        if times := tell.recurrence(found, incident):
+            yield indented(text(f"{tell.heading(incident)} came {times}"))
 
 
 def _explained(incident: Incident) -> Iterator[object]:
     yield ""
-    yield heading(say.capital(tell.title(incident)))
+    yield heading(tell.heading(incident))
     for line in incident.evidence:
         yield indented(text(line))
     facts = [
@@ -91,6 +103,8 @@ def _explained(incident: Incident) -> Iterator[object]:
         ("transaction", tell.transaction(incident)),
         ("reasons", tell.shares(incident)),
     ]
+    for at, changed in enumerate(incident.changed):
+        facts += [("" if at else "changed", clipped(tell.statement(changed), 2)), ("", tell.change(changed))]
     yield labelled((label, said) for label, said in facts if said)
     if incident.remedy:
         yield from steps.render(f"What to do: {incident.remedy}", tell.further_steps(incident), undo=incident.undo)

@@ -76,7 +76,8 @@ def test_an_incident_runs_from_when_the_lag_passes_the_limit_to_the_last_late_co
     assert microseconds_of(incident.start) == microseconds(9.001)
     assert microseconds_of(incident.end) == microseconds(late[-1].commit)
     assert (incident.transactions, incident.gtid.split(":")[1], incident.ongoing) == (len(late), "402", False)
-    assert (incident.certain, set(incident.could_be)) == (False, {"lock", "applier-stopped", "receiver"})
+    assert (incident.certain, incident.changed) == (False, [])
+    assert {"lock", "applier-stopped", "receiver", "fsync"} <= set(incident.could_be)
     during = [point.lag_seconds for point in found.lag if microseconds_of(point.time) == microseconds(10)]
     assert during == [pytest.approx(2.05, abs=0.06)]
     (blamed,) = [each for each in incident.timeline.transactions if each.blamed]
