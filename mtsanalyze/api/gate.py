@@ -1,12 +1,15 @@
 """`gate`."""
 
 import os
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from mtsanalyze.api.plan_migration import plan_migration
 from mtsanalyze.api.report import Given, summary_of
 from mtsanalyze.api.result import Analysis
 from mtsanalyze.gate import verdict as judging
+from mtsanalyze.preflight import verdict as preflight
 from mtsanalyze.records import appliers
 from mtsanalyze.records.results import NO_VERDICT, PASSED, Verdict
 from mtsanalyze.records.settings import Cluster, Input, Range, Replica, Source, Thresholds
@@ -23,9 +26,11 @@ if TYPE_CHECKING:
 
 
 def gate(
-    candidate: Paths | Analysis | Summary,
+    candidate: Paths | Analysis | Summary = (),
     *,
     baseline: Given | None = None,
+    migration: Paths = (),
+    table_rows: Mapping[str, int] | None = None,
     thresholds: Thresholds = Thresholds(),
     update_baseline: bool = False,
     range: Range = Range(),
@@ -38,6 +43,14 @@ def gate(
 ) -> Verdict:
     """Whatever prevents a verdict, bad input included, is returned as `no-verdict` with its reason."""
     try:
+        if migration:
+            if candidate or update_baseline or baseline is None:
+                raise MtsError("--migration needs --baseline, an analysis of production, and changes no baseline.")
+            return preflight.judge(
+                plan_migration(migration, summary_of(baseline), table_rows, input, replica, thresholds.max_lag)
+            )
+        if not candidate:
+            raise MtsError("there is nothing to judge. Give a load test's logs, or --migration FILE.")
         target = _baseline_file(baseline) if update_baseline else None
         before = None if target or baseline is None else _loaded_baseline(baseline)
         if not target:

@@ -58,7 +58,6 @@ def plan(
     """Say what a batch job or a migration will do to the lag. It chooses `batch` and `rate` if they are left out."""
     check_between("--workers", workers, 1, MOST_WORKERS)
     check_positive("--max-lag", max_lag)
-    check_between("--table-rows", min((table_rows or {}).values(), default=0), 0)
     request = Request(as_list(paths) if paths else [], None, range, input, replica, source)
     request = replace(request, max_lag=max_lag or DEFAULT_MAX_LAG, cluster=cluster, spark=spark, progress=progress)
     if migration:

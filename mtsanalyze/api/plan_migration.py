@@ -10,13 +10,12 @@ from mtsanalyze.logs.read.options import Reading
 from mtsanalyze.mysql.schema.algorithm import MOVE_ROWS
 from mtsanalyze.mysql.schema.changes import PARTIAL, Schema
 from mtsanalyze.mysql.schema.dialect import Dialect
-from mtsanalyze.preflight import durations, verdict
+from mtsanalyze.preflight import durations
 from mtsanalyze.preflight.online_copy import PlanCopy
 from mtsanalyze.preflight.production import Production, is_named, schema_of
 from mtsanalyze.preflight.statements import Preflight
 from mtsanalyze.records.migration_plan import MigrationPlan, PlannedStatement
-from mtsanalyze.records.results import Verdict
-from mtsanalyze.records.settings import DEFAULT_MAX_LAG, Input, Replica
+from mtsanalyze.records.settings import DEFAULT_MAX_LAG, Input, Replica, check_between
 from mtsanalyze.records.summary import Calibration, Summary, by_need
 from mtsanalyze.saved import documents
 from mtsanalyze.support.errors import MtsError
@@ -26,21 +25,22 @@ from mtsanalyze.support.files import Paths, as_list, read_small, to_text
 def plan_migration(
     files: Paths,
     summary: Summary | None = None,
-    *,
     table_rows: Mapping[str, int] | None = None,
     input: Input = Input(),
     replica: Replica = Replica(),
     max_lag: float | None = None,
+    *,
     plan_copy: PlanCopy | None = None,
     altered: Callable[[str], Summary] | None = None,
 ) -> MigrationPlan:
     """`altered` analyzes the logs of `summary` again, with a file as --alter."""
+    check_between("--table-rows", min((table_rows or {}).values(), default=0), 0)
     texts = {file: to_text(whole(read_small(file, "the migration"), file)) for file in as_list(files)}
-    for file, text in texts.items():
-        if not text.strip():
-            raise MtsError(f"{file} is empty. Check the command that wrote it.")
+    empty = [f"{file} is empty. Check the command that wrote it." for file, text in texts.items() if not text.strip()]
+    if len(empty) == len(texts):
+        raise MtsError(empty[0])
     production = _production(summary, table_rows or {}, input, replica, max_lag, prefers_summary=altered is not None)
-    warnings = list(summary.warnings if summary and altered else ())
+    warnings = [*empty, *(summary.warnings if summary and altered else ())]
 
     @functools.cache
     def speedups() -> tuple[float, float] | None:
@@ -68,19 +68,6 @@ def plan_migration(
     return MigrationPlan(
         str(server) if server.is_known else "MySQL 8.4", production.max_lag, statements, notes, warnings
     )
-
-
-def gate_migration(
-    files: Paths,
-    baseline: Summary,
-    *,
-    table_rows: Mapping[str, int] | None = None,
-    input: Input = Input(),
-    replica: Replica = Replica(),
-    max_lag: float | None = None,
-) -> Verdict:
-    plan = plan_migration(files, baseline, table_rows=table_rows, input=input, replica=replica, max_lag=max_lag)
-    return verdict.judge(plan)
 
 
 def _production(

@@ -3,6 +3,7 @@ from typing import TYPE_CHECKING, Any
 
 from mtsanalyze.cli import output
 from mtsanalyze.cli.command import command
+from mtsanalyze.cli.plan import MIGRATION, TABLE_ROWS
 from mtsanalyze.records import options as o
 from mtsanalyze.records.options import Group, Option, flag
 from mtsanalyze.records.settings import Thresholds
@@ -35,9 +36,11 @@ _THRESHOLDS = Group(
 
 
 @command(
-    "PATH...|ANALYSIS",
+    "[PATH...|ANALYSIS]",
     baseline=Option("baseline", "ANALYSIS", v.path, "What to compare with."),
     update_baseline=flag("update-baseline", "Write the baseline from this run."),
+    migration=MIGRATION,
+    table_rows=TABLE_ROWS,
     thresholds=_THRESHOLDS,
     format=o.output_format("table", "json", "markdown"),
     junit=Option("junit", "FILE", v.path, "Write the verdict as JUnit XML."),
@@ -55,11 +58,14 @@ def gate(paths: list[str], format: str = "table", junit: str = "", markdown: str
       mtsanalyze gate ci-logs/ --baseline baseline.json --update-baseline
       mtsanalyze gate ci-logs/ --baseline baseline.json --workers 16 --junit gate.xml
       mtsanalyze gate analysis --min-speedup 4
+      mtsanalyze gate --migration migrations/*.sql --baseline production.json
     """
     from mtsanalyze.api.gate import gate
     from mtsanalyze.records.results import NO_VERDICT
     from mtsanalyze.report import verdict as forms
 
+    if options.get("migration"):  # a shell's wildcard puts several files after the one option
+        options["migration"], paths = [*options["migration"], *paths], []
     for path in filter(None, (junit, markdown)):
         files.check_writable(path)
     with output.progress(hidden=options["cluster"].verbose) as progress:

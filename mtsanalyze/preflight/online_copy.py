@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from mtsanalyze.advice.situation import SOURCE, by_hand
+from mtsanalyze.mysql.dba_tools import NEEDS_NEW_TOOLKIT
 from mtsanalyze.mysql.schema.changes import Change
 from mtsanalyze.mysql.schema.clauses import renamed_columns
 from mtsanalyze.mysql.schema.tables import Table
@@ -58,6 +59,8 @@ def planned(
         "Give pt-online-schema-change these options, the statement's clauses as --alter, and the server. Try --dry-run "
         f"before --execute, and see that it lists every replica, or it cannot watch their lag. {pace}"
     ]
+    if production.server.version >= (8, 4, 0) and not production.server.mariadb:
+        texts.append(f"Check the release of Percona Toolkit. {NEEDS_NEW_TOOLKIT}")
     if table.triggers:
         options.append("--preserve-triggers")
     if is_parent:

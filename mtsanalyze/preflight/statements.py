@@ -22,7 +22,8 @@ from mtsanalyze.support.errors import MtsError
 
 Speedups = Callable[[], tuple[float, float] | None]  # before and after the migration
 
-_ACCEPT = re.compile(r"(?:--|#|/\*)[ \t]*mtsanalyze:[ \t]*accept\b[ \t]*([\w-]*(?:, *[\w-]+)*)", re.IGNORECASE)
+_ACCEPT = re.compile(r"(?:--|#|/\*)\s*mtsanalyze:\s*accept(-file)?\b\s*([\w-]*(?:,\s*[\w-]+)*)", re.IGNORECASE)
+_WHOLE_FILE = 0  # in place of a line
 # Migration tools keep a few rows in these.
 _BOOKKEEPING = {"alembic_version", "databasechangelog", "databasechangeloglock", "flyway_schema_history"}
 _BUSY_SHARE = 0.05
@@ -55,11 +56,11 @@ class Preflight:
                 if statement := self._planned(ran, PlannedStatement(file=file, line=ran.line, kind="", table=None)):
                     self._statements.append(statement)
                     own = [found for line, found in accepted.items() if first <= line < lines.stop or line == ran.line]
-                    self._accepted.append(set().union(*own))
+                    self._accepted.append(set().union(*own, accepted.get(_WHOLE_FILE, ())))
         except BadSql as problem:
             raise MtsError(
-                f"{file}, line {problem.line}: {problem.problem}. Give, in their order, the migrations that have not "
-                "yet run on the tables of the schema or the baseline."
+                f"{file}, line {problem.line}: {problem.problem}. Give the SQL of each migration since the schema or "
+                "the baseline was made, in order, or make that anew."
             ) from None
 
     def statements(self) -> list[PlannedStatement]:
@@ -83,7 +84,8 @@ class Preflight:
             return self._of_rows(ran.writes, statement)
         change = ran.change
         if change is None:
-            unseen = Finding(names.UNKNOWN, f"It cannot be judged, since {ran.unseen}.", "Write the statements out.")
+            remedy = "Write its statements out, or accept it once you know that it is harmless."
+            unseen = Finding(names.UNKNOWN, f"It cannot be judged, since {ran.unseen}.", remedy)
             return replace(statement, kind="unknown", algorithm="unknown", findings=[unseen])
         if not change.table[1] or change.table[1].lower() in _BOOKKEEPING or change.action.endswith("-temporary"):
             return None
@@ -158,8 +160,10 @@ class Preflight:
         return replace(statement, online_copy=copy, steps=steps)
 
     def _of_rows(self, words: Words, statement: PlannedStatement) -> PlannedStatement | None:
-        write = row_write(words, self._script)
+        write = row_write(words, self._script, lambda name: self._use_of(name).rows)
         if write is None or write.read[1].lower() in _BOOKKEEPING:
+            return None
+        if write.table and self._script.is_temporary(write.table):  # a log of rows leaves those out
             return None
         size = self._use_of(write.read).rows
         rows = min((each for each in (size, write.most_rows) if each is not None), default=None)
@@ -211,10 +215,11 @@ class Preflight:
 
 
 def _accepted_by_line(file: str, text: str) -> dict[int, set[str]]:
-    accepted = {}
+    accepted: dict[int, set[str]] = {}
     for number, line in enumerate(text.split("\n"), 1):
         if found := _ACCEPT.search(line):
-            accepted[number] = set(found[1].lower().replace(" ", "").split(","))
-            if not accepted[number] <= set(names.FINDINGS):
+            named = {name.strip() for name in found[2].lower().split(",")}
+            if not named <= set(names.FINDINGS):
                 raise MtsError(f"{file}, line {number}: name what it accepts, out of {', '.join(names.FINDINGS)}.")
+            accepted.setdefault(_WHOLE_FILE if found[1] else number, set()).update(named)
     return accepted

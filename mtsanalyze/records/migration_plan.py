@@ -4,6 +4,7 @@ import shlex
 from dataclasses import dataclass, field
 
 from mtsanalyze.records.summary import Step
+from mtsanalyze.support.amounts import counted
 
 # These are the findings, by the names with which a comment accepts them.
 LONG_DDL = "long-ddl"
@@ -24,6 +25,10 @@ class Finding:
     accepted: bool = False
     speedup: float | None = None  # these two for a foreign key, where the logs were given
     speedup_after: float | None = None
+
+    @property
+    def label(self) -> str:
+        return self.finding + (", accepted" if self.accepted else ", minor" if self.minor else "")
 
 
 @dataclass(frozen=True)
@@ -61,6 +66,10 @@ class PlannedStatement:
     online_copy: OnlineCopy | None = None
 
     @property
+    def place(self) -> str:
+        return f"{self.file}:{self.line}"
+
+    @property
     def title(self) -> str:
         return f"{self.kind.upper()} {self.table}" if self.table else "a statement that is not seen"
 
@@ -85,3 +94,9 @@ class MigrationPlan:
     statements: list[PlannedStatement]
     notes: list[str]
     warnings: list[str] = field(default_factory=list)
+
+    @property
+    def outcome(self) -> str:
+        troubled = sum(bool(statement.open_findings) for statement in self.statements)
+        verb = "needs" if troubled == 1 else "need"
+        return f"{troubled:,} of {counted(len(self.statements), 'statement')} {verb} attention, on {self.server}"

@@ -56,14 +56,17 @@ def _evidence(verdict: Verdict) -> Iterator[str]:
 
 def lines(verdict: Verdict) -> list[str]:
     found = [f"{_TITLES[verdict.verdict].upper()}: {verdict.reason}"]
-    if len(verdict.checks) > 1:
-        found += [f"  {'ok  ' if check.passed else 'FAIL'}  {check.message}" for check in verdict.checks]
+    for check in verdict.checks:
+        if check.file or len(verdict.checks) > 1:
+            place = f"{check.name}: " if check.file else ""
+            found.append(f"  {'ok  ' if check.passed else 'FAIL'}  {place}{check.message}")
     found += [f"  {line}" for line in _evidence(verdict)]
     return [plain(line) for line in found]
 
 
 def markdown(verdict: Verdict) -> str:
-    title = f"### Replication parallelism: {_TITLES[verdict.verdict].lower()}"
+    subject = "Migrations" if any(check.file for check in verdict.checks) else "Replication parallelism"
+    title = f"### {subject}: {_TITLES[verdict.verdict].lower()}"
     found = [title, "", as_markdown.text(wording.capital(verdict.reason)), ""]
     if verdict.checks:
         found += ["| Check | Result | |", "|---|---|---|"]

@@ -30,6 +30,7 @@ _OF_TOOLS = (
     (r"^--\s*changeset\b.*\bendDelimiter:\\?n?\"?([^\s\"]+).*$", r"DELIMITER \1"),  # Liquibase
     (r"^--\s*changeset\b.*$", "DELIMITER ;"),
     (r"^[ \t]*--(?=[a-z-])", "-- "),
+    (r"^-- (?:THIS|MIGRATION NOW PERFORMS) OPERATION (?:THAT )?CANNOT BE WRITTEN AS SQL.*$", "PYTHON;"),  # Django
     (r"`?\$\{[\w:.]+\}`?\.", ""),  # a placeholder of Flyway's or Liquibase's for the database
 )
 
@@ -72,7 +73,12 @@ class Script:
 
     def table_named(self, words: Words) -> TableName:
         database, table = words.table_name(self._database)
-        return database or self._database_of(table, words.line), table
+        if database or self.is_temporary((database, table)):
+            return database, table
+        return self._database_of(table, words.line), table
+
+    def is_temporary(self, name: TableName) -> bool:
+        return self.schema.is_temporary(Change("alter", name))
 
     def _statement(self, words: Words, is_guarded: bool = False) -> Iterator[Ran]:
         if words.take("SET", "STATEMENT"):
@@ -88,6 +94,8 @@ class Script:
             yield from self._call(words.table_name("")[1], words.line)
         elif words.take("EXECUTE"):
             yield Ran(words.line, self._lines, unseen="it runs SQL that is put together at run time")
+        elif words.take("PYTHON"):
+            yield Ran(words.line, self._lines, unseen="it runs Python code, whose SQL is not in the file")
         elif words.take("OPTIMIZE"):
             words.skip_to("TABLE", "TABLES")
             words.skip()
@@ -153,9 +161,8 @@ class Script:
             if token.keyword in ("FROM", "JOIN") and tokens[at + 1].keyword != "(":
                 table = self.schema.find(self.table_named(Words(tokens[at + 1 :]))) or Table()
                 read |= {each.name: replace(each, auto_increment=False, generated=False) for each in table.columns}
-        words.skip_to("FROM")
         columns: list[Column] = []
-        for item in filter(None, Words(tokens[: len(tokens) - len(words.rest)]).items()):
+        for item in filter(None, words.until("FROM").items()):
             name = item.rest[-1].text.lower()
             columns += read.values() if name == "*" else [read.get(name, Column(name, "unknown"))]
         return columns or [Column("", "unknown")]

@@ -76,6 +76,12 @@ class Words:
         while self and self.peek() not in words:
             self.skip()
 
+    def until(self, *words: str) -> "Words":
+        """Returns what stands before the first of these outside parentheses."""
+        start = self._at
+        self.skip_to(*words)
+        return Words(self._tokens[start : self._at], self._line_here())
+
     def group(self) -> "Words":
         """Returns what stands in the parentheses that come next."""
         line = self._line_here()
@@ -95,13 +101,10 @@ class Words:
 
     def items(self, separator: str = ",") -> list["Words"]:
         """Returns the rest, divided at each separator outside parentheses."""
-        found = []
-        while True:
-            start = self._at
-            self.skip_to(separator)
-            found.append(Words(self._tokens[start : self._at], self._line_here()))
-            if not self.take(separator):
-                return found
+        found = [self.until(separator)]
+        while self.take(separator):
+            found.append(self.until(separator))
+        return found
 
     def _line_here(self) -> int:
         return self._tokens[min(self._at, len(self._tokens) - 1)].line if self._tokens else self.line

@@ -6,21 +6,16 @@ from rich.segment import Segment, Segments
 
 from mtsanalyze.records.migration_plan import MigrationPlan, PlannedStatement
 from mtsanalyze.report.terminal.pieces import heading, indented, table, text
-from mtsanalyze.support.amounts import counted, duration
+from mtsanalyze.support.amounts import duration
 from mtsanalyze.support.plain_text import plain
 
 
 def render(plan: MigrationPlan) -> Iterator[object]:
-    count = counted(len(plan.statements), "statement")
-    if troubled := sum(bool(statement.open_findings) for statement in plan.statements):
-        yield heading(f"{troubled:,} of {count} {'needs' if troubled == 1 else 'need'} attention, on {plan.server}.")
-    else:
-        yield heading(f"Nothing in {count} needs attention, on {plan.server}.")
+    yield heading(f"{plan.outcome}.")
     yield ""
     has_files = len({statement.file for statement in plan.statements}) > 1
     rows = [
-        (f"{each.file}:{each.line}" if has_files else str(each.line), each.title, each.method, _lag(each))
-        for each in plan.statements
+        (each.place if has_files else str(each.line), each.title, each.method, _lag(each)) for each in plan.statements
     ]
     yield table(("Line", "Statement", "How", ">Replicas stand still"), rows)
     for statement in plan.statements:
@@ -39,10 +34,10 @@ def _lag(statement: PlannedStatement) -> str:
 
 def _findings(statement: PlannedStatement) -> Iterator[object]:
     yield ""
-    yield heading(f"{statement.file}:{statement.line}: {statement.title}")
+    yield heading(f"{statement.place}: {statement.title}")
     for finding in statement.findings:
-        aside = ", accepted" if finding.accepted else ", minor" if finding.minor else ""
-        yield indented(text(f"{finding.finding}{aside}: ", "dim" if aside else "yellow") + text(finding.message))
+        style = "yellow" if finding in statement.open_findings else "dim"
+        yield indented(text(f"{finding.label}: ", style) + text(finding.message))
     if statement.open_findings:
         yield from (indented(step.text) for step in statement.steps)
         if statement.online_copy:
