@@ -13,6 +13,7 @@ from mtsanalyze.version import __version__
 
 if TYPE_CHECKING:
     from mtsanalyze.api.analyze import analyze, whatif
+    from mtsanalyze.api.check import check
     from mtsanalyze.api.explain import explain
     from mtsanalyze.api.forecast import forecast
     from mtsanalyze.api.gate import gate
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
     from mtsanalyze.api.result import Analysis, load
     from mtsanalyze.api.transactions import Transactions, transactions
     from mtsanalyze.api.watch import watch
+    from mtsanalyze.records.check import Check
     from mtsanalyze.records.job_plan import JobPlan
     from mtsanalyze.records.lag import Incident, Lag
     from mtsanalyze.records.migration_plan import MigrationPlan
@@ -43,6 +45,7 @@ if TYPE_CHECKING:
 _EXPORTS = {
     "api.analyze": ("analyze", "whatif"),
     "api.result": ("Analysis", "load"),
+    "api.check": ("check",),
     "api.explain": ("explain",),
     "api.forecast": ("forecast",),
     "api.gate": ("gate",),
@@ -52,6 +55,7 @@ _EXPORTS = {
     "api.report": ("compare", "report"),
     "api.transactions": ("Transactions", "transactions"),
     "api.watch": ("watch",),
+    "records.check": ("Check",),
     "records.job_plan": ("JobPlan",),
     "records.lag": ("Incident", "Lag"),
     "records.migration_plan": ("MigrationPlan",),
@@ -72,10 +76,11 @@ _EXPORTS = {
 _MODULES = {name: module for module, names in _EXPORTS.items() for name in names}
 
 __all__ = [
-    "Analysis", "Cluster", "Comparison", "DamagedLogError", "Explanation", "Filters", "Forecast", "Incident", "Input",
-    "Inspection", "JobPlan", "Lag", "Login", "Measurement", "MigrationPlan", "MtsError", "Range", "Replica", "Snapshot",
-    "Source", "Summary", "Thresholds", "Transactions", "Verdict", "__version__", "analyze", "compare", "explain",
-    "forecast", "gate", "inspect", "lag", "load", "plan", "report", "transactions", "watch", "whatif",
+    "Analysis", "Check", "Cluster", "Comparison", "DamagedLogError", "Explanation", "Filters", "Forecast", "Incident",
+    "Input", "Inspection", "JobPlan", "Lag", "Login", "Measurement", "MigrationPlan", "MtsError", "Range", "Replica",
+    "Snapshot", "Source", "Summary", "Thresholds", "Transactions", "Verdict", "__version__", "analyze", "check",
+    "compare", "explain", "forecast", "gate", "inspect", "lag", "load", "plan", "report", "transactions", "watch",
+    "whatif",
 ]  # fmt: skip
 
 

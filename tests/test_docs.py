@@ -76,7 +76,7 @@ def keys_of(kind):
 
 def test_columns_keys_causes_and_exports_are_documented():
     results = (Summary, Lag, JobPlan, MigrationPlan, Comparison, Verdict, Explanation, Inspection, Snapshot)
-    keys = {key for result in results for key in keys_of(result)}
+    keys = {key for result in (*results, mtsanalyze.Check) for key in keys_of(result)}
     exported = [*mtsanalyze.__all__, *mtsanalyze.spark.__all__]
     for page, names in ("reference", {*keys, *SAVED_COLUMNS}), ("causes", CAUSES), ("spark", exported):
         quoted = re.findall(r"`([\w.-]+)", (ROOT / f"docs/{page}.md").read_text())

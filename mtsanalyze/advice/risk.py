@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import TypeVar
 
 from mtsanalyze.advice.situation import LEAST_GAIN, Situation, table_names
+from mtsanalyze.records.lag import DELAYED
 from mtsanalyze.records.summary import (
     CLOSE,
     ENOUGH_HEADROOM,
@@ -46,8 +47,13 @@ def worst(risks: Collection[str]) -> str:
     return min(risks, key=RISKS.index, default=UNKNOWN)
 
 
+def is_held_up(live: LiveReplica) -> bool:
+    """A delay blocks the applier too, but it is meant."""
+    return not live.running or (live.blocked and live.reason != DELAYED)
+
+
 def is_at_risk_now(live: LiveReplica, max_lag: float) -> bool:
-    return live.blocked or not live.running or (live.lag_seconds or 0) > live.delay + max_lag
+    return is_held_up(live) or (live.lag_seconds or 0) > live.delay + max_lag
 
 
 def _risk(stream: StreamFigures, summary: Summary) -> str:

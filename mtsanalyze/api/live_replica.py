@@ -42,7 +42,7 @@ class ForForecast:
 def with_live_replica(request: Request, url: str, progress: Progress) -> Request:
     if request.range.start_position is not None or request.range.replica_status is not None:
         raise MtsError("--replica says where to begin. Drop --start-position and --replica-status.")
-    seen = _Seen(request, url, progress)
+    seen = _look_at(request, url, progress)
     if seen.has_position:
         backlog = replace(request.range, start_position=_spelled(seen.first.applied))
     elif seen.first.executed_gtids:
@@ -55,7 +55,7 @@ def with_live_replica(request: Request, url: str, progress: Progress) -> Request
 
 
 def for_forecast(request: Request, url: str, progress: Progress) -> ForForecast:
-    seen = _Seen(request, url, progress)
+    seen = _look_at(request, url, progress)
     if seen.settings.applier_version != 1:
         raise MtsError("this channel uses the Change Stream Applier, which is not modelled. Drop --replica.")
     replica = seen.replica
@@ -75,20 +75,24 @@ def for_forecast(request: Request, url: str, progress: Progress) -> ForForecast:
     return ForForecast(replica, seen.now.workers, seen.now.lag_seconds or None, warnings)
 
 
-class _Seen:
-    """This is the channel that follows the server whose logs were given."""
+def _look_at(request: Request, url: str, progress: Progress) -> "Seen":
+    """Watch the channel that follows the server whose logs were given."""
+    if not is_server(url):
+        raise MtsError("--replica takes a replica's address. Give it as mysql://user@host:port.")
+    if request.source.cluster:
+        raise MtsError(
+            f"--replica looks at an asynchronous replica, and --as-if {request.source.cluster} models a member. "
+            "Give one of them."
+        )
+    progress("Looking at the replica")
+    observation = sampling.observe(url, request.input)
+    return Seen(observation, _channel_of(observation, request), request)
 
-    def __init__(self, request: Request, url: str, progress: Progress) -> None:
-        if not is_server(url):
-            raise MtsError("--replica takes a replica's address. Give it as mysql://user@host:port.")
-        if request.source.cluster:
-            raise MtsError(
-                f"--replica looks at an asynchronous replica, and --as-if {request.source.cluster} models a member. "
-                "Give one of them."
-            )
-        progress("Looking at the replica")
-        observation = sampling.observe(url, request.input)
-        name = _channel_of(observation, request)
+
+class Seen:
+    """This is one channel of a replica that was just watched."""
+
+    def __init__(self, observation: Observation, name: str, request: Request) -> None:
         history = observation.history(name)
         self.first = history[0]
         self.last = history[-1]
@@ -120,6 +124,25 @@ class _Seen:
         """One that has caught up applies at the source's pace, which says nothing of its own."""
         lags = (self.last.seconds_behind or 0) > self.last.delay or self.now.reason is not None
         return self.has_position and self.is_behind and lags and not self.is_blocked
+
+    @property
+    def state(self) -> LiveReplica:
+        """It lacks the rates and the backlog, which only the source's logs can tell."""
+        return LiveReplica(
+            workers=self.now.workers,
+            running=self.last.applying,
+            lag_seconds=self.last.seconds_behind,
+            transactions_per_second=None,
+            source_transactions_per_second=0,
+            backlog_transactions=0,
+            catch_up_seconds={},
+            settings=self.settings,
+            channel=self.last.name,
+            reason=self.now.reason,
+            title=self.now.title,
+            blocked=self.is_blocked,
+            delay=self.last.delay,
+        )
 
     def with_pace(self, applied: int) -> Replica:
         pace = Measurement(self.now.workers, rate=rounded(applied / self.seconds), sampled=True)
@@ -181,7 +204,7 @@ def _spelled(place: Place) -> str:
 class _Pace:
     """Counts what was applied and written during the sample, which only the scanned logs can tell."""
 
-    def __init__(self, seen: _Seen) -> None:
+    def __init__(self, seen: Seen) -> None:
         self._seen = seen
         self._applied = 0
         self._written = 0
@@ -208,20 +231,11 @@ class _Pace:
             )
         backlog = summary.transactions - self._applied
         write_rate = self._written / seen.seconds if status.applying else 0
-        found = LiveReplica(
-            workers=seen.now.workers,
-            running=status.applying,
-            lag_seconds=status.seconds_behind,
+        found = replace(
+            seen.state,
             transactions_per_second=rounded(self._applied / seen.seconds, 4) if status.applying else None,
             source_transactions_per_second=rounded(write_rate, 4),
             backlog_transactions=backlog,
-            catch_up_seconds={},
-            settings=seen.settings,
-            channel=status.name,
-            reason=seen.now.reason,
-            title=seen.now.title,
-            blocked=seen.is_blocked,
-            delay=status.delay,
         )
         if found.is_modelled and not found.blocked:
             found = replace(found, catch_up_seconds=_catch_up_times(summary, backlog, write_rate))

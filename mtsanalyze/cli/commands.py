@@ -8,7 +8,7 @@ import itertools
 import sys
 from typing import Any
 
-from mtsanalyze.cli import gate, lag, metrics, output, plan  # noqa: F401 (importing a command registers it)
+from mtsanalyze.cli import check, gate, lag, metrics, output, plan  # noqa: F401 (importing a command registers it)
 from mtsanalyze.cli.command import command, exactly
 from mtsanalyze.records import options as o
 from mtsanalyze.records.options import Group, Option, flag

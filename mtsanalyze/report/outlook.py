@@ -85,7 +85,7 @@ def _why_not_judged(stream: StreamFigures, summary: Summary) -> str | None:
 def _why(stream: StreamFigures, summary: Summary) -> str:
     live = summary.replica
     if stream.risk == NOW and live:
-        if live.blocked or not live.running:
+        if risk.is_held_up(live):
             return live.title or "The replica's applier is stopped."
         return f"The replica is {say.duration(live.lag_seconds or 0)} behind."
     if reason := _why_not_judged(stream, summary):
@@ -177,7 +177,7 @@ def _growth(stream: StreamFigures, summary: Summary) -> Answer:
 def _action(stream: StreamFigures, summary: Summary) -> tuple[Answer, Finding | None, bool]:
     """Gives the one thing to do, the finding that it deals with, and whether it is to set the workers."""
     live = summary.replica
-    if live and (live.blocked or not live.running):
+    if live and risk.is_held_up(live):
         why = "For the DBA. `mtsanalyze lag` on the replica says what holds it up, and gives the steps."
         return Answer("Get the replica applying again", why), None, False
     if live and not live.is_modelled:

@@ -12,6 +12,7 @@ from mtsanalyze.logs.find.known import KnownLogs
 from mtsanalyze.logs.live import source as live
 from mtsanalyze.logs.live.account import Account, account_of, is_server
 from mtsanalyze.logs.live.dump import Dump
+from mtsanalyze.logs.live.recent import Fetched
 from mtsanalyze.logs.live.source import Wanted
 from mtsanalyze.logs.read import archive, compression, log_file, storage
 from mtsanalyze.logs.read.compression import BrokenCompression
@@ -57,6 +58,10 @@ class Discovery:
         self.schemas: dict[str, tuple[Change, ...]] = {}
 
     def find(self, paths: Sequence[str], wanted: Wanted, with_schema: bool) -> None:
+        if isinstance(fetched := paths[0], Fetched):
+            self.logs = list(fetched.logs)
+            self.schemas = {fetched.logs[0].folder: fetched.schema} if fetched.schema else {}
+            return
         # Every path is checked before any is read.
         accounts = [account_of(path, self._reading.login) for path in paths if is_server(path)]
         entries = [found for path in paths if not is_server(path) for found in _resolve(path)]

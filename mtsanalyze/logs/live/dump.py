@@ -126,6 +126,7 @@ class Dump:
         self._is_fresh = False  # this connection has brought nothing new yet
         self._pause = _PAUSE  # before a server that has sent all is asked again
         self._created = b""  # the time of this log's first event, which tells it from a later log of its name
+        self.repeated_description = b""  # the log's first event, which comes with a dump that begins past it
         self.has_caught_up = False  # the server has said at least once that it has no more
 
     def files(self, executed_gtids: bytes | None = None, start: int = _FIRST_POSITION) -> Generator[str, None, None]:
@@ -255,6 +256,8 @@ class Dump:
             self.has_caught_up = True
         elif self._follow and not event.startswith(self._created):
             raise CannotDump(f"{self._account.label} has replaced {self._file} with another log. Run again.")
+        else:
+            self.repeated_description = event
 
     def _open(self, executed_gtids: bytes | None = None) -> None:
         connection = Connection(self._account)

@@ -29,7 +29,7 @@ _SEES_EVERY_TABLE = re.compile(r"GRANT [A-Z_, ]*\b(SELECT|ALL PRIVILEGES)\b[A-Z_
 _MOST_TABLES = 20_000
 _TABLES = f"""
     SELECT table_schema AS db, table_name AS name FROM information_schema.tables
-    WHERE table_type IN ('BASE TABLE', 'SYSTEM VERSIONED')
+    WHERE table_type IN ('BASE TABLE', 'SYSTEM VERSIONED', 'SEQUENCE')
         AND table_schema NOT IN ('mysql', 'sys', 'performance_schema', 'information_schema')
     LIMIT {_MOST_TABLES}"""
 
@@ -143,10 +143,17 @@ def first_file(account: Account, facts: SourceFacts, wanted: Wanted) -> str:
         with contextlib.suppress(MtsError), contextlib.closing(Dump(account).files(gtids)) as files:
             return next(files, "")
     if wanted.start_time is not None and facts.logs:
-        time = wanted.start_time - 1
-        later = bisect.bisect_left(facts.logs, time, key=lambda name: header.field(first_event(account, name)[1], 0))
-        return facts.logs[max(0, later - 1)]
+        return logs_since(account, facts.logs, wanted.start_time, {})[0]
     return ""
+
+
+def logs_since(account: Account, names: list[str], time: float, known: dict[str, int]) -> list[str]:
+    """The server is asked when a log was created, unless `known` has that."""
+
+    def created(name: str) -> int:
+        return known.get(name) or header.field(first_event(account, name)[1], 0)
+
+    return names[max(0, bisect.bisect_left(names, time - 1, key=created) - 1) :]
 
 
 def missed_start(account: Account, facts: SourceFacts, wanted: Wanted, first: LogFile) -> list[str]:

@@ -6,6 +6,7 @@ import tempfile
 from collections.abc import Iterator
 from dataclasses import replace
 
+import numpy as np
 import pyarrow as pa
 
 from mtsanalyze.binlog.keys.planner import Planner
@@ -16,26 +17,29 @@ from mtsanalyze.logs.read.series import new_notes, scan_contents
 from mtsanalyze.logs.read.storage import cannot_spool
 from mtsanalyze.logs.read.unwrap import Contents
 from mtsanalyze.mysql.server_versions import mysql_version
+from mtsanalyze.support import arrays
 
 
 class Spool:
-    def __init__(self) -> None:
+    def __init__(self, lasting: os.PathLike[str] | None = None) -> None:
+        """The columns go to that folder and stay there, or else to a temporary one."""
+        self._lasting = lasting
         self._folder: tempfile.TemporaryDirectory[str] | None = None
         self._last: LogFile | None = None
         self._scanner: Scanner | None = None
         self._planners: dict[tuple[str, str], Planner] = {}
-        self._count = 0
 
     def add(self, log: LogFile, contents: Contents, reading: Reading) -> LogFile:
+        """If the log is spooled already, `contents` has what was written to it since."""
         notes = new_notes(log, reading)
         scanner = self._scanner_for(log, reading)
-        self._count += 1
         try:
-            self._folder = self._folder or tempfile.TemporaryDirectory(prefix="mtsanalyze-", dir=reading.temp_dir)
-            path = os.path.join(self._folder.name, f"{self._count}.arrows")
-            _write(path, itertools.chain(scan_contents(scanner, log, contents, notes), scanner.rest()))
+            path = os.path.join(self._lasting or self._temporary(reading), f"{os.urandom(8).hex()}.arrows")
+            batches = itertools.chain(scan_contents(scanner, log, contents, notes), scanner.rest())
+            _write(path, _continued(log.spooled.path, batches) if log.spooled else batches)
         except OSError as problem:
-            raise cannot_spool(notes.file, reading.temp_dir, problem) from None
+            raise cannot_spool(notes.file, self._lasting or reading.temp_dir, problem) from None
+        notes.size += notes.not_read if log.spooled else 0
         return replace(log, spooled=Spooled(path, notes), pipe=None)
 
     @property
@@ -52,6 +56,10 @@ class Spool:
         if self._folder:
             self._folder.cleanup()
 
+    def _temporary(self, reading: Reading) -> str:
+        self._folder = self._folder or tempfile.TemporaryDirectory(prefix="mtsanalyze-", dir=reading.temp_dir)
+        return self._folder.name
+
     def _scanner_for(self, log: LogFile, reading: Reading) -> Scanner:
         if not (self._scanner and self._last and log.continues(self._last) and log.folder == self._last.folder):
             self.end_chain()
@@ -62,6 +70,19 @@ class Spool:
             self._scanner.begin_series(mid_chain=log.relay)
         self._last = log
         return self._scanner
+
+
+def _continued(path: str, later: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    """The scanner takes the first transaction that it sees for the beginning of an epoch."""
+    if os.path.getsize(path):
+        with pa.OSFile(path) as file:
+            yield from pa.ipc.open_stream(file)
+        for batch in itertools.islice(later, 1):
+            starts = arrays.flags_of(batch["starts_epoch"]) & (np.arange(len(batch)) > 0)
+            yield batch.set_column(
+                batch.schema.get_field_index("starts_epoch"), "starts_epoch", arrays.to_arrow(starts)
+            )
+    yield from later
 
 
 def _write(path: str, batches: Iterator[pa.RecordBatch]) -> None:
