@@ -121,9 +121,10 @@ def main() -> None:
     for case, found in sorted(errors.items()):
         factors = [factor for factor, _ in found]
         within_two = statistics.mean(factor <= 2 for factor in factors)
+        in_range = statistics.mean(inside for _, inside in found)
         print(
             f"{case}: {len(found)} predictions, median factor {statistics.median(factors):.2f}, worst "
-            f"{max(factors):.2f}, {within_two:.0%} within 2, {statistics.mean(inside for _, inside in found):.0%} in range"
+            f"{max(factors):.2f}, {within_two:.0%} within 2, {in_range:.0%} in range"
         )
 
 

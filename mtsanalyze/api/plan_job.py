@@ -39,7 +39,8 @@ class JobPlanner:
         self._pilot = None if copy else batches.pilot_among(seen)
         left_out = self._pilot.original_time.tolist() if self._pilot else []
         calibration = self._calibration(left_out)
-        if not (workers := workers or (calibration.replica_log and calibration.replica_log.workers)):
+        workers = workers or (calibration.replica_log.workers if calibration.replica_log else None)
+        if not workers:
             raise MtsError("a plan is for one worker count. Add --workers N.")
         self._batches = self._batches_of(job, seen, calibration, copy)
         history = stream.settings.source.history_size or default_history_size(mysql_version(stream.server_version))

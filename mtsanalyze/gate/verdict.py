@@ -10,6 +10,7 @@ from mtsanalyze.records import appliers
 from mtsanalyze.records.results import NO_VERDICT, PASSED, REGRESSION, Check, Verdict
 from mtsanalyze.records.settings import MEASURED_WORKERS, Thresholds
 from mtsanalyze.records.summary import Figures, StreamFigures, Summary, rounded
+from mtsanalyze.records.writers import WorkChange
 from mtsanalyze.support.errors import MtsError
 
 
@@ -35,7 +36,7 @@ def judge(candidate: Summary, baseline: Summary | None, limits: Thresholds) -> V
     doubts = []  # why these runs cannot pass
     if (baseline or checks) and (unseen := workload.unseen_conflicts("the candidate", candidate)):
         doubts.append(unseen)
-    work = []
+    work: list[WorkChange] = []
     if baseline:
         if unlike := workload.other_clients(baseline, candidate) or _only_a_bound(baseline, doubts):
             doubts.append(unlike)

@@ -5,7 +5,7 @@ import re
 
 Version = tuple[int, ...]
 
-UNKNOWN = (0, 0, 0)
+UNKNOWN: Version = (0, 0, 0)
 HAS_WORKERS = (5, 6, 0)
 HAS_LOGICAL_CLOCK = (5, 7, 0)
 HAS_CHANNELS = (5, 7, 6)

@@ -65,7 +65,7 @@ def row_write(words: Words, script: Script, rows_of: Callable[[TableName], int |
 
 def _tables(words: Words, script: Script) -> dict[str, TableName]:
     """Give them by alias, with those of derived tables."""
-    tables = {}
+    tables: dict[str, TableName] = {}
     while True:
         joined = words.until(*_JOINS)
         if joined.peek() == "(":

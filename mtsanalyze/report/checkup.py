@@ -49,7 +49,7 @@ def answered(
     if risk.is_at_risk_now(live, max_lag):
         if now.reason and (risk.is_held_up(live) or not found.steps):
             found = _by_incident(found, now)
-        behind = f"It is {say.duration(live.lag_seconds)} behind. " if (live.lag_seconds or 0) > max_lag else ""
+        behind = f"It is {say.duration(live.lag_seconds or 0)} behind. " if (live.lag_seconds or 0) > max_lag else ""
         found = replace(found, risk=NOW, why=behind + now.title)
     return found
 

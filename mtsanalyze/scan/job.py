@@ -63,7 +63,7 @@ class LoggedLoad:
             raise MtsError(_NO_TIMES.format(self.stream.name))
         minute, counts, needs = map(np.concatenate, zip(*parts, strict=True))
         minutes, places = np.unique(minute, return_inverse=True)
-        return minutes, np.bincount(places, counts), np.bincount(places, needs)
+        return minutes, np.bincount(places, counts).astype(float), np.bincount(places, needs).astype(float)
 
     @property
     def transactions(self) -> int:

@@ -31,7 +31,7 @@ from mtsanalyze.support.errors import MtsError
 _MOST_LOGS = 8
 _WINDOW_ROWS = 8192
 _MOST_WINDOWS = 16
-_COLUMNS = ("tables", "original_commit_time", "thread_id", "server_id", "conflict")
+_COLUMNS = ("tables", "original_commit_time", "thread_id", "server_id", "gtid", "conflict")
 
 
 def learned(
@@ -130,7 +130,7 @@ def _applied_pieces(stream: Stream, span: tuple[int, int], scan: Scan, remarks: 
     for series in _chosen(stream.series(), span):
         batches = applied.applied_only(rows.in_order(stream.name, [series], scan, remarks))
         for piece in pieces(batch.select(columns) for batch in batches):
-            for channel in applied.channels(piece):
+            for channel in applied.channels(applied.with_origins(piece)):
                 table = piece.table if channel.all() else piece.table.filter(arrays.to_arrow(channel))
                 for start in range(0, table.num_rows, _WINDOW_ROWS):
                     yield Piece(table.slice(start, _WINDOW_ROWS))

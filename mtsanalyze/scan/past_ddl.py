@@ -25,7 +25,7 @@ def timed_ddl(stream: Stream, scan: Scan) -> list[TimedDdl]:
     server = Dialect.of(stream.logs[-1].server_version)
     without_keys = Scan(replace(scan.reading, schema=None))
     schema = scan.reading.first_schema()
-    found = []
+    found: list[TimedDdl] = []
     latest = 0
     series = [each for each in stream.series()[-_MOST_LOGS:] if not each.logs[0].pipe]  # a pipe can be read only once
     if not series:

@@ -16,9 +16,9 @@ from mtsanalyze.logs.live.connection import READS_LOGS, CannotDump, Connection, 
 from mtsanalyze.logs.live.dump import Dump
 from mtsanalyze.logs.read import log_file
 from mtsanalyze.logs.read.host import Throttle
-from mtsanalyze.logs.read.log_file import LogFile, Part
+from mtsanalyze.logs.read.log_file import ByteRange, LogFile
 from mtsanalyze.logs.read.options import Reading
-from mtsanalyze.logs.read.pipes import ChunkStream, Source
+from mtsanalyze.logs.read.pipes import ByteStream, ChunkStream
 from mtsanalyze.logs.read.spool import Spool
 from mtsanalyze.logs.read.storage import Entry
 from mtsanalyze.logs.read.unwrap import Contents
@@ -91,11 +91,11 @@ class Fetcher:
         spool = Spool(self.folder)
         with contextlib.closing(dump.files(start=last.size if last else _BEGINNING)) as coming:
             for name in coming:
-                stream = Source(dump, throttle)
+                stream = ByteStream(dump, throttle)
                 if last:
                     stream.read(_BEGINNING)
-                    contents = Contents(Source(ChunkStream(itertools.chain([last.beginning], stream.chunks()))))
-                    log = spool.add(replace(last, part=Part(len(last.beginning), last.size, 0)), contents, reading)
+                    contents = Contents(ByteStream(ChunkStream(itertools.chain([last.beginning], stream.chunks()))))
+                    log = spool.add(replace(last, part=ByteRange(len(last.beginning), last.size, 0)), contents, reading)
                     if header.field(dump.repeated_description, 0) != last.created:
                         raise CannotDump(f"{self.account.label} has replaced {name} with another log. Run again.")
                     last = None

@@ -51,7 +51,7 @@ def unreadable(path: str, problem: OSError) -> MtsError:
     return MtsError(f"cannot read {path}: {reason(problem)}. {remedy}.")
 
 
-def cannot_spool(path: str, temp_dir: str | None, problem: OSError) -> MtsError:
+def cannot_spool(path: str, temp_dir: str | os.PathLike[str] | None, problem: OSError) -> MtsError:
     return MtsError(
         f"cannot read {path} into {temp_dir or tempfile.gettempdir()}: {reason(problem)}. "
         "Check the source, or give --temp-dir a folder with room."

@@ -27,7 +27,7 @@ class Work(IntEnum):
 
 Works = dict[str, Work | None]
 
-_INSTANT_ANYWHERE = (8, 0, 29)
+_INSTANT_ANYWHERE: tuple[int, ...] = (8, 0, 29)
 _MOST_WORK = {"instant": Work.INSTANT, "nocopy": Work.INDEX, "inplace": Work.REBUILD}
 _0, _M, _I, _R, _C = Work
 # For each difference, its work on MySQL 5.7, on MySQL 8.0.29 and later, and on MariaDB. None cannot be known.
