@@ -11,7 +11,7 @@ from mtsanalyze.advice.situation import (
     tables_of,
 )
 from mtsanalyze.records import causes
-from mtsanalyze.records.batches import batch_rows
+from mtsanalyze.records.job_plan import batch_rows
 from mtsanalyze.records.settings import AURORA
 from mtsanalyze.records.summary import Cause, Step
 

@@ -14,7 +14,7 @@ from urllib.parse import quote
 
 import filelock
 
-from mtsanalyze.advice import retention, risk
+from mtsanalyze.advice import platforms, risk
 from mtsanalyze.advice.lag import see_more
 from mtsanalyze.api.lag import lag
 from mtsanalyze.api.live_replica import Seen
@@ -197,7 +197,7 @@ class _Checking:
         if not server.variables:
             return None, [f"The logs of {server.name} were not read: {server.problem}"]
         if server.variables.get("log_bin") == "OFF":
-            return None, [retention.no_logs(server.name, server.platform)]
+            return None, [platforms.no_logs(server.name, server.platform)]
         assert self.request.range.start_datetime
         since = self.request.range.start_datetime.timestamp()
         self.request.progress(f"Fetching the logs of {server.name}")
@@ -211,7 +211,7 @@ class _Checking:
         if fetched.is_limited:
             notes.append(checkup.limited(server.name, first.created))
         elif first.created > since and first.number != 1:
-            notes.append(retention.too_few_logs(server.name, server.platform, first.created))
+            notes.append(platforms.too_few_logs(server.name, server.platform, first.created))
         if not fetched.schema:
             notes.append(f"No table of {server.name} was seen. With SELECT on its tables, more causes are certain.")
         return fetched, notes

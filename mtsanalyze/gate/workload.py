@@ -4,10 +4,10 @@ import statistics
 from collections.abc import Iterator
 
 from mtsanalyze.gate import comparison, writers
+from mtsanalyze.records.appliers import unseen_conflicts_share
 from mtsanalyze.records.results import Check
 from mtsanalyze.records.settings import Thresholds
 from mtsanalyze.records.summary import Summary, rounded
-from mtsanalyze.records.workload import unseen_conflicts_share
 from mtsanalyze.records.writers import WorkChange
 
 _OTHER_CLIENTS = 1.4  # times as many
@@ -71,7 +71,8 @@ def notes(before: Summary, after: Summary, limits: Thresholds) -> Iterator[str]:
     if not after.workload:
         yield "The candidate was saved by an earlier version, so its clients and its work were not compared."
     elif not before.workload:
-        yield "The baseline is too old to show its clients and its work. Refresh it with --update-baseline."
+        if comparison.share_a_model(before, after):  # or it is told to refresh it already
+            yield "The baseline is too old to show its clients and its work. Refresh it with --update-baseline."
     elif counted and not _requests(after, limits):
         yield "The work for each request was not checked. Give --requests, as the baseline had."
     elif limits.requests and not counted:

@@ -1,6 +1,7 @@
 """What advice and reports need to know of each applier. How each one schedules is in `model/appliers/`."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from mtsanalyze.mysql import server_versions
@@ -81,3 +82,10 @@ def default_parallel_mode(server_version: str) -> str:
 
 def is_xtradb_cluster(server_version: str) -> bool:
     return bool(_XTRADB_CLUSTER.match(server_version))
+
+
+def unseen_conflicts_share(applier: str, kinds: Mapping[str, int]) -> float:
+    """An applier that speculates meets conflicts in the rows, and a transaction that is logged as SQL shows none."""
+    if not named(applier).speculates:
+        return 0.0
+    return (kinds.get("statement", 0) + kinds.get("mixed", 0)) / max(1, sum(kinds.values()))

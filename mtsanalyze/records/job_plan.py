@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from mtsanalyze.records.settings import check_between, check_choice
-from mtsanalyze.records.summary import Settings, Step, rounded
+from mtsanalyze.records.summary import Costs, Settings, Step, rounded
 from mtsanalyze.records.writers import DELETE, INSERT, UPDATE
 
 OPERATIONS = (INSERT, UPDATE, DELETE)
@@ -20,6 +20,7 @@ ALONE = "alone"
 BATCHES = (1, 2, 5, 10, 20, 50, 100, 200, 500, 1000, 2000, 5000, 10000)  # among which a plan chooses
 SHORTEST_INTERVAL = 0.02  # between batches, in seconds: one connection must send and commit each in that time
 QUIET_HOURS = 6
+_ROWS_PER_BATCH = 100  # unless a calibration says what a row costs
 MARGIN = 1.15  # a chosen pace still holds if rows cost so many times what was measured
 
 
@@ -95,3 +96,11 @@ def serial_pace(seconds_per_row: float, busy: float = 0.0) -> tuple[int, float]:
     """
     rate = rounded(max(0.05, 1 - busy) / (MARGIN * max(seconds_per_row, 1e-9)), 2)
     return next((batch for batch in BATCHES if batch >= SHORTEST_INTERVAL * rate), BATCHES[-1]), rate
+
+
+def batch_rows(calibrated: Costs | None, table: str | None) -> int:
+    """Return the batch that a big transaction is split into, in its advice and so in its gain."""
+    if calibrated is None:
+        return _ROWS_PER_BATCH
+    own = calibrated.tables.get(table or "")
+    return serial_pace(max(own.insert, own.search) if own else calibrated.row)[0]

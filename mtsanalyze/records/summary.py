@@ -15,8 +15,7 @@ from mtsanalyze.records.settings import (
     check_between,
 )
 from mtsanalyze.records.versions import FORMAT_VERSION, MODEL_VERSION
-from mtsanalyze.records.workload import Workload
-from mtsanalyze.records.writers import Writer
+from mtsanalyze.records.writers import Workload, Writer
 from mtsanalyze.support.errors import MtsError
 
 DETAILED_STREAMS = 8  # a fleet's other streams keep their figures and their trend, but not their charts

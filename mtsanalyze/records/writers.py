@@ -65,3 +65,13 @@ class WorkChange:
     writer: Writer
     before: float
     after: float  # for each request, if both runs counted theirs, and then in shares of the earlier run's work
+
+
+@dataclass(frozen=True)
+class Workload:
+    """What a load asks of a replica, however parallel it is."""
+
+    work: float  # one worker's time, in units of the time for one row, so that a calibration's scale does not move it
+    clients: dict[str, float]  # by a busy table, how many connections that write it are in use at once, on average
+    writers: list[Writer] = field(default_factory=list)  # with their shares of the work
+    requests: int | None = None  # the units of work that a load test did

@@ -12,10 +12,10 @@ from mtsanalyze.model.totals import caveats, figures
 from mtsanalyze.model.totals.findings import Findings
 from mtsanalyze.model.totals.measure import Model, measure
 from mtsanalyze.model.totals.tally import MAIN
+from mtsanalyze.records.appliers import unseen_conflicts_share
 from mtsanalyze.records.results import Snapshot
 from mtsanalyze.records.settings import Replica, Source
 from mtsanalyze.records.summary import Cause, Costs, rounded
-from mtsanalyze.records.workload import unseen_conflicts_share
 from mtsanalyze.support import arrays
 
 MOST_ROWS = 20_000

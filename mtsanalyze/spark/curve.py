@@ -13,6 +13,7 @@ import pyarrow as pa
 
 from mtsanalyze.model import appliers
 from mtsanalyze.model.piece import pieces
+from mtsanalyze.model.replica import simulation
 from mtsanalyze.records.appliers import GALERA
 from mtsanalyze.records.columns import SCHEMA
 from mtsanalyze.records.settings import Replica
@@ -60,7 +61,9 @@ def _in_groups(transactions: "DataFrame", keys: dict[str, str], replica: Replica
     """Sort the rows so that those of one group in one epoch follow each other, in the order of the log."""
     frames.check_has(transactions, keys.values())
     columns = appliers.columns_for(replica)
-    frames.check_has(transactions, [name for name in ("tables", "databases") if name in columns])
+    frames.check_has(
+        transactions, [name for name in ("tables", "databases") if name in simulation.columns_read(replica)]
+    )
     if replica.mariadb_option:
         _check_is_mariadb(transactions, replica.mariadb_option)
     rows = frames.with_columns(transactions, **{key: frames.quoted(name) for key, name in keys.items()})

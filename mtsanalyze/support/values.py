@@ -87,6 +87,10 @@ def rate(text: str) -> float:
     return _number(text, "/s|tps", "a rate, such as 1200/s")[0]
 
 
+def pace(text: str) -> float:
+    return _number(re.sub(r"(?<=\d)[,_](?=\d{3})", "", text), "(?:/s)?", "rows a second, such as 2500")[0]
+
+
 def setting(text: str) -> tuple[str, str]:
     name, equals, value = text.partition("=")
     if not (name.strip() and equals):

@@ -22,7 +22,9 @@ JOB = ("--table", "shop.events", "--operation", "insert", "--workers", 4)
 
 def calibration():
     tables = {"shop.events": {"insert": ROW, "search": ROW}, "shop.t": {"insert": USUAL, "search": USUAL}}
-    Path("replica.json").write_text(json.dumps({"costs": {"transaction": 0, "row": ROW, "tables": tables}}))
+    Path("replica.json").write_text(
+        json.dumps({"format_version": 2, "costs": {"transaction": 0, "row": ROW, "tables": tables}})
+    )
     return "--calibration", "replica.json"
 
 

@@ -12,6 +12,8 @@ GTID = "3e11fa47-71ca-11e1-9e33-c80aa9429562:23"
 STATUS = {
     "Channel_Name": "new",
     "Source_Server_Id": 1,
+    "Source_Host": "127.0.0.1",
+    "Source_Port": 3306,
     "Replica_IO_Running": "Yes",
     "Replica_SQL_Running": "Yes",
     "Source_Log_File": "binlog.000009",

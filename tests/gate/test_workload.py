@@ -76,13 +76,13 @@ def test_the_gate_and_the_forecast_agree_on_the_workers_that_sustain_a_load():
     made = mtsanalyze.forecast(log, workers=3, max_lag=10, replica=replica)
     assert made.peak_lag_seconds < 10
     assert (made.sustained_headroom, made.fewest_workers) == (pytest.approx(0.9, abs=0.01), 4)
-    three, four, sixteen = (
-        mtsanalyze.gate(log, replica=replica, thresholds=Thresholds(workers, max_lag=10)) for workers in (3, 4, 16)
+    three, four, most = (
+        mtsanalyze.gate(log, replica=replica, thresholds=Thresholds(workers, max_lag=10)) for workers in (3, 4, 32)
     )
-    assert [each.verdict for each in (three, four, sixteen)] == ["regression", "pass", "pass"]
+    assert [each.verdict for each in (three, four, most)] == ["regression", "pass", "pass"]
     assert f"cannot sustain this load: they apply {made.sustained_headroom:.0%}" in three.reason
     assert three.reason.endswith("4 workers would pass")
-    assert ["low end of its range" in each.reason for each in (four, sixteen)] == [True, False]
+    assert ["low end of its range" in each.reason for each in (four, most)] == [True, False]
 
 
 def test_a_saved_analysis_has_a_lag_wherever_it_has_a_speedup():

@@ -67,7 +67,8 @@ def test_every_format_version_stays_readable(version):
     assert calibrated.calibration.costs.cached == (1.0 if version == 1 else 0.4)
     verdict = mtsanalyze.gate(log, baseline=folder / "baseline.json")
     assert (verdict.verdict, verdict.checks[0].value) == ("pass", 0)
-    assert ["--update-baseline" in note for note in verdict.notes] == ([True] if version == 1 else [])
+    assert ["--update-baseline" in note for note in verdict.notes] == [True]
+    assert ("another version of the model" in verdict.notes[0]) == (version == 1)
 
 
 @pytest.mark.parametrize("name", RUNS)

@@ -23,7 +23,7 @@ from mtsanalyze.model.piece import NOTHING, look_up
 from mtsanalyze.model.replica.simulation import Simulation, drained_before
 from mtsanalyze.mysql.server_versions import advised_history_size
 from mtsanalyze.records import causes
-from mtsanalyze.records.batches import batch_rows
+from mtsanalyze.records.job_plan import batch_rows
 from mtsanalyze.records.settings import WRITESET, WRITESET_SESSION
 from mtsanalyze.support.compiled import Flags, Ints
 

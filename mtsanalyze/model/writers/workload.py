@@ -8,7 +8,7 @@ from mtsanalyze.model.writers import ranking
 from mtsanalyze.model.writers.sample import sample_of
 from mtsanalyze.model.writers.sums import Tallier, WriterTally
 from mtsanalyze.records.summary import Costs, rounded
-from mtsanalyze.records.workload import Workload
+from mtsanalyze.records.writers import Workload
 from mtsanalyze.support.compiled import Floats
 
 _MOST_WRITERS = 30

@@ -185,7 +185,9 @@ def test_rows_durations_cores_and_filters_change_the_cost(tmp_path):
     filtered = Replica(filters=Filters(wild_ignore_table=["arch%.log\\_%"]))
     assert summary_of(path, replica=filtered).speedup_at(8) > 7.5
     assert summary_of(path, replica=replace(filtered, cores=3)).speedup_at(8) == pytest.approx(3, rel=0.02)
-    log_of(independent(400)).gtid(1, 401).query("ALTER TABLE t FORCE", exec_time=60).write(path)
+    log = log_of(independent(400))
+    log.time += 60
+    log.gtid(1, 401).query("ALTER TABLE t FORCE", exec_time=60).write(path)
     assert summary_of(path).speedup_at(8) < 1.01
 
 
