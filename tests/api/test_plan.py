@@ -90,9 +90,9 @@ def test_a_backlog_grows_for_as_long_as_the_job_runs():
     assert "Do not run it like this" in plan["steps"][-1]["text"]
 
 
-@pytest.mark.parametrize(("history_size", "lag"), [(25_000, 1), (999, 40 - 39 * 0.5)])
+@pytest.mark.parametrize(("history_size", "lag"), [(100_000, 1), (25_000, 1.5), (999, 40 - 39 * 0.5)])
 def test_batches_that_overflow_the_history_run_alone(history_size, lag):
-    """Forty batches of 1 s come half a second apart."""
+    """Forty batches of 1 s come half a second apart. The one after an overflow waits for it."""
     logs = load(range(0, 6000, 600), "shop.events")
     plan = planned(*logs, *JOB, "--rows", 40_000, "--batch", 1000, "--rate", 2000, "--history-size", history_size)
     assert plan["peak_lag_seconds"] == pytest.approx(lag, rel=0.01)
@@ -135,6 +135,8 @@ def test_the_source_sets_the_pace_if_it_is_slower():
         log.gtid(min(1, number - 1), number)
         log.time -= 3.5
         log.query("BEGIN").rows(range(100 * number, 100 * number + 100), "shop.events").xid()
+    log.time += 10
+    log.transaction(15, 16)
     logs = (log.write(Path("binlog.000001")), *calibration(), *JOB, "--rows", 100_000)
     assert 100 / 3.5 <= planned(*logs)["rows_per_second"] <= 100 / 2.5
     assert any("The source cannot go that fast" in note for note in planned(*logs, "--rate", 100)["notes"])

@@ -23,6 +23,7 @@ _LEAST_ROWS = 10  # of a pilot's batch
 _OWN_CONNECTION = 0.3  # the share of its connection's transactions that a pilot has; an application's writes have less
 _JUST_BEFORE = 50_000  # microseconds
 _HELD_UP = 3  # times the median
+_UNUSUAL = 5  # times the median deviation
 _WIDE = 3  # the factor by which a cost may be off without a pilot
 _COLD_ROW = 0.002  # two reads from network storage
 EMPTY_BYTES = 250
@@ -132,11 +133,15 @@ def from_pilot(pilot: Seen, work: Floats, operation: str, costs: Costs) -> Batch
     if len(rows) < LEAST_BATCHES:
         return None
     rows = rows[1:][each[rows[1:]] < _HELD_UP * np.median(each[rows])]
-    seconds = float(np.average(each[rows], weights=pilot.rows[rows]))
-    strays = each[rows] / seconds - 1
+    average = float(np.average(each[rows], weights=pilot.rows[rows]))
+    strays = each[rows] / average - 1
+    # A server's chores come by the clock, so they hit more of a slow pilot's rows than of the job's.
+    above = each[rows] - np.median(each[rows])
+    plain = rows[above <= _UNUSUAL * np.median(np.abs(above))]
+    seconds = float(np.average(each[plain], weights=pilot.rows[plain]))
     doubt = MARGIN + float(strays.std() / np.sqrt(len(rows)))
     spared = spared_share(pilot, operation)
-    likely, most = seconds / (1 - min(spared, USUALLY_SPARED)), seconds / (1 - min(spared, _MOST_SPARED))
+    likely, most = seconds / (1 - min(spared, USUALLY_SPARED)), average / (1 - min(spared, _MOST_SPARED))
     batches = BatchProfile(PILOT, likely, seconds / doubt, most * doubt, luck=strays * np.sqrt(pilot.rows[rows]))
     batches = _shaped_like(pilot, batches)
     # An index splits one page at a time, so inserts that may spend all their time on that do not overlap.
