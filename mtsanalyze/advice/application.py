@@ -129,8 +129,8 @@ def _narrow_rows(cause: Cause, row_bytes: int) -> Advice:
         by_hand(
             SOURCE,
             "Or set binlog_row_image = NOBLOB, in the session that makes the change or globally, which needs no change "
-            "to the application. That leaves out unchanged BLOB, TEXT and JSON columns of a table with a primary key; "
-            "a long VARCHAR needs MINIMAL. Do neither if change data capture or flashback reads these logs.",
+            "to the application. That leaves out unchanged BLOB and TEXT columns of a table with a primary key; JSON "
+            "or a long VARCHAR needs MINIMAL. Do neither if change data capture or flashback reads these logs.",
         ),
         by_hand(
             APPLICATION,

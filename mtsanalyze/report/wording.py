@@ -7,6 +7,7 @@ from mtsanalyze.advice.risk import Finding, speedup_reached
 from mtsanalyze.advice.situation import LEAST_GAIN, Situation, listed
 from mtsanalyze.mysql.server_versions import DEFAULT_MAX_QUEUED
 from mtsanalyze.records import appliers
+from mtsanalyze.records.lag import DELAYED
 from mtsanalyze.records.results import Comparison
 from mtsanalyze.records.settings import DATABASE, SELF_MANAGED
 from mtsanalyze.records.summary import (
@@ -366,8 +367,8 @@ def live_replica(replica: LiveReplica, recommended: int) -> str:
         f"The replica has {counted(replica.workers, 'worker')} and is "
         f"{counted(replica.backlog_transactions, 'transaction')} behind"
     )
-    if replica.blocked:
-        return f"{replica.title} {state}."
+    if replica.blocked:  # unless that is a delay, the risk has named it
+        return f"{replica.title} {state}." if replica.reason == DELAYED else f"{state}."
     if replica.reason and replica.running:
         state = f"{replica.title} {state}"
     if not replica.running:

@@ -19,7 +19,7 @@ SHAPES = [
     "UPDATE t SET n = N WHERE id IN ( SELECT id FROM u WHERE m IN ( { N | , } ) )",
     "UPDATE t SET note = S WHERE { id = N | OR }",
     "UPDATE t SET note = S WHERE { ( id = N AND note = S ) | OR }",
-    "UPDATE t SET note = S WHERE m > N AND ( { note LIKE S | OR } ) LIMIT N",
+    "UPDATE t SET note = S WHERE m > N AND ( { note LIKE S | OR } ) LIMIT 10",
     "UPDATE t SET n = CASE id { WHEN N THEN S | } END WHERE id IN ( { N | , } )",
     "UPDATE t SET n = CASE { WHEN ( t . id = N ) THEN N | } ELSE NULL END WHERE m <> N",
     "UPDATE t SET n = FIELD ( id , { N | , } ) WHERE m BETWEEN N AND N",

@@ -110,7 +110,7 @@ def test_buttons_copy_a_card_and_the_steps(browser, pages, saved):
         return page.evaluate("navigator.clipboard.readText()")
 
     card = copied(page.get_by_role("button", name="Copy as Markdown").first)
-    assert card.startswith("## Replication: A hot row in shop.invoice\\_numbers\n\n")
+    assert card.startswith("## Replication: A hot row in shop.invoice\\_numbers (c5d76)\n\n")
     page.reload()
     steps = mtsanalyze.load(saved / "after").summary.streams[0].steps
     assert copied(page.locator("#stream-1-setup button")) == "".join(f"{step.sql};\n" for step in steps if step.sql)

@@ -447,7 +447,8 @@ def test_analyze_advises_no_workers_for_a_blocked_replica(stage):
     stage.now("lock")
     ran = cli("analyze", url(stage.source), "--replica", url(stage.replica), "--all-steps")
     said = " ".join(ran.out.split())
-    assert said.startswith(f"The applier is waiting for a metadata lock on app.fresh, held by connection {holder}.")
+    title = f"The applier is waiting for a metadata lock on app.fresh, held by connection {holder}."
+    assert said.startswith(f"At risk now. {title} The replica has ")
     assert not re.search(r"Run \d+ workers|parallel_(workers|threads)|STOP (REPLICA|SLAVE)", said)
 
 

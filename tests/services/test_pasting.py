@@ -265,16 +265,17 @@ def shop(request):
 def test_an_open_reader_on_the_parent_holds_nobody_up_for_long_and_the_undo_restores_all(shop):
     cause = summary_of(url(shop)).streams[0].causes[0]
     assert cause.cause == "foreign-key"
+    steps = [step for step in cause.steps if step.on == "source"]
     before = state(shop)
     with contextlib.closing(shop.connect()) as reader:
         reader.cursor().execute("BEGIN")
         reader.cursor().execute("SELECT * FROM shop.orders")
         began = time.monotonic()
-        assert paste(cause.steps, source=shop) == [LOCK_WAIT_TIMEOUT] * 2
+        assert paste(steps, source=shop) == [LOCK_WAIT_TIMEOUT] * 2
         assert time.monotonic() - began < 60  # the server's own default is a year
     assert changes(before, shop) == {}
 
-    assert paste(cause.steps, source=shop) == []
+    assert paste(steps, source=shop) == []
     changed = changes(before, shop)
     assert changed.keys() == {"table lines", "table notes"}
     assert not any("FOREIGN KEY" in definition for definition in changed.values())
@@ -287,6 +288,6 @@ def test_an_account_that_cannot_see_every_child_gets_no_statement(shop):
     whole = summary_of(url(shop, "partly"), input=Input(schema="schema.sql")).streams[0].causes[0]
     in_part = summary_of(url(shop, "partly")).streams[0].causes[0]
     assert (whole.cause, in_part.cause) == ("foreign-key", "foreign-key")
-    assert statements_of(whole.steps)
-    assert not statements_of(in_part.steps)
-    assert "does not see every table" in in_part.steps[-1].text
+    on_source = [[step for step in cause.steps if step.on == "source"] for cause in (whole, in_part)]
+    assert [bool(statements_of(steps)) for steps in on_source] == [True, False]
+    assert "does not see every table" in on_source[1][-1].text

@@ -261,7 +261,7 @@ def test_what_the_terminal_shows_can_be_pasted_into_the_client(pair, monkeypatch
     )
     logs, schema = pair.record(every(4, "INSERT INTO orders VALUES ({id})"))
     shown = re.sub(r"\x1b\[[\d;]*m", "", cli("analyze", *logs, "--schema", schema, "--all-steps").out)
-    at_margin = [line for line in shown.partition("What to do about")[2].splitlines() if line.endswith(";")]
+    at_margin = [line for line in shown.partition("What to do")[2].splitlines() if line.endswith(";")]
     assert any(line.startswith("-- ALTER TABLE") for line in at_margin)
     assert client(pair.source, "mysql", typed="\n".join(line for line in at_margin if line[0] != " ")).stderr == ""
     assert "FOREIGN KEY" not in pair.dump()
@@ -373,7 +373,7 @@ def test_splitting_a_big_transaction_gives_its_gain(pair):
     check_promise(top_cause(before, "big-transaction"), before, pair.analyze(every(200, *[adding(100)] * 30)))
 
 
-@pytest.mark.parametrize(("kind", "image"), [("JSON", "NOBLOB"), ("MEDIUMTEXT", "FULL")], ids=["image", "own table"])
+@pytest.mark.parametrize(("kind", "image"), [("MEDIUMTEXT", "NOBLOB"), ("JSON", "MINIMAL"), ("MEDIUMTEXT", "FULL")])
 def test_keeping_a_large_column_out_of_the_log_gives_its_gain(pair, kind, image):
     pair.skip_unless("8.", "9.")
     pair.run(f"CREATE TABLE wide (id INT PRIMARY KEY, n INT, body {kind})")

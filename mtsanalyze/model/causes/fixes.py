@@ -168,17 +168,21 @@ def made_small(simulation: Simulation, facts: Facts, fixed: Fixed) -> tuple[Simu
     sizes = np.array([batch_rows(simulation.calibrated, facts.codebook.unpack(one).table) for one in blames.tolist()])
     batches = np.ones(len(rows), np.int64)
     batches[split] = np.clip(narrowed[split] // sizes[places], 1, most)
-    return _in_batches(simulation.with_load(work=work), split, batches), batches
+    return _in_batches(simulation.with_load(work=work), split, batches, facts.piece.starts_epoch), batches
 
 
-def _in_batches(simulation: Simulation, split: Flags, batches: Ints) -> Simulation:
+def _in_batches(simulation: Simulation, split: Flags, batches: Ints, starts_epoch: Flags) -> Simulation:
     """Each of those transactions becomes independent ones. Whatever waited for it waits for its last batch."""
     load = simulation.load
     last_batch = batches.cumsum() - 1
+    awaits = np.repeat(look_up(last_batch, load.awaits, NOTHING), batches)
+    # Everything in a log waits for its first transaction, so the later batches of that one do.
+    first_batch = np.repeat(last_batch - batches + 1, batches)
+    follows_first = np.repeat(starts_epoch, batches) & (first_batch < np.arange(len(awaits)))
     heavy = load.heavy[:-1]
     stays_heavy = ~split[heavy]
     return simulation.with_load(
-        awaits=np.repeat(look_up(last_batch, load.awaits, NOTHING), batches),
+        awaits=np.where(follows_first, first_batch, awaits),
         work=np.repeat(load.work / batches, batches),
         heavy=np.append(last_batch[heavy[stays_heavy]], batches.sum()),
         events=load.events[stays_heavy],

@@ -13,7 +13,7 @@ from mtsanalyze.mysql.schema.alteration import Alteration, with_collations
 from mtsanalyze.mysql.schema.changes import Change
 from mtsanalyze.mysql.schema.clauses import Clause
 from mtsanalyze.mysql.schema.dialect import Dialect
-from mtsanalyze.mysql.schema.tables import Index, Table, UniqueKey
+from mtsanalyze.mysql.schema.tables import EXPRESSION, PRIMARY, Index, Table, UniqueKey
 from mtsanalyze.mysql.server_versions import UNKNOWN, Version
 
 
@@ -36,7 +36,7 @@ _WORK: dict[str, tuple[Work | None, Work | None, Work | None]] = {
     "a dropped column": (_R, _0, _0),
     "a new order of columns": (_R, _R, _0),
     "a renamed column": (_M, _0, _0),
-    "a renamed column of a foreign key": (_M, _M, _0),
+    "a renamed column that a foreign key refers to": (_M, _M, _0),
     "a new or dropped virtual column": (_M, _0, _0),
     "a new stored column": (_C, _C, _C),
     "a new AUTO_INCREMENT column": (_R, _R, _R),
@@ -56,6 +56,9 @@ _WORK: dict[str, tuple[Work | None, Work | None, Work | None]] = {
     "a new FULLTEXT index": (_I, _I, _I),
     "the first FULLTEXT index": (_R, _R, _R),
     "a new SPATIAL index": (_I, _I, _I),
+    "a new index on an expression": (_I, _I, _I),
+    "an index on an expression beside other changes": (None, None, None),
+    "an index that is hidden or shown": (_M, _M, _0),
     "a dropped index": (_M, _M, _M),
     "a renamed index": (_M, _M, _0),
     "a new primary key": (_R, _R, _R),
@@ -71,7 +74,14 @@ _WORK: dict[str, tuple[Work | None, Work | None, Work | None]] = {
     "a change of partitions": (None, None, None),
     "a clause that is not modelled": (None, None, None),
 }
-_BLOCKING = {"a new FULLTEXT index", "the first FULLTEXT index", "a new SPATIAL index", "a new AUTO_INCREMENT column"}
+_FUNCTIONAL = "a new index on an expression"
+_BLOCKING = {
+    "a new FULLTEXT index",
+    "the first FULLTEXT index",
+    "a new SPATIAL index",
+    "a new AUTO_INCREMENT column",
+    _FUNCTIONAL,
+}
 MOVE_ROWS = {"a new column", "a dropped column", "a new order of columns"}  # unless they are instant
 _NOTHING_ELSE = "a change of the definition alone"
 _VIRTUAL = "a new or dropped virtual column"
@@ -116,6 +126,8 @@ def method_of(
     indexes = list(_of_indexes(old, new, clauses, server.mariadb))
     found = {*indexes, *column_changes.differences(old, new, server.mariadb, referred)}
     found.update(_of_clauses(old, clauses, checks_keys, server.mariadb))
+    if _FUNCTIONAL in found and len(clauses) > 1 + sum(clause.verb in ("algorithm", "lock") for clause in clauses):
+        found.add("an index on an expression beside other changes")
 
     works = {each: _WORK[each][2 if server.mariadb else int(version >= (8, 0, 0))] for each in sorted(found)}
     asked = {clause.verb: clause.name for clause in clauses if clause.verb in ("algorithm", "lock")}
@@ -160,11 +172,18 @@ def _together(works: Works, old: Table, new: Table, has_fulltext: bool, mariadb:
     if rebuilds and has_fulltext and not mariadb:
         dearer["a rebuild of a table with a FULLTEXT index"] = Work.COPY
     is_virtual = any(each.generated and not (each.form and each.form.stored) for each in old.columns + new.columns)
-    if is_virtual and (
-        rebuilds or (_VIRTUAL in works and others != {_VIRTUAL}) or (mariadb and works.keys() & MOVE_ROWS)
+    # An index on an expression has a hidden virtual column.
+    is_functional = any(map(_is_functional, old.unique_keys + old.indexes))
+    if (is_functional and (rebuilds or _VIRTUAL in works)) or (
+        is_virtual
+        and (rebuilds or (_VIRTUAL in works and others != {_VIRTUAL}) or (mariadb and works.keys() & MOVE_ROWS))
     ):
         dearer["the table's virtual columns"] = None
     return dearer
+
+
+def _is_functional(key: Index) -> bool:
+    return any(name == EXPRESSION for name, _ in key.parts)
 
 
 def _of_clauses(old: Table, clauses: tuple[Clause, ...], checks_keys: bool, mariadb: bool) -> Iterator[str]:
@@ -185,7 +204,9 @@ def _of_clauses(old: Table, clauses: tuple[Clause, ...], checks_keys: bool, mari
             yield "a change of partitions"
         elif clause.verb == "option":
             yield _OF_OPTIONS.get(clause.name, "a table option")
-        elif clause.verb in ("collate", "convert", "alter-key"):
+        elif clause.verb == "alter-key":
+            yield "an index that is hidden or shown"
+        elif clause.verb in ("collate", "convert"):
             yield "a table option"
         elif clause.verb.endswith("versioning"):
             yield "a clause that is not modelled"
@@ -216,11 +237,16 @@ def _of_indexes(old: Table, new: Table, clauses: tuple[Clause, ...], mariadb: bo
         elif key.kind == "fulltext":
             has_one = any(each.kind == "fulltext" for each in old.indexes)
             yield "a new FULLTEXT index" if has_one else "the first FULLTEXT index"
+        elif _is_functional(key):
+            yield _FUNCTIONAL
         else:
             yield "a new SPATIAL index" if key.kind == "spatial" else "a new index"
     if before:
         yield "a dropped index"
-    if shape(old.primary_key, old) != shape(new.primary_key, new):
-        is_added = any(clause.unique_key for clause in clauses) and new.primary_key in added
-        is_replaced = new.primary_key and (mariadb or is_added or not old.primary_key)
+    was, now = old.primary_key, new.primary_key
+    # MySQL does not take a unique key that was there before for a replacement, even one on the same columns.
+    if was and (not now or not (mariadb or now in added or now.name == PRIMARY or was.name != PRIMARY)):
+        yield "a primary key that is dropped and not replaced"
+    elif shape(was, old) != shape(now, new):
+        is_replaced = mariadb or now in added or not was
         yield "a new primary key" if is_replaced else "a primary key that is dropped and not replaced"

@@ -20,8 +20,7 @@ def differences(old: Table, new: Table, mariadb: bool, referred: Collection[str]
         if column.name in places:
             was = old.columns[places[column.name]]
             if was.name != column.name:
-                is_of_key = was.name in referred or any(was.name in key.columns for key in old.foreign_keys)
-                yield "a renamed column of a foreign key" if is_of_key else "a renamed column"
+                yield "a renamed column that a foreign key refers to" if was.name in referred else "a renamed column"
             yield from _of_kept(was, column, old, new, mariadb)
         else:
             yield _of_added(column)
