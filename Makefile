@@ -25,7 +25,7 @@ test-services: .venv/installed-test java services
 test-all: test test-services
 
 # CI runs these on MySQL 8.4 and MariaDB at most.
-BY_VERSION := steps pasting schema_tracking now live twins writers group galera
+BY_VERSION := steps pasting schema_tracking now live twins writers group galera algorithms check
 
 test-versions: .venv/installed-test java
 	$(PYTHON) -m benchmarks.tools --every-version

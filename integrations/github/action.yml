@@ -1,10 +1,13 @@
 name: Replication gate
-description: Fail a change that makes MySQL replication more serial. Needs a Linux runner with Java 17 or later.
+description: Fail a release whose load or migrations hold MySQL replicas up. Needs Linux and, for logs, Java 17 or later.
 
 inputs:
   logs:
     description: The load test's logs, one path a line. Each is a folder, a file, a mysql:// URL or a saved analysis.
-    required: true
+    default: ""
+  migrations:
+    description: In place of logs, files of SQL in the order that they run, one a line. The baseline is then production's.
+    default: ""
   since:
     description: Judge only what was committed from this time on, such as 2026-01-31T09:30:00Z.
     default: ""
@@ -59,6 +62,7 @@ runs:
       shell: bash
       env:
         GATE_LOGS: ${{ inputs.logs }}
+        GATE_MIGRATIONS: ${{ inputs.migrations }}
         GATE_SINCE: ${{ inputs.since }}
         GATE_BASELINE: ${{ inputs.baseline }}
         GATE_UPDATE: ${{ inputs.update-baseline }}
@@ -66,13 +70,20 @@ runs:
         MTSANALYZE_CLASS_ARCHIVE: "off"  # the runner would be gone before it was of use
       run: |
         mapfile -t logs < <(grep . <<< "$GATE_LOGS")
+        mapfile -t migrations < <(grep . <<< "$GATE_MIGRATIONS")
         read -r -a options <<< "${GATE_OPTIONS//$'\n'/ }"
         options+=(--baseline "$GATE_BASELINE")
         if [ -n "$GATE_SINCE" ]; then
           options+=(--start-datetime "$GATE_SINCE")
         fi
         success=pass
-        if [ "$GATE_UPDATE" = true ] || [ ! -e "$GATE_BASELINE" ]; then
+        if [ "${#migrations[@]}" -gt 0 ]; then
+          options+=("${migrations[@]/#/--migration=}")
+          if [ "${#logs[@]}" -gt 0 ]; then
+            echo "::error title=mtsanalyze::Give logs or migrations, and use the action twice for both."
+            exit 2
+          fi
+        elif [ "$GATE_UPDATE" = true ] || [ ! -e "$GATE_BASELINE" ]; then
           options+=(--update-baseline)
           success='baseline-written'
         fi
@@ -90,9 +101,9 @@ runs:
         fi
         exit "$code"
 
-    # After a regression too. A run with no verdict may not have compiled anything.
+    # After a regression too. A run on migrations, or with no verdict, may not have compiled anything.
     - if: >-
-        !cancelled() && steps.cache.outputs.cache-hit != 'true'
+        !cancelled() && steps.cache.outputs.cache-hit != 'true' && inputs.migrations == ''
         && steps.gate.outputs.verdict != '' && steps.gate.outputs.verdict != 'no-verdict'
       uses: actions/cache/save@v5
       with:

@@ -65,8 +65,8 @@ def cool_hot_rows(cause: Cause, _: Situation) -> Advice:
         return only_by_hand(
             APPLICATION,
             f"Make consecutive writes to one row of {tables} a single transaction, or append rows instead.",
-            f"This is not one shared counter: the hottest row has {cause.row_share:.0%} of the conflicts. Rows are "
-            "written again soon after their last write, as with one row for each user or job.",
+            f"The conflicts are on many rows, of which the hottest has {cause.row_share:.0%}. Each is written again "
+            "soon after its last write, as when each user or job has its own.",
         )
     return only_by_hand(
         APPLICATION,

@@ -5,6 +5,7 @@ MTS_TEST_VERSIONS widens the servers, and MTS_TEST_STATEMENTS lengthens the test
 
 import os
 import random
+import re
 
 import pymysql
 import pytest
@@ -81,7 +82,10 @@ def cheapest(cursor, dialect, statement):
     ways = ["instant", "inplace, LOCK=NONE", "inplace", "copy"]
     for way in ways:
         if not refusal(cursor, f"{statement}, ALGORITHM={way}"):
-            return way.partition(",")[0], bool(before - table_ids(cursor, dialect)), way in ways[2:]
+            rebuilt = bool(before - table_ids(cursor, dialect))
+            # MySQL 5.7 refuses LOCK=NONE for a new name alone, although that takes only a moment.
+            is_moment = not rebuilt and re.fullmatch(r"ALTER TABLE [^,]+ RENAME TO [^,]+", statement)
+            return way.partition(",")[0], rebuilt, way in ways[2:] and not is_moment
     return None
 
 

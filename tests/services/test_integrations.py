@@ -15,12 +15,13 @@ import yaml
 import mtsanalyze
 from benchmarks import tools
 from benchmarks.servers import Server
-from tests.conftest import ROOT
+from tests.conftest import ROOT, SAMPLES
 
 INTEGRATIONS = ROOT / "integrations"
 ACTION = INTEGRATIONS / "github/action.yml"
 WORKFLOW = INTEGRATIONS / "github/replication.yml"
 PIPELINE = INTEGRATIONS / "gitlab/replication.yml"
+MIGRATIONS = INTEGRATIONS / "gitlab/migrations.yml"
 BASELINE = "replication-baseline.json"
 PREPARED, WRITTEN = 300, 600
 
@@ -135,7 +136,8 @@ def test_the_linters_accept_them(project):
     shutil.copy(WORKFLOW, ".github/workflows")
     succeeds(linters / "actionlint", "-shellcheck", linters / "shellcheck")
     for schema, path in ("github-actions", ACTION), ("github-workflows", WORKFLOW), ("gitlab-ci", PIPELINE):
-        succeeds(sys.executable, "-m", "check_jsonschema", "--builtin-schema", f"vendor.{schema}", path)
+        more = [MIGRATIONS] if path == PIPELINE else []
+        succeeds(sys.executable, "-m", "check_jsonschema", "--builtin-schema", f"vendor.{schema}", path, *more)
     succeeds(linters / "shellcheck", INTEGRATIONS / "install.sh")
     scripts = [step["run"] for step in loaded(ACTION)["runs"]["steps"] if "run" in step]
     for script in *scripts, "\n".join(loaded(PIPELINE)["replication"]["script"]):
@@ -158,6 +160,37 @@ def test_the_action_writes_a_missing_baseline_and_then_judges(project, runner_te
     assert judged("nowhere")[0] == (2, "no-verdict")
     assert judged(saved / "after", **{"update-baseline": "true"})[0] == (0, "baseline-written")
     assert judged(saved / "after")[0] == (0, "pass")
+
+
+def test_the_action_and_the_gitlab_job_judge_migrations(project, analyzer, runner_temp):
+    sizes = {"MTSANALYZE_TABLE_ROWS": "shop.orders=50000000"}
+    mtsanalyze.gate(
+        SAMPLES / "before",
+        baseline="production.json",
+        update_baseline=True,
+        input=mtsanalyze.Input(schema=SAMPLES / "schema.sql"),
+    )
+    Path("add a note.sql").write_text("ALTER TABLE shop.orders ADD remark TEXT;\n")
+    Path("rebuild.sql").write_text("-- Reclaim the space.\nALTER TABLE shop.orders FORCE;\n")
+
+    def judged(*files):
+        github = GitHub(runner_temp, GITHUB_STEP_SUMMARY="summary.md", **sizes)
+        inputs = {"migrations": "\n".join(files), "baseline": "production.json"}
+        code, outputs = github.action(Path(".mtsanalyze/integrations/github"), inputs, {})
+        return code, outputs["verdict"], "::error file=rebuild.sql,line=2" in github.log
+
+    assert judged("add a note.sql") == (0, "pass", False)
+    assert judged("add a note.sql", "rebuild.sql") == (1, "regression", True)
+
+    job = loaded(MIGRATIONS)["migrations"]
+    Path("print-migrations").write_text("#!/bin/sh\ncat rebuild.sql\n")
+    Path("print-migrations").chmod(0o755)
+    Path(".mtsanalyze").unlink()
+    shutil.copytree(runner_temp / "mtsanalyze", *job["cache"]["paths"], symlinks=True)
+    ran = bash("\n".join(job["script"]), {"ANALYZER_URL": analyzer.as_uri(), "ANALYZER_REF": "HEAD", **sizes})
+    assert ran.returncode == 1, ran.stdout
+    for page, place in ("summary.md", "rebuild.sql:2"), ("migrations.md", "release.sql:2"):
+        assert re.search(rf"{place}.*stand still for about \d.*pt-online-schema-change", Path(page).read_text())
 
 
 def test_a_baseline_from_the_github_workflow_fails_a_hot_row_on_gitlab(project, analyzer, runner_temp):

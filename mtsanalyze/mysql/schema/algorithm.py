@@ -63,6 +63,7 @@ _WORK: dict[str, tuple[Work | None, Work | None, Work | None]] = {
     "a renamed index": (_M, _M, _0),
     "a new primary key": (_R, _R, _R),
     "a primary key that is dropped and not replaced": (_C, _C, _C),
+    "a change of the unique key that serves as the primary key": (None, None, None),
     "a new foreign key, with foreign_key_checks on": (_C, _C, _C),
     "a new foreign key": (_M, _M, _0),
     "a dropped foreign key": (_M, _M, _0),
@@ -123,7 +124,7 @@ def method_of(
     alteration = Alteration(change.table[1], old, change.clauses, server.mariadb, supposed=True)
     clauses = alteration.clauses
     new = with_collations(alteration.table)
-    indexes = list(_of_indexes(old, new, clauses, server.mariadb))
+    indexes = list(_of_indexes(old, new, clauses, server.mariadb, ignores_desc=version < (8, 0, 0)))
     found = {*indexes, *column_changes.differences(old, new, server.mariadb, referred)}
     found.update(_of_clauses(old, clauses, checks_keys, server.mariadb))
     if _FUNCTIONAL in found and len(clauses) > 1 + sum(clause.verb in ("algorithm", "lock") for clause in clauses):
@@ -168,6 +169,8 @@ def _together(works: Works, old: Table, new: Table, has_fulltext: bool, mariadb:
     others = works.keys() - {"a table option", _NOTHING_ELSE}
     if "a table option" in works and others and not mariadb:
         dearer["a table option"] = Work.REBUILD
+    if mariadb and old.foreign_keys and {"a table option", "a renamed column"} <= works.keys():
+        dearer["a renamed column beside a table option"] = None
     rebuilds = Work.REBUILD in (most, *dearer.values())
     if rebuilds and has_fulltext and not mariadb:
         dearer["a rebuild of a table with a FULLTEXT index"] = Work.COPY
@@ -212,10 +215,13 @@ def _of_clauses(old: Table, clauses: tuple[Clause, ...], checks_keys: bool, mari
             yield "a clause that is not modelled"
 
 
-def _of_indexes(old: Table, new: Table, clauses: tuple[Clause, ...], mariadb: bool) -> Iterator[str]:
+def _of_indexes(
+    old: Table, new: Table, clauses: tuple[Clause, ...], mariadb: bool, ignores_desc: bool
+) -> Iterator[str]:
     def shape(key: Index | None, table: Table) -> object:
         first_names = {each.name: each.name if each.logged_as is None else each.logged_as for each in table.columns}
-        return key and (type(key), key.kind, [(first_names.get(name), prefix) for name, prefix in key.parts])
+        kind = key and ("" if ignores_desc and key.kind == "descending" else key.kind)
+        return key and (type(key), kind, [(first_names.get(name), prefix) for name, prefix in key.parts])
 
     before = {key.name.lower(): shape(key, old) for key in old.unique_keys + old.indexes}
     for clause in clauses:
@@ -244,9 +250,13 @@ def _of_indexes(old: Table, new: Table, clauses: tuple[Clause, ...], mariadb: bo
     if before:
         yield "a dropped index"
     was, now = old.primary_key, new.primary_key
+    is_same = shape(was, old) == shape(now, new) and (was and was.name) == (now and now.name)
+    if is_same:
+        return
+    if not mariadb and was and was.name != PRIMARY:
+        yield "a change of the unique key that serves as the primary key"
     # MySQL does not take a unique key that was there before for a replacement, even one on the same columns.
-    if was and (not now or not (mariadb or now in added or now.name == PRIMARY or was.name != PRIMARY)):
+    elif was and not (now and (mariadb or now in added)):
         yield "a primary key that is dropped and not replaced"
     elif shape(was, old) != shape(now, new):
-        is_replaced = mariadb or now in added or not was
-        yield "a new primary key" if is_replaced else "a primary key that is dropped and not replaced"
+        yield "a new primary key"
