@@ -9,16 +9,12 @@ import json
 import shutil
 import struct
 import sys
-import zlib
 from pathlib import Path
 
-from benchmarks import logs
+from benchmarks import logs, rewriting
+from benchmarks.rewriting import TIME_AT, TYPE_AT
 from benchmarks.timing import timed, warm
 
-_QUERY = 2
-_GTID = 33
-_HEADER = struct.Struct("<IBIIIH")
-_TIME_AT = _HEADER.size + 42  # of the immediate commit time, in a GTID event
 _HAS_ORIGINAL = 1 << 55
 _WORKERS = 8
 _STALL_EVERY = 25_000  # transactions
@@ -29,22 +25,16 @@ _APPLY = 20  # microseconds for a transaction
 def as_a_replica_logs_it(source: Path, target: Path) -> Path:
     committed = 0
     count = 0
-    with source.open("rb") as theirs, target.open("wb") as ours:
-        position = ours.write(theirs.read(4))
-        while head := theirs.read(_HEADER.size):
-            time, kind, server_id, length, _, flags = _HEADER.unpack(head)
-            event = bytearray(head + theirs.read(length - _HEADER.size)[:-4])
-            if kind == _GTID:
+    with target.open("wb") as file:
+        file.write(rewriting.MAGIC)
+        for event in rewriting.events(source):
+            if event[TYPE_AT] == rewriting.GTID:
                 count += 1
-                original = int.from_bytes(event[_TIME_AT : _TIME_AT + 7], "little")
-                committed = max(committed, original) + (_APPLY if count % _STALL_EVERY else _STALL)
-                event[_TIME_AT:_TIME_AT] = (committed | _HAS_ORIGINAL).to_bytes(7, "little")
-            elif kind == _QUERY:
-                struct.pack_into("<I", event, _HEADER.size, 10 + count % _WORKERS)
-            length = len(event) + 4
-            position += length
-            _HEADER.pack_into(event, 0, time, kind, server_id, length, position % 2**32, flags)
-            ours.write(event + struct.pack("<I", zlib.crc32(event)))
+                committed = max(committed, rewriting.commit_time(event)) + (_APPLY if count % _STALL_EVERY else _STALL)
+                event[TIME_AT:TIME_AT] = (committed | _HAS_ORIGINAL).to_bytes(7, "little")
+            elif event[TYPE_AT] == rewriting.QUERY:
+                struct.pack_into("<I", event, rewriting.HEADER.size, 10 + count % _WORKERS)
+            rewriting.append(file, event)
     return target
 
 

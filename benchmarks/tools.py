@@ -7,6 +7,7 @@ import socket
 import subprocess
 import tempfile
 import time
+import venv
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -15,6 +16,7 @@ TOOLS = Path(__file__).resolve().parent.parent / ".tools"
 GALERA = Path("/usr/lib/galera/libgalera_smm.so")
 _IN_CI = ("8.0.33", "8.4.2")  # 8.0 is the last that lets a test choose the tracking policy
 _OTHER_VERSIONS = ("5.7.20", "9.6.0")
+_APPLICATIONS = ("django-oscar==4.2.1", "sorl-thumbnail", "optuna==5.1.0", "PyMySQL")
 # By program. The server's core package, unlike mariadb-server, starts no service.
 _DEBIAN = {
     "chromium": "chromium",
@@ -51,6 +53,17 @@ def system_program(name: str, package: str) -> str:
 
 def actionlint_prefix() -> Path:
     return conda_prefix("actionlint", "actionlint", "actionlint", "shellcheck")
+
+
+def applications_python() -> Path:
+    """The real applications have an environment of their own, so that none of their code enters the project's."""
+    python = TOOLS / "applications/bin/python"
+    if not python.with_name("optuna").exists():
+        venv.create(python.parent.parent, with_pip=True)
+        subprocess.run(
+            [python, "-m", "pip", "install", "-q", "--disable-pip-version-check", *_APPLICATIONS], check=True
+        )
+    return python
 
 
 def promtool() -> str:

@@ -49,12 +49,13 @@ def planned(*arguments):
 
 
 def test_the_peak_lag_is_that_of_real_runs():
-    folders = [job_accuracy.JOBS / name for name in ("purge", "update-with-progress", "import")]
+    """The bounds are the figures that the manual gives."""
+    folders = sorted(job_accuracy.JOBS.iterdir())
     runs = [run for folder in folders for run in job_accuracy.predictions(folder)]
     errors = [job_accuracy.error(plan.peak_lag_seconds, real) for plan, real in runs]
     assert {plan.basis for plan, _ in runs} == {"pilot"}
-    assert statistics.median(errors) < 0.05
-    assert max(errors) < 0.3
+    assert statistics.median(errors) < 0.105
+    assert max(errors) < 0.285
 
 
 @pytest.mark.parametrize(
