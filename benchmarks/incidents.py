@@ -135,6 +135,20 @@ def _slow_disk(stage: Stage) -> None:
         time.sleep(2 * _PAUSE)
 
 
+def _backfill(stage: Stage) -> None:
+    for first in range(30_000, 32_000, 50):
+        change = f"UPDATE bank.events SET token = SHA2(-id, 512) WHERE id BETWEEN {first} AND {first + 49}"
+        stage.source.run("BEGIN", change, f"UPDATE bank.totals SET amount = {first}", "COMMIT")
+
+
+def _restore(stage: Stage) -> None:
+    """This is what mysqldump writes for a table's rows."""
+    rows = [f"({n}, SHA2({n}, 512), 0)" for n in range(100_000, 104_000)]
+    inserts = [f"INSERT INTO bank.events VALUES {', '.join(rows[at : at + 1000])}" for at in range(0, len(rows), 1000)]
+    keys = "ALTER TABLE bank.events {} KEYS"
+    stage.source.run("LOCK TABLES bank.events WRITE", keys.format("DISABLE"), *inserts, keys.format("ENABLE"))
+
+
 SCENES = {
     "calm": Scene(None, None, lambda stage: time.sleep(_PAUSE)),
     "lock-tables": Scene("replica-stall", None, lambda stage: stage.hold("LOCK TABLES bank.payments READ")),
@@ -146,7 +160,7 @@ SCENES = {
     "receiver-stopped": Scene("replica-stall", None, lambda stage: stage.pause("IO_THREAD")),
     "ddl-behind-a-reader": Scene("ddl", "bank.totals", _ddl_behind_a_reader),
     "table-copy": Scene(
-        "ddl", "bank.archive", lambda stage: stage.source.run("ALTER TABLE bank.archive FORCE, ALGORITHM=COPY")
+        "ddl", "bank.archive", lambda stage: stage.source.run("ALTER TABLE bank.archive ADD KEY (note), ALGORITHM=COPY")
     ),
     "mass-update": Scene(
         "big-transaction",
@@ -192,6 +206,22 @@ SCENES = {
         lambda stage: stage.tool("pt-table-checksum", "events", "--chunk-size=10000", "--no-check-binlog-format"),
         read_ms=10,
         tool="pt-table-checksum",
+    ),
+    "purge-row-by-row": Scene(
+        "batch-job",
+        "bank.events",
+        lambda stage: stage.source.run(*(f"DELETE FROM bank.events WHERE id = {n}" for n in range(50_000, 54_000))),
+        read_ms=3,
+    ),
+    "optimize": Scene("ddl", "bank.visits", lambda stage: stage.source.run("OPTIMIZE TABLE bank.visits"), read_ms=5),
+    "backfill-with-progress": Scene("batch-job", "bank.events", _backfill, read_ms=3),
+    "restore": Scene("batch-job", "bank.events", _restore, read_ms=3),
+    "foreign-key-burst": Scene(
+        "foreign-key",
+        "bank.branches",
+        lambda stage: stage.source.run(*(f"INSERT INTO bank.branches VALUES ({n})" for n in range(100, 250))),
+        on_slow_disk=True,
+        read_ms=0.1,
     ),
     "purge-and-lock": Scene(
         "batch-job",
@@ -274,7 +304,7 @@ def staged(version: str, is_cold: bool = False) -> Iterator[Stage]:
         latencies, environments = slow_storage(Path(stack.enter_context(tempfile.TemporaryDirectory())))
         source = stack.enter_context(Server(version, binlog_rows_query_log_events="ON"))
         settings = {"server_id": 2, "replica_parallel_workers": 3, **(_COLD if is_cold else {})}
-        replica = stack.enter_context(Server(version, environments[1], **settings))
+        replica = stack.enter_context(Server(version, environments[1] | {"SLOW_FILES": "/bank/"}, **settings))
         replica.follow(source)
         replica.run("START REPLICA")
         create_tables(source, _ACCOUNTS // 10 if is_cold else _ACCOUNTS)

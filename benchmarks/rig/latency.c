@@ -25,7 +25,8 @@ static void wait_ms(double ms) {
 static int is_slow_table(int fd) {
   char entry[40], target[1024] = {0};
   sprintf(entry, "/proc/self/fd/%d", fd);
-  return readlink(entry, target, sizeof target - 1) > 0 && strstr(target, "/cold.ibd");
+  const char *slow = getenv("SLOW_FILES"); /* a part of their paths */
+  return readlink(entry, target, sizeof target - 1) > 0 && strstr(target, slow ? slow : "/cold.ibd");
 }
 
 static ssize_t slow_read(int fd, void *buffer, size_t size, off_t offset) {

@@ -27,6 +27,13 @@ TRIED_SINGLY = 8  # families of one cause; the others are tried together
 COMBINED = 5  # leading fixes, whose 31 combinations are all simulated; each later one is tried after all before it
 GAIN_WORKERS = (1, 2, 3, 4, 6, 8, 12, 16, 24)  # that each fix is timed with, besides those that were asked for
 
+# How a large piece is sampled to price its fixes. tests/model/causes/test_windows.py holds the error.
+LEAST_WINDOW = 512  # transactions
+WINDOW_PER_WORKER = 16  # so that a window's edges matter little
+STRATA = 48  # of like windows, from each of which one is taken
+LARGE_EVENT = 0.005  # of the piece's time without any wait; a window with so long a transaction stands for itself alone
+MOST_SAMPLED = 0.4  # of the piece, beyond which it is priced whole
+
 # What is guessed from timestamps alone.
 HARDLY = 0.02  # of the transactions; commit times are noisy enough for so many to show any sign
 LONG_FLOOR = 100  # no commit group is that large, so only a floor gives so many the same last_committed

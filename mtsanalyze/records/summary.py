@@ -562,6 +562,7 @@ class Figures:
     scenarios: list[Scenario] = field(default_factory=list)
     applier: str = ""  # that was modelled for most of the transactions
     risk: str = UNKNOWN
+    gains_are_sampled: bool = False
     slower_from: int | None = None  # the fewest workers whose retries cost clearly more than they gain
 
     def speedup_at(self, workers: int) -> float | None:

@@ -8,6 +8,7 @@ A trial has four steps:
 4. Big transactions that are fixed lose their wide columns, and are split into batches.
 """
 
+import copy
 from collections.abc import Callable
 from typing import TypeAlias
 
@@ -18,9 +19,10 @@ from mtsanalyze.model.causes.blames import Fixed
 from mtsanalyze.model.causes.facts import Facts
 from mtsanalyze.model.clocks import tracker
 from mtsanalyze.model.clocks.tracker import Commits, Tracker
+from mtsanalyze.model.clocks.write_sets import WrittenKeys
 from mtsanalyze.model.constants import MOSTLY_AGREES
-from mtsanalyze.model.piece import NOTHING, look_up
-from mtsanalyze.model.replica.simulation import Simulation, drained_before
+from mtsanalyze.model.piece import NOTHING, look_up, spread
+from mtsanalyze.model.replica.simulation import Simulation, closed_up, drained_before
 from mtsanalyze.mysql.server_versions import advised_history_size
 from mtsanalyze.records import causes
 from mtsanalyze.records.job_plan import batch_rows
@@ -33,6 +35,7 @@ Fixer: TypeAlias = Callable[[Fixed], Simulation]
 _MOST_BATCHES = 1024
 _MOST_NEW_ROWS = 1 << 21
 _NEVER_FULL = 1 << 60
+_ALL = slice(None)
 
 
 class TrackerFixer:
@@ -40,10 +43,6 @@ class TrackerFixer:
         facts = found.facts
         self._found = found
         self._facts = facts
-        self._simulation = simulation
-        self._drained = np.flatnonzero(drained_before(facts.piece))
-        self._big = np.flatnonzero(facts.big != NOTHING)
-        self._falling_back = np.flatnonzero((facts.empties != NOTHING) | (facts.keyless != NOTHING))
 
         # These have an entry for each label.
         self._roles = tracker.roles_of(facts.labels)
@@ -51,7 +50,7 @@ class TrackerFixer:
         self._conflict_blames = facts.label_blames()
         self._keyless_blames = facts.label_blames(causes.NO_PRIMARY_KEY)
         self._parent_blames = facts.label_blames(causes.FOREIGN_KEY)
-        self._commits = self._commits_as_logged()
+        self._work_on(np.arange(len(facts.piece)), self._commits_as_logged(), facts.keys, simulation)
 
         # When the history is full can be told only from all the keys, and only if we know its size.
         self._counts_history = not facts.keys_unknown.any()
@@ -63,19 +62,47 @@ class TrackerFixer:
             again = self._track(nothing_fixed)
         self._unexplained = np.flatnonzero(again < logged)
 
+    def _work_on(self, rows: Ints, commits: Commits, keys: WrittenKeys, simulation: Simulation) -> None:
+        facts = self._facts
+        self._rows = rows
+        self._commits = commits
+        self._keys = keys
+        self._simulation = simulation
+        # These are places among those rows.
+        self._drained = np.flatnonzero(drained_before(facts.piece)[rows])
+        self._big = np.flatnonzero(facts.big[rows] != NOTHING)
+        self._falling_back = np.flatnonzero(((facts.empties != NOTHING) | (facts.keyless != NOTHING))[rows])
+
+    def only(self, rows: Ints, simulation: Simulation) -> "TrackerFixer":
+        """Return a fixer of the simulation that has only these rows."""
+        commits = Commits._make(column[rows] for column in self._commits)
+        starts_epoch = np.diff(self._commits.starts_epoch.cumsum()[rows], prepend=0) > 0
+        items = spread(self._keys.ends, rows)[1]
+        ends = np.append(0, np.diff(self._keys.ends)[rows].cumsum())
+        keys = WrittenKeys(self._keys.labels[items], self._keys.writers[items], ends)
+        part = copy.copy(self)
+        part._work_on(rows, commits._replace(starts_epoch=starts_epoch), keys, simulation)
+        part._unexplained = np.flatnonzero(np.isin(rows, self._unexplained))
+        return part
+
     def __call__(self, fixed: Fixed) -> Simulation:
+        return self.in_batches(fixed)[0]
+
+    def in_batches(self, fixed: Fixed) -> tuple[Simulation, Ints | None]:
+        """Also return what `made_small` does."""
+        rows = self._rows
         blames = self._found.blames
         last_committed = self._track(fixed).copy()
-        kept = self._unexplained[~fixed.cures(blames[self._unexplained])]
+        kept = self._unexplained[~fixed.cures(blames[rows[self._unexplained]])]
         last_committed[kept] = np.maximum(last_committed[kept], self._commits.logged[kept])
 
-        awaits = self._facts.piece.row_at(self._commits.sequence_number - last_committed)
+        awaits = closed_up(self._facts.piece.row_at(self._commits.sequence_number - last_committed, rows), rows)
         if fixed.has(causes.ROTATION):  # in one long log, no transaction is the first that all others wait for
             awaits[last_committed <= 1] = NOTHING
-        drained = self._drained[~fixed.cures(blames[self._drained])]
+        drained = self._drained[~fixed.cures(blames[rows[self._drained]])]
         awaits[drained] = drained - 1
         simulation = self._simulation.with_load(awaits=awaits)
-        return made_small(simulation, self._facts, fixed)[0] if len(self._big) else simulation
+        return made_small(simulation, self._facts, fixed, rows) if len(self._big) else (simulation, None)
 
     def _track(self, fixed: Fixed) -> Ints:
         """Return each transaction's last_committed."""
@@ -87,7 +114,7 @@ class TrackerFixer:
         if fixed.has(causes.HISTORY_OVERFLOW):
             history_size = max(history_size, advised_history_size(facts.source.version))
         running = Tracker(policy, history_size if self._counts_history else _NEVER_FULL, facts.source.version)
-        return running.last_committed(self._commits_after(fixed, history_size), facts.keys, self._roles_after(fixed))
+        return running.last_committed(self._commits_after(fixed, history_size), self._keys, self._roles_after(fixed))
 
     def _roles_after(self, fixed: Fixed) -> Ints:
         """Apply the fixes that change what a table's keys are to the tracker."""
@@ -111,15 +138,16 @@ class TrackerFixer:
     def _commits_after(self, fixed: Fixed, history_size: int) -> Commits:
         """Apply the fixes that change whether a transaction has a usable write set, and how large that is."""
         facts = self._facts
-        rows = self._falling_back
-        unusable = np.zeros(len(facts.piece), np.bool_)
-        unusable[rows] = fixed.leaves(facts.without_write_set[rows]) | fixed.leaves(facts.parent[rows])
-        keyless = np.zeros(len(facts.piece), np.bool_)
-        keyless[rows] = fixed.leaves(facts.keyless[rows])
-        is_split = fixed.cures(facts.big[self._big])
+        places = self._falling_back
+        rows = self._rows[places]
+        unusable = np.zeros(len(self._rows), np.bool_)
+        unusable[places] = fixed.leaves(facts.without_write_set[rows]) | fixed.leaves(facts.parent[rows])
+        keyless = np.zeros(len(self._rows), np.bool_)
+        keyless[places] = fixed.leaves(facts.keyless[rows])
+        is_split = fixed.cures(facts.big[self._rows[self._big]])
         if not self._counts_history:  # the tracker then does not see for itself that one exceeds the history
             whole = self._big[~is_split]
-            unusable[whole] |= facts.piece.ints("keys", 0)[whole] > history_size
+            unusable[whole] |= facts.piece.ints("keys", 0)[self._rows[whole]] > history_size
         commits = self._commits._replace(unusable=unusable, keyless=keyless)
         if not is_split.any():
             return commits
@@ -128,17 +156,14 @@ class TrackerFixer:
         split = self._big[is_split]
         other_keys = commits.other_keys.copy()
         other_entries = commits.other_entries.copy()
-        other_keys[split] = other_entries[split] = -np.diff(facts.keys.ends)[split]
+        other_keys[split] = other_entries[split] = -np.diff(self._keys.ends)[split]
         return commits._replace(other_keys=other_keys, other_entries=other_entries)
 
     def _commits_as_logged(self) -> Commits:
         facts = self._facts
         piece = facts.piece
         number = piece.ints("sequence_number")
-        hashed = (self._roles & tracker.HASHED)[facts.keys.labels] != 0
-        distinct = hashed & (facts.keys.writers != number[facts.key_owners])
-        listed_keys = np.bincount(facts.key_owners[hashed], minlength=len(piece))
-        listed_entries = np.bincount(facts.key_owners[distinct], minlength=len(piece))
+        listed_keys, listed_entries = tracker.listed(facts.keys, self._roles, number)
         empties = facts.empties != NOTHING
         keyless = facts.keyless != NOTHING
         return Commits(
@@ -155,20 +180,23 @@ class TrackerFixer:
         )
 
 
-def made_small(simulation: Simulation, facts: Facts, fixed: Fixed) -> tuple[Simulation, Ints | None]:
+def made_small(
+    simulation: Simulation, facts: Facts, fixed: Fixed, taken: Ints | slice = _ALL
+) -> tuple[Simulation, Ints | None]:
     """Fix big transactions. Also return how many transactions each has become, or None if none is fixed."""
-    split = fixed.cures(facts.big)
+    big = facts.big[taken]
+    split = fixed.cures(big)
     if not split.any():
         return simulation, None
-    rows = simulation.effort.rows
-    narrowed = np.where(split & facts.is_wide, np.minimum(rows, facts.piece.ints("rows", 0)), rows)
+    rows = simulation.effort.rows[taken]
+    narrowed = np.where(split & facts.is_wide[taken], np.minimum(rows, facts.piece.ints("rows", 0)[taken]), rows)
     work = simulation.load.work * np.divide(narrowed, rows, out=np.ones(len(rows)), where=rows > 0)
     most = np.clip(_MOST_NEW_ROWS // np.count_nonzero(split), 2, _MOST_BATCHES)
-    blames, places = np.unique(facts.big[split], return_inverse=True)
+    blames, places = np.unique(big[split], return_inverse=True)
     sizes = np.array([batch_rows(simulation.calibrated, facts.codebook.unpack(one).table) for one in blames.tolist()])
     batches = np.ones(len(rows), np.int64)
     batches[split] = np.clip(narrowed[split] // sizes[places], 1, most)
-    return _in_batches(simulation.with_load(work=work), split, batches, facts.piece.starts_epoch), batches
+    return _in_batches(simulation.with_load(work=work), split, batches, facts.piece.starts_epoch[taken]), batches
 
 
 def _in_batches(simulation: Simulation, split: Flags, batches: Ints, starts_epoch: Flags) -> Simulation:

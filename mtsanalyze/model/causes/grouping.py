@@ -3,72 +3,24 @@
 import bisect
 import math
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 
 import numpy as np
 
 from mtsanalyze.model import constants
+from mtsanalyze.model.causes import windows
+from mtsanalyze.model.causes.at_stake import AtStake
 from mtsanalyze.model.causes.attribution import Attribution
-from mtsanalyze.model.causes.blames import Blame, Blames, Codebook, Fixed, blame, nearness
-from mtsanalyze.model.causes.fixes import Fixer
+from mtsanalyze.model.causes.blames import Blame, Fixed
+from mtsanalyze.model.causes.fixes import Fixer, TrackerFixer
 from mtsanalyze.model.constants import NEGLIGIBLE_GAIN, TRIED_SINGLY
-from mtsanalyze.model.piece import NOTHING
 from mtsanalyze.model.replica.simulation import Simulation
-from mtsanalyze.records import causes
 from mtsanalyze.records.causes import CAUSES, FixedBy
-from mtsanalyze.support.compiled import Floats, Ints
+from mtsanalyze.support.compiled import Floats
 
 Group = frozenset[Blame]  # the heads of some families, which have one cause and are fixed as one
 
 NOTHING_FIXED: Group = frozenset()
-
-
-def costly_rows(found: Attribution, workers: int) -> Ints:
-    """Return the rows whose wait can keep one of so many workers idle, and is not implied by the row before."""
-    awaits = found.awaits
-    is_new = np.concatenate([[False], awaits[1:] != awaits[:-1]])
-    is_near = awaits > np.maximum(np.arange(len(awaits)) - workers, NOTHING)
-    return np.flatnonzero(is_new & is_near & (found.blames != NOTHING))
-
-
-def suspects_by_cause(codebook: Codebook, by_blame: Floats, seconds: float) -> dict[str, list[Blame]]:
-    """Return the families that could cost a part of so many seconds. Those with the most at stake come first."""
-    stakes = np.bincount(codebook.heads, by_blame)
-    suspects = np.flatnonzero(stakes)
-    by_cause: dict[str, list[Blame]] = {}
-    at_stake: dict[str, float] = {}
-    for packed in suspects[np.argsort(-stakes[suspects], kind="stable")].tolist():
-        one = codebook.unpack(packed)
-        by_cause.setdefault(one.cause, []).append(one)
-        at_stake[one.cause] = at_stake.get(one.cause, 0) + stakes[packed]
-    least = NEGLIGIBLE_GAIN * seconds
-    return {cause: blames for cause, blames in by_cause.items() if at_stake[cause] > least}
-
-
-def seconds_at_stake(found: Attribution, work: Floats, workers: int) -> Floats:
-    """Return, by packed blame, a rough count of the seconds that it could cost, now or after another fix."""
-    facts = found.facts
-    stakes = np.zeros(facts.codebook.size)
-
-    def add(blames: Blames, seconds: Floats) -> None:
-        is_blamed = blames != NOTHING
-        stakes[:] += np.bincount(blames[is_blamed], seconds[is_blamed], len(stakes))
-
-    # First come the waits that there are, and the transactions that make others wait.
-    rows = costly_rows(found, workers)
-    add(found.blames[rows], work[found.awaits[rows]] * nearness(rows - found.awaits[rows], workers))
-    for blames in facts.big, facts.keyless, facts.parent, facts.without_write_set:
-        add(blames, work)
-
-    # Then come those that a fix would uncover.
-    labels = facts.keys.labels
-    distance = facts.key_distances
-    add(facts.label_blames()[labels], work[facts.key_owners] * nearness(distance, workers) * (distance > 0))
-    work_by_label = np.bincount(labels, work[facts.key_owners], len(facts.labels)).astype(np.float64)
-    add(facts.label_blames(causes.NO_PRIMARY_KEY), work_by_label * [label.latent for label in facts.labels])
-    add(facts.label_blames(causes.FOREIGN_KEY), work_by_label * [label.of_parent for label in facts.labels])
-    overflows = facts.piece.ints("distinct_keys", 0).sum() // facts.history_size
-    stakes[blame(causes.HISTORY_OVERFLOW)] += overflows * work.mean()
-    return stakes
 
 
 class Trials:
@@ -79,20 +31,33 @@ class Trials:
         self.simulation = simulation
         self._fixer = fixer
         self.workers = workers
+        self.at_stake = AtStake(found, simulation.load.work, workers)
         self._seconds: dict[tuple[Group, int], float] = {}
         self.hidden_by: dict[Group, Group] = {}  # for each of `groups`, what must be fixed before its gain shows
 
+    @cached_property
+    def on_windows(self) -> windows.WindowTimer | None:
+        """Only a fixer that runs the tracker again is slow enough to need them."""
+        if not isinstance(self._fixer, TrackerFixer):
+            return None
+        chosen = windows.chosen(self.simulation, self.at_stake, self.workers)
+        return windows.WindowTimer(chosen, self.simulation, self._fixer) if chosen else None
+
     def curve(self, fixed: Group, workers: Sequence[int]) -> Floats:
         if missing := [count for count in workers if (fixed, count) not in self._seconds]:
-            for count, seconds in self.after(fixed).curve(missing).items():
-                self._seconds[fixed, count] = seconds
+            if fixed and self.on_windows:
+                timed = self.on_windows.curve(Fixed(fixed, self.found.facts.codebook), missing)
+            else:
+                timed = self.after(fixed).curve(missing)
+            self._seconds |= {(fixed, count): seconds for count, seconds in timed.items()}
         return np.array([self._seconds[fixed, count] for count in workers])
 
     def after(self, fixed: Group) -> Simulation:
         return self._fixer(Fixed(fixed, self.found.facts.codebook)) if fixed else self.simulation
 
-    def groups(self, suspects: dict[str, list[Blame]]) -> list[Group]:
+    def groups(self) -> list[Group]:
         """Return the fixes that gain something, the most telling first."""
+        suspects = self.at_stake.suspects()
         everything = NOTHING_FIXED.union(*suspects.values())
         if self._gain(NOTHING_FIXED, everything) < NEGLIGIBLE_GAIN:
             return []

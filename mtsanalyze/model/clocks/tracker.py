@@ -105,6 +105,22 @@ class Tracker:
         return parents
 
 
+def listed(keys: WrittenKeys, roles: Ints, numbers: Ints) -> Ints:
+    """Count each transaction's hashed keys among `keys`, and then the distinct ones of those."""
+    counts = np.zeros((2, len(numbers)), np.int64)
+    _count_listed(keys, roles, numbers, counts[0], counts[1])
+    return counts
+
+
+@kernel
+def _count_listed(keys: WrittenKeys, roles: Ints, numbers: Ints, hashed: Ints, distinct: Ints) -> None:
+    for i in range(len(numbers)):
+        for at in range(keys.ends[i], keys.ends[i + 1]):
+            if roles[keys.labels[at]] & HASHED:
+                hashed[i] += 1
+                distinct[i] += keys.writers[at] != numbers[i]
+
+
 @kernel
 def _track(
     commits: Commits,

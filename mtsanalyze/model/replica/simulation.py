@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from mtsanalyze.model.piece import Piece
+from mtsanalyze.model.piece import NOTHING, Piece
 from mtsanalyze.model.replica import costs as cost_model
 from mtsanalyze.model.replica import table_costs
 from mtsanalyze.model.replica.costs import Effort
@@ -71,6 +71,19 @@ class Simulation:
         free = self.with_limits(window=UNLIMITED, queue_events=np.inf, pending_bytes=np.inf, core_share=0.0)
         return free.with_commit_order(True).seconds(self.scheduler.most_workers)
 
+    def only(self, rows: Ints) -> "Simulation":
+        """Put these rows next to each other. Each waits for one as many places back as before."""
+        load = self.load
+        _, places, kept = np.intersect1d(rows, load.heavy[:-1], assume_unique=True, return_indices=True)
+        return self.with_load(
+            awaits=closed_up(load.awaits[rows], rows),
+            work=load.work[rows],
+            heavy=np.append(places, len(rows)),
+            events=load.events[kept],
+            size=load.size[kept],
+            largest_event=load.largest_event[kept],
+        )
+
     def with_costs(self, costs: Costs) -> "Simulation":
         return self.with_load(work=cost_model.work_of(self.effort, costs)).with_limits(fsync=costs.fsync)
 
@@ -86,6 +99,10 @@ class Simulation:
     @cached_property
     def _in_the_other_order(self) -> "Simulation":
         return replace(self, scheduler=self.scheduler.with_commit_order(not self.scheduler.commits_in_order))
+
+
+def closed_up(awaits: Ints, rows: Ints) -> Ints:
+    return np.maximum(awaits - rows + np.arange(len(rows)), NOTHING)
 
 
 def columns_read(replica: Replica) -> tuple[str, ...]:

@@ -9,7 +9,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from mtsanalyze.model.causes import grouping, stakes
+from mtsanalyze.model.causes import stakes
+from mtsanalyze.model.causes.at_stake import costly_rows
 from mtsanalyze.model.causes.attribution import Attribution
 from mtsanalyze.model.causes.blames import Codebook, Fixed, blame
 from mtsanalyze.model.causes.grouping import NOTHING_FIXED, Group, Trials
@@ -30,15 +31,14 @@ def add_causes(tally: Tally, trials: Trials, workers: Sequence[int], workers_tog
     codebook = found.facts.codebook
     if found.policy:
         _add_tracking(tally.census, found, found.policy)
-    work = trials.simulation.load.work
-    at_stake = grouping.seconds_at_stake(found, work, trials.workers)
-    groups = trials.groups(grouping.suspects_by_cause(codebook, at_stake, work.sum() / trials.workers))
+    groups = trials.groups()
     if not groups:
         return
+    tally.census.sampled = len(found.blames) if trials.on_windows else 0
     _add_gains(tally.would_save, trials, groups, workers, workers_together)
 
     blames = np.flatnonzero(Fixed(NOTHING_FIXED.union(*groups), codebook).cures(np.arange(codebook.size)))
-    blames = blames[at_stake[blames] > 0]
+    blames = blames[trials.at_stake.by_blame[blames] > 0]
     counted = _counted(found, blames.tolist(), trials.workers)
     writers = writer_sums.of_stakes(found.facts.piece, stakes.stakes_of(trials, groups))
     times = _times_by_family(found, trials.workers)
@@ -93,7 +93,7 @@ def _times_by_family(found: Attribution, workers: int) -> dict[int, Ints]:
     """Return when the transactions committed that bring each blame about. Failing those, its waits stand in."""
     facts = found.facts
     ddl = np.where(facts.piece.kinds == write_sets.DDL, blame(DDL, facts.piece.first_table), NOTHING)
-    sources = [(found.blames, grouping.costly_rows(found, workers))]
+    sources = [(found.blames, costly_rows(found, workers))]
     for blames in facts.keyless, facts.parent, facts.without_write_set, ddl, facts.big:
         sources.append((blames, np.flatnonzero(blames != NOTHING)))
     rows: dict[int, Ints] = {}
@@ -106,7 +106,7 @@ def _counted(found: Attribution, blames: list[int], workers: int) -> dict[int, C
     """Gather what there is to show for each of these packed blames."""
     facts = found.facts
     piece = facts.piece
-    waiting = _by_blame(found.blames, grouping.costly_rows(found, workers))
+    waiting = _by_blame(found.blames, costly_rows(found, workers))
     big = _by_blame(facts.big, np.flatnonzero(facts.big != NOTHING))
     labels = _by_blame(facts.label_blames(), np.arange(len(facts.labels)))
     uses = np.bincount(facts.keys.labels, minlength=len(facts.labels)).tolist()

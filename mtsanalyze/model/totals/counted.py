@@ -32,6 +32,7 @@ class Census(msgspec.Struct):
     barriers: dict[str, int] = {}  # by `barrier_reason`
     policies: dict[str, int] = {}  # by the source's tracking policy
     policy_guessed: int = 0
+    sampled: int = 0  # those of the pieces whose fixes were priced on windows
     notes: dict[str, int] = {}  # by an applier's note on them, which may hold {count}
     overflows: int = 0  # of the source's history
     overflow_keys: int = 0  # the keys that the history held at those overflows, in sum

@@ -35,7 +35,8 @@ def _screen(summary: Summary, count: int, out: str | None, html: str | None) -> 
     if shown:
         yield ""
         title = "What would limit growth" if stream.risk == NO else "In the way"
-        yield heading(title) + text(f" (estimates, at {summary.settings.max_workers} workers)", "not bold dim")
+        estimates = "estimates from a sample" if stream.gains_are_sampled else "estimates"
+        yield heading(title) + text(f" ({estimates}, at {summary.settings.max_workers} workers)", "not bold dim")
         yield table(("", ""), (row for found in shown for row in _finding(found, stream, summary)), header=False)
     yield ""
     if summary.notes:
