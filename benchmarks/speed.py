@@ -3,6 +3,7 @@
 import functools
 import json
 import os
+import shlex
 import shutil
 import sys
 import time
@@ -19,26 +20,34 @@ from mtsanalyze.support.caches import cache_folder
 COMMAND = Path(sys.executable).with_name("mtsanalyze")
 SAMPLE = Path(__file__).parent.parent / "sample_logs" / "after"
 SCRATCH = tools.TOOLS / "scratch"
+APPLICATIONS = {"shop": "django-oscar", "studies": "Optuna"}
+REPEATS = 3  # of the main rows, whose median counts
 
 
 def mysqlbinlog() -> Path:
     return tools.mysql_prefix("8.4.2") / "bin" / "mysqlbinlog"
 
 
-def recipe_on(folder: Path) -> Timed:
-    return timed(f"{mysqlbinlog()} --base64-output=DECODE-ROWS {folder}/binlog.* | grep -c last_committed")
+def log_and_options(workload: str) -> tuple[Path, list[object]]:
+    if workload not in APPLICATIONS:
+        return warm(logs.log_of(workload)), []
+    log, schema = logs.application_log(workload)
+    return warm(log), ["--schema", schema]
 
 
 @functools.cache
-def recipe(workload: str, copies: int = 1) -> Timed:
-    return recipe_on(logs.archive(warm(logs.log_of(workload)), copies))
+def recipe(workload: str) -> Timed:
+    """It reads one log after another, so ten take it ten times as long."""
+    log = log_and_options(workload)[0]
+    return timed(f"{mysqlbinlog()} --base64-output=DECODE-ROWS {log} | grep -c last_committed", repeats=REPEATS)
 
 
 @functools.cache
-def analyzed(workload: str, copies: int, *options: str) -> Timed:
-    folder, out = logs.archive(warm(logs.log_of(workload)), copies), SCRATCH / "out"
-    shutil.rmtree(out, ignore_errors=True)
-    run = timed(COMMAND, "analyze", folder, "--out", out, "--format", "json", *options)
+def analyzed(workload: str, copies: int, *more: str, repeats: int = 1) -> Timed:
+    log, options = log_and_options(workload)
+    folder, out = logs.archive(log, copies), SCRATCH / "out"
+    words = map(str, [COMMAND, "analyze", folder, "--out", out, "--format", "json", *options, *more])
+    run = timed(f"rm -rf {out}; {shlex.join(words)}", repeats=repeats)
     assert json.loads(run.out)["transactions"] == copies * int(recipe(workload).out)
     return run
 
@@ -50,25 +59,27 @@ def line(work: str, run: Timed, other: str = "", seconds: float = 0) -> str:
     )
 
 
+def beside_the_recipe(work: str, workload: str, copies: int) -> str:
+    return line(work, analyzed(workload, copies, repeats=REPEATS), "recipe", copies * recipe(workload).seconds)
+
+
 def main_job() -> Iterator[str]:
-    one, ten, against = analyzed("sysbench", 1), analyzed("sysbench", 10), recipe("sysbench", 10).seconds
-    yield line("`analyze --out`, 1 GB", one, "recipe", recipe("sysbench").seconds)
-    yield line("`analyze --out`, 10 GB", ten, "recipe", against)
-    yield line("the same on one core", analyzed("sysbench", 10, "--cores", "1"), "recipe", against)
+    for workload, name in *APPLICATIONS.items(), ("sysbench", "sysbench"):
+        yield beside_the_recipe(f"{name}, one log of 1 GB", workload, 1)
+        yield beside_the_recipe("the same, ten logs", workload, 10)
+    further = (analyzed("sysbench", 50).seconds - analyzed("sysbench", 10, repeats=REPEATS).seconds) / 40
+    yield line("the same, each further GB", Timed(further, 0, ""), "recipe", recipe("sysbench").seconds)
+    yield beside_the_recipe("sysbench with uniform keys, ten logs", "uniform", 10)
+
+
+def other_options() -> Iterator[str]:
+    ten = analyzed("sysbench", 10, repeats=REPEATS).seconds
+    yield line("sysbench, ten logs, on one core", analyzed("sysbench", 10, "--cores", "1"), "on two", ten)
+    measured = "--measured", "1=6000", "--measured", "8=1100"
+    yield line("the same, calibrated", analyzed("sysbench", 10, *measured), "uncalibrated", ten)
     yield line(
-        "the same, calibrated",
-        analyzed("sysbench", 10, "--measured", "1=6000", "--measured", "8=1100"),
-        "uncalibrated",
-        ten.seconds,
+        "`whatif` on them", timed(COMMAND, "whatif", logs.archive(logs.log_of("sysbench"), 10)), "`analyze`", ten
     )
-    folder = logs.archive(warm(logs.log_of("sysbench")), 10)
-    yield line("`whatif`, 10 GB", timed(COMMAND, "whatif", folder), "`analyze`", ten.seconds)
-    yield line(
-        "plain reading, 10 GB", timed(f"cat {folder}/binlog.* > /dev/null")._replace(gigabytes=0), "recipe", against
-    )
-    hundred = analyzed("sysbench", 100)
-    yield line("`analyze --out`, 100 GB", hundred)
-    yield line("each further GB", Timed((hundred.seconds - ten.seconds) / 90, 0, ""), "recipe", against / 10)
 
 
 def settle(cache: Path) -> Timed:
@@ -89,20 +100,9 @@ def first_run() -> Iterator[str]:
     yield line("Java's class archive, in the background after it", archive)
 
 
-def application() -> Iterator[str]:
-    log, schema = logs.application_log()
-    folder = logs.archive(warm(log), round(10e9 / log.stat().st_size))
-    against = recipe_on(folder)
-    run = timed(COMMAND, "analyze", folder, "--schema", schema, "--out", SCRATCH / "app-out", "--format", "json")
-    assert json.loads(run.out)["transactions"] == int(against.out)
-    yield line("10 GB of an application's, with `--schema`", run, "recipe", against.seconds)
-
-
 def other_workloads() -> Iterator[str]:
-    yield line("10 GB of huge transactions", analyzed("huge", 10), "10 x recipe on 1 GB", 10 * recipe("huge").seconds)
-    yield line(
-        "29 GB of tiny ones (101 million)", analyzed("tiny", 29), "29 x recipe on 1 GB", 29 * recipe("tiny").seconds
-    )
+    yield line("10 GB of huge transactions", analyzed("huge", 10), "recipe", 10 * recipe("huge").seconds)
+    yield line("10 GB of tiny ones (35 million)", analyzed("tiny", 10), "recipe", 10 * recipe("tiny").seconds)
     page = SCRATCH / "report.html"
     run = timed(COMMAND, "report", SCRATCH / "out", "--html", page)
     yield line(f"their report ({page.stat().st_size / 1e6:.2f} MB)", run)
@@ -200,7 +200,7 @@ def many_files() -> Iterator[str]:
         return folder
 
     small = timed(COMMAND, "analyze", linked("small", 11_000, 100_000), "--out", SCRATCH / "small-out")
-    yield line("100,000 files, 1 GB together", small, "one file", analyzed("sysbench", 1).seconds)
+    yield line("100,000 files, 1 GB together", small, "one file", analyzed("sysbench", 1, repeats=REPEATS).seconds)
     folder, out = linked("growing", 20_000_000, 1000), SCRATCH / "growing-out"
     yield line("1,000 files of 20 MB", timed(COMMAND, "analyze", folder, "--out", out))
     os.link(folder / "binlog.000001", folder / "binlog.001001")
@@ -222,8 +222,8 @@ def fleet_report() -> Iterator[str]:
 
 SECTIONS = (
     main_job,
+    other_options,
     first_run,
-    application,
     other_workloads,
     quick_commands,
     other_forms,

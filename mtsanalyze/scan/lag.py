@@ -2,7 +2,6 @@
 
 import contextlib
 from collections.abc import Generator, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -108,7 +107,7 @@ def _read(logs: ReplicaLogs, series: Sequence[Series], setup: Setup) -> Surveyed
         for together in _without_gaps(series):
             batches = _watched(rows.in_order(logs.stream.name, together, logs.scan, remarks), logs)
             marked = (_marked(batch, logs.selection, first_log.server_id or 0, found) for batch in batches)
-            for piece in _one_ahead(pieces(applied.applied_only(marked))):
+            for piece in rows.one_ahead(pieces(applied.applied_only(marked))):
                 survey.add(piece)
             survey.finish(is_last=together[-1] is series[-1])
     warnings = remarks.warnings + theirs.warnings
@@ -118,15 +117,6 @@ def _read(logs: ReplicaLogs, series: Sequence[Series], setup: Setup) -> Surveyed
             "replica's log alone. Give the source's logs of the same time."
         )
     return replace(found, warnings=warnings, schema=remarks.schema if schema else None)
-
-
-def _one_ahead(coming: Iterator[Piece]) -> Iterator[Piece]:
-    """The next piece is read on another core while this one is explained."""
-    with ThreadPoolExecutor(1) as reader:
-        following = reader.submit(next, coming, None)
-        while (piece := following.result()) is not None:
-            following = reader.submit(next, coming, None)
-            yield piece
 
 
 def _without_gaps(series: Sequence[Series]) -> Iterator[list[Series]]:

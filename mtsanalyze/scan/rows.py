@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Generator, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
 import pyarrow as pa
@@ -12,6 +13,7 @@ from mtsanalyze.logs.read.series import OnRead, Reader, Series
 from mtsanalyze.model.causes.facts import KnownSource
 from mtsanalyze.model.clocks import as_if_cluster
 from mtsanalyze.model.clocks.annotate import Annotator, Tracking
+from mtsanalyze.model.piece import Piece
 from mtsanalyze.mysql.schema.changes import Schema
 from mtsanalyze.mysql.server_versions import mysql_version, version_numbers
 from mtsanalyze.records.appliers import default_parallel_mode
@@ -142,3 +144,12 @@ def in_order(
             remarks.assumed_one_client |= rows.annotator.assumed_one_client
         inherited = inherited.after(rows.handover())
         remarks.schema = inherited.schema
+
+
+def one_ahead(coming: Iterator[Piece]) -> Iterator[Piece]:
+    """The next piece is read on another core while this one is modelled."""
+    with ThreadPoolExecutor(1) as reader:
+        following = reader.submit(next, coming, None)
+        while (piece := following.result()) is not None:
+            following = reader.submit(next, coming, None)
+            yield piece

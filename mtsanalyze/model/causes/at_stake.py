@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from mtsanalyze.model.causes.attribution import Attribution
 from mtsanalyze.model.causes.blames import Blame, Blames, blame, nearness
+from mtsanalyze.model.causes.facts import Facts
 from mtsanalyze.model.constants import NEGLIGIBLE_GAIN
 from mtsanalyze.model.piece import NOTHING
 from mtsanalyze.records import causes
@@ -21,6 +23,20 @@ def costly_rows(found: Attribution, workers: int) -> Ints:
     return np.flatnonzero(is_new & is_near & (found.blames != NOTHING))
 
 
+class NearKeys(NamedTuple):
+    """These keys were last written by a transaction so near their own that waiting for it leaves workers idle."""
+
+    owners: Ints
+    labels: Ints
+    distances: Ints
+
+    @classmethod
+    def of(cls, facts: Facts, workers: int) -> "NearKeys":
+        distances = facts.key_distances
+        keys = np.flatnonzero((distances > 0) & (distances <= workers))
+        return cls(facts.key_owners[keys], facts.keys.labels[keys], distances[keys])
+
+
 class AtStake:
     """`rows`, `families` and `seconds` have an entry for each time that a transaction meets a blame."""
 
@@ -28,7 +44,9 @@ class AtStake:
         facts = found.facts
         self._codebook = facts.codebook
         self._least = NEGLIGIBLE_GAIN * work.sum() / workers
-        self.rows, blames, self.seconds = map(np.concatenate, zip(*_entries(found, work, workers), strict=True))
+        self.near_keys = NearKeys.of(facts, workers)
+        entries = _entries(found, self.near_keys, work, workers)
+        self.rows, blames, self.seconds = map(np.concatenate, zip(*entries, strict=True))
         self.families = facts.codebook.heads[blames]
         self.by_blame = np.bincount(blames, self.seconds, facts.codebook.size).astype(np.float64)
         overflows = facts.piece.ints("distinct_keys", 0).sum() // facts.history_size
@@ -51,7 +69,7 @@ class AtStake:
         return {cause: blames for cause, blames in by_cause.items() if seconds[cause] > self._least}
 
 
-def _entries(found: Attribution, work: Floats, workers: int) -> Iterator[tuple[Ints, Blames, Floats]]:
+def _entries(found: Attribution, near: NearKeys, work: Floats, workers: int) -> Iterator[tuple[Ints, Blames, Floats]]:
     facts = found.facts
     # First come the waits that there are, and the transactions that make others wait.
     rows = costly_rows(found, workers)
@@ -62,9 +80,7 @@ def _entries(found: Attribution, work: Floats, workers: int) -> Iterator[tuple[I
 
     # Then come those that a fix would uncover.
     labels = facts.keys.labels
-    keys, distances = facts.keys_within(workers)
-    rows = facts.key_owners[keys]
-    yield rows, facts.label_blames()[labels[keys]], work[rows] * nearness(distances, workers)
+    yield near.owners, facts.label_blames()[near.labels], work[near.owners] * nearness(near.distances, workers)
     for cause, applies in (
         (causes.NO_PRIMARY_KEY, [label.latent for label in facts.labels]),
         (causes.FOREIGN_KEY, [label.of_parent for label in facts.labels]),

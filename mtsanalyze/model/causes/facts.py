@@ -97,15 +97,10 @@ class Facts:
     @cached_property
     def key_distances(self) -> Ints:
         """Say how many transactions back each key was last written, or 0 if no earlier one wrote it."""
-        distance = self.piece.numbers[self.key_owners] - self.keys.writers
-        return np.where(self.keys.writers > 0, np.maximum(distance, 0), 0)
-
-    def keys_within(self, reach: int) -> tuple[Ints, Ints]:
-        """Return the keys that one of so many transactions before their own wrote, and how far back that was."""
         distance = np.repeat(self.piece.numbers, np.diff(self.keys.ends))
         distance -= self.keys.writers
-        keys = np.flatnonzero((distance > 0) & (distance <= reach) & (self.keys.writers > 0))
-        return keys, distance[keys]
+        distance[(self.keys.writers <= 0) | (distance < 0)] = 0
+        return distance
 
     def label_blames(self, cause: str | None = None) -> Blames:
         """Return, for each label, `cause` on its table. Without one, return what a conflict on it is blamed on."""

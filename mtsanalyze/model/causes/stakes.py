@@ -50,7 +50,7 @@ def _of_group(trials: Trials, group: Group) -> Iterator[Stakes]:
         return
     relief, awaited = _relief(trials, group)
     if cause == causes.FOREIGN_KEY:
-        on_waiters, on_awaited = _with_children(facts, fixed, on_waiters, np.where(relief > 0, awaited, NOTHING))
+        on_waiters, on_awaited = _with_children(trials, fixed, on_waiters, np.where(relief > 0, awaited, NOTHING))
     yield side(on_waiters, relief, False)
     if cause in _BETWEEN_TWO or not causes.CAUSES[cause].is_waiters_own:
         caused = np.bincount(awaited[relief > 0], relief[relief > 0], len(relief)).astype(np.float64)
@@ -69,18 +69,20 @@ def _blames_on_writes(facts: Facts, cause: str) -> Blames:
     return blamed
 
 
-def _with_children(facts: Facts, fixed: Fixed, on_parents: Blames, awaited: Ints) -> Iterator[Blames]:
+def _with_children(trials: Trials, fixed: Fixed, on_parents: Blames, awaited: Ints) -> Iterator[Blames]:
     """Yield the blames on the writes that wait, and on those that are waited for.
 
     A child's write counts for its parent only in a wait whose other side has the same parent row.
     """
+    facts = trials.found.facts
     piece = facts.piece
-    on_key = facts.label_blames()[facts.keys.labels]
-    rivals = piece.row_at(facts.key_distances, facts.key_owners)
-    keys = np.flatnonzero(fixed.cures(on_key) & (rivals != NOTHING) & (rivals == awaited[facts.key_owners]))
+    near = trials.at_stake.near_keys
+    on_key = facts.label_blames()[near.labels]
+    rivals = piece.row_at(near.distances, near.owners)
+    keys = np.flatnonzero(fixed.cures(on_key) & (rivals != NOTHING) & (rivals == awaited[near.owners]))
     children = blames.table_codes(facts.label_blames(causes.FOREIGN_KEY))
     references = facts.label_blames() * len(facts.names) + children
-    for rows in facts.key_owners[keys], rivals[keys]:
+    for rows in near.owners[keys], rivals[keys]:
         by_row = np.full(len(piece), NOTHING)
         by_row[rows] = on_key[keys]
         blamed = by_row[piece.table_owners]

@@ -76,11 +76,13 @@ class Job:
         """Return a task for each chain, and how many may run at once."""
         most_at_once = None
         readers = 1
+        reading = sum(any(unit.to_read() for unit in units) for wave in waves for _, units in wave)
         if work.scan.reading.max_read_rate:  # it is shared out now, so a cluster that grows must not read more at once
             most_at_once = self._runner.spark.cores
-            reading = sum(any(unit.to_read() for unit in units) for wave in waves for _, units in wave)
             readers = max(1, min(most_at_once, reading))
         work = replace(work, scan=replace(work.scan, reading=work.scan.reading.for_tasks(readers)))
+        spark = self._runner.spark
+        work = replace(work, has_spare_core=spark.is_local and 2 * reading <= spark.cores)
         tasks = [self._task(work, number, chain) for number, wave in enumerate(waves) for chain in wave]
         return tasks, most_at_once
 

@@ -24,7 +24,7 @@ from mtsanalyze.saved.plan import PlannedSeries
 from mtsanalyze.saved.schedule import Unit
 from mtsanalyze.saved.state import Handover, UnitRecord, packed, unpacked
 from mtsanalyze.scan import relay_chain
-from mtsanalyze.scan.rows import Rows, Scan, Server
+from mtsanalyze.scan.rows import Rows, Scan, Server, one_ahead
 from mtsanalyze.spark.job import tables
 from mtsanalyze.support import arrays
 
@@ -37,6 +37,7 @@ class Work:
     folder: str | None  # to write parts and tallies under
     model: Model | None = None  # None to only save the rows
     model_key: str = ""
+    has_spare_core: bool = False  # for each task
 
 
 @dataclass
@@ -73,7 +74,8 @@ class UnitsTask:
         known = work.scan.known_source(Server(first.server_version, TrackerSettings(first.policy, first.history_size)))
         path = os.path.join(work.folder, TRANSACTIONS, f"{unit.name}.parquet") if work.folder else None
         with parts.PartWriter(None if unit.record else path) as writer:
-            for piece in pieces(self.selection.apply(self._rows(unit, record, on_read))):
+            coming = pieces(self.selection.apply(self._rows(unit, record, on_read)))
+            for piece in one_ahead(coming) if work.has_spare_core else coming:
                 record.transactions += len(piece)
                 writer.write(piece.table)
                 if work.model:
