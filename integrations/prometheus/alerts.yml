@@ -11,7 +11,7 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: "{{ $labels.target }} is {{ $value | humanizeDuration }} behind."
+          summary: "{{ $labels.target }}{{ with $labels.channel }} (channel {{ . }}){{ end }} is {{ $value | humanizeDuration }} behind."
           description: "`mtsanalyze lag` on this replica says why, and what to do."
 
       # A stopped applier reports no lag at all, so the alert above would stay silent.

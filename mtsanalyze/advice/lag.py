@@ -364,6 +364,7 @@ REASONS = {
     lag.BATCH_JOB: LagReason(_slow_the_job),
     lag.HIDDEN_WORK: LagReason(_do_less_at_once, reported_as=causes.BIG_TRANSACTION),
     lag.SEMI_SYNC: LagReason(_CHECK_ACKNOWLEDGER, reported_as=lag.SLOW_APPLY),
+    lag.UNACKNOWLEDGED: LagReason(_CHECK_ACKNOWLEDGER, reported_as=lag.REPLICA_STALL),
     lag.UPSTREAM: LagReason(_LOOK_UPSTREAM, reported_as=lag.REPLICA_STALL),
     lag.SYNC_DELAY: LagReason(_DROP_SYNC_DELAY, reported_as=lag.FSYNC),
     lag.ALL_WORKERS_BUSY: LagReason(_WRITE_LESS, reported_as=lag.TOO_FEW_WORKERS),

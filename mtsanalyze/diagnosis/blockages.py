@@ -101,6 +101,9 @@ def stalled(activity: Activity) -> Finding | None:
     evidence = ["It committed nothing during the samples."]
     if worker.state:
         evidence.append(f'Its state is "{worker.state}".')
+    if any(states.waits_for_acknowledgement(each.state) for each in activity.last.workers):
+        title = "The applier stands still, waiting for a semi-synchronous replica of this server."
+        return Finding(lag.UNACKNOWLEDGED, title, evidence, gtid=worker.gtid)
     if may_be_locked:
         evidence.append("Some session is waiting for a row lock (Innodb_row_lock_current_waits).")
     if may_be_locked or not (activity.sees_workers or activity.last.at_work):
@@ -181,7 +184,9 @@ def _held_by(wait: LockWait) -> str:
 
 
 def _name(holder: Holder) -> str:
-    return "a prepared XA transaction" if holder.connection is None else f"connection {holder.connection}"
+    if holder.connection is None:
+        return "a prepared XA transaction"
+    return f"connection {holder.connection}" + (f" of {holder.program}" if holder.program else "")
 
 
 def _about(holder: Holder, does: str) -> str:

@@ -26,6 +26,7 @@ STARVED_WORKERS = "starved-workers"
 DEPENDENCIES = "dependencies"
 STEADY = "steady"
 SEMI_SYNC = "semi-sync"
+UNACKNOWLEDGED = "unacknowledged"
 HIDDEN_WORK = "hidden-work"
 
 DAY = 86400  # the period of what comes back nightly

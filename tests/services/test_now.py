@@ -197,6 +197,35 @@ def test_lock_tables_and_what_would_show_its_holder(stage):
     stage.replica.catch_up(stage.source, 20)
 
 
+def test_a_plain_mysqldump_is_named(stage):
+    """Nobody reads its output, so it stays in the middle of its work."""
+    record_metadata_locks(stage)
+    if not stage.is_mariadb:  # which shows the two locks alike
+        stage.session("BEGIN", "SELECT * FROM app.items")
+    login = ["--no-defaults", "-h127.0.0.1", f"-P{stage.replica.port}", "-uroot"]
+    command = [stage.replica.program("mysqldump"), *login, *["--set-gtid-purged=OFF"] * (not stage.is_mariadb), "app"]
+    dump = stage.sessions.enter_context(subprocess.Popen(command, stdout=subprocess.PIPE))
+    stage.sessions.callback(dump.kill)
+    dump.stdout.read(100_000)
+    stage.source.run("UPDATE app.items SET n = n + 1 WHERE id = 1")
+    found = stage.now("lock")
+    assert [holder.program for holder in found.holders] == ["mysqldump"]
+    assert re.search(r"on app.items, held by connection \d+ of mysqldump", found.title)
+
+
+def test_a_wait_for_a_semi_synchronous_replica_is_not_the_disk(stage):
+    if stage.is_old:
+        pytest.skip("its plugin and its variables have other names")
+    stage.admin(
+        "INSTALL PLUGIN rpl_semi_sync_source SONAME 'semisync_source.so'",
+        "SET GLOBAL sync_binlog = 1, rpl_semi_sync_source_timeout = 60000, rpl_semi_sync_source_enabled = ON",
+    )
+    stage.sessions.callback(stage.admin, "SET GLOBAL rpl_semi_sync_source_enabled = OFF")
+    stage.source.run("UPDATE app.items SET n = n + 1 WHERE id = 1")
+    found = stage.now("replica-stall")
+    assert "semi-synchronous" in " ".join([found.title, *found.evidence])
+
+
 def test_ddl_behind_an_open_transaction(stage):
     record_metadata_locks(stage)
     holder = stage.session("BEGIN", "SELECT * FROM app.fresh")

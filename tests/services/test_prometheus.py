@@ -1,14 +1,18 @@
 """Prometheus's own tool accepts the metrics, and runs the alert rules."""
 
 import json
+import math
 import subprocess
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 import yaml
 
 from benchmarks import tools
-from tests.conftest import ROOT
+from tests.conftest import ROOT, cli
+from tests.model.lag.replicas import Change, applied, write
+from tests.model.lag.replicas import steady as load
 from tests.report.test_metrics import every_metric
 
 RULES = ROOT / "integrations/prometheus/alerts.yml"
@@ -95,4 +99,25 @@ def test_the_right_alerts_fire(changes, firing):
     inputs = [series(name, values) for name, values in (HEALTHY | changes).items()]
     test = {"interval": "1m", "input_series": inputs, "promql_expr_test": [check]}
     Path("test.yml").write_text(json.dumps({"rule_files": [str(RULES)], "evaluation_interval": "5m", "tests": [test]}))
+    promtool("test", "rules", "test.yml")
+
+
+@pytest.mark.parametrize("behind", [0, 108])
+def test_a_delayed_channel_does_not_silence_another(behind):
+    """The series are those that `lag` writes for a replica's log."""
+    slow = [Change(40.001, cost=behind, origin=2)] * bool(behind)
+    delayed = [replace(each, at=each.at - 3600) for each in load(0, 150, 5)]
+    first = applied([replace(each, arrives=math.floor(each.at) + 3601) for each in delayed])
+    second = applied([*load(0, 41 if behind else 150, 5, origin=2), *slow], first_thread=20)
+    cli("lag", write(Path("binlog.000001"), first + second), "--metrics-file", "m.prom")
+    lines = [line.rpartition(" ") for line in Path("m.prom").read_text().splitlines() if not line.startswith("#")]
+    inputs = [{"series": name, "values": f"{float(value):f}x10"} for name, _, value in lines]
+    assert sum(name.startswith("mtsanalyze_lag_seconds") for name, _, _ in lines) == 2
+    check = {
+        "expr": 'count by (channel) (ALERTS{alertname="ReplicaLagging", alertstate="firing"})',
+        "eval_time": "10m",
+        "exp_samples": [{"labels": '{channel="2"}', "value": 1}] * bool(behind),
+    }
+    test = {"interval": "1m", "input_series": inputs, "promql_expr_test": [check]}
+    Path("test.yml").write_text(json.dumps({"rule_files": [str(RULES)], "tests": [test]}))
     promtool("test", "rules", "test.yml")

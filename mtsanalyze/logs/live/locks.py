@@ -29,6 +29,13 @@ _METADATA_LOCKS = """
     SELECT processlist_id AS id, object_type AS scope, object_schema AS db, object_name AS name, lock_type AS kind,
         lock_status AS status
     FROM performance_schema.metadata_locks LEFT JOIN performance_schema.threads ON thread_id = owner_thread_id"""
+_TABLE_LOCKS = """
+    SELECT processlist_id AS id, 'TABLE' AS scope, object_schema AS db, object_name AS name, 'GRANTED' AS status
+    FROM performance_schema.table_handles JOIN performance_schema.threads ON thread_id = owner_thread_id
+    WHERE external_lock = 'READ EXTERNAL' """
+_PROGRAMS = """
+    SELECT processlist_id AS id, LEFT(attr_value, 64) AS program FROM performance_schema.session_connect_attrs
+    WHERE attr_name = 'program_name' AND processlist_id IN ({ids})"""
 _METADATA_LOCK_INFO = """
     SELECT thread_id AS id, lock_mode AS kind, table_schema AS db, table_name AS name
     FROM information_schema.metadata_lock_info"""
@@ -111,8 +118,11 @@ def _metadata_waits(probe: Probe, waiters: list[Worker]) -> list[LockWait]:
         for ahead in queued:
             holders += _in_the_way(ahead, locks, "GRANTED")
         is_exact = True
-        if probe.is_mariadb and not holders:  # it shows a lock as it was first taken, not as it was upgraded
-            holders = [lock for lock in _on_the_same(wanted, locks, "GRANTED") if lock["id"] not in connections]
+        if not holders:
+            # A lock may show as it was first taken, and not as it was upgraded. MySQL's READ LOCAL, which mysqldump
+            # takes, looks like any reader's. But it keeps the table locked in the engine, and an idle reader does not.
+            suspects = locks if probe.is_mariadb else probe.performance(_TABLE_LOCKS) or []
+            holders = [lock for lock in _on_the_same(wanted, suspects, "GRANTED") if lock["id"] not in connections]
             is_exact = len({lock["id"] for lock in holders}) <= 1
         wait = LockWait(
             waiter=wanted["id"],
@@ -185,6 +195,7 @@ def _described(probe: Probe, waits: list[LockWait], transactions: list[Row]) -> 
     wanted = {"ids": listed(connections), "length": 1000 if probe.show_values else 0}
     rows = probe.performance(_THREADS.format(**wanted)) or probe.rows(_PROCESSES.format(**wanted)) or []
     changed = {row["id"]: row["changed"] for row in transactions}
+    programs = {row["id"]: row["program"] for row in probe.performance(_PROGRAMS.format(**wanted)) or []}
     sessions = {
         row["id"]: Holder(
             connection=row["id"],
@@ -194,6 +205,7 @@ def _described(probe: Probe, waits: list[LockWait], transactions: list[Row]) -> 
             seconds=row["seconds"],
             rows_changed=changed.get(row["id"]),
             statement=row["statement"] or None,
+            program=programs.get(row["id"]),
         )
         for row in rows
     }

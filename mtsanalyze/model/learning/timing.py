@@ -88,8 +88,11 @@ def quickest_turn(timings: list[CommitTimes]) -> tuple[float, bool]:
     waited &= turns > 0
     if np.count_nonzero(waited) >= _ENOUGH_WAITS:
         return float(np.quantile(turns[waited], _QUICKEST)), True
-    bounds = [float(np.quantile(turns, _QUICKEST)), *map(_least_lag, timings)]
-    return min((bound for bound in bounds if bound > 0), default=_SAME_GROUP), False
+    # A lag ends before the second fsync, so it is at least half a turn.
+    lags = [lag for lag in map(_least_lag, timings) if lag > 0]
+    seen = [turn for turn in [float(np.quantile(turns, _QUICKEST))] if turn > 0]
+    fsync = fsync_of(timings, min([*seen, *(2 * lag for lag in lags)], default=_SAME_GROUP))
+    return min([*seen, *(lag + fsync for lag in lags)], default=_SAME_GROUP), False
 
 
 def fsync_of(timings: list[CommitTimes], turn: float) -> float:

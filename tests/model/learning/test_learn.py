@@ -16,7 +16,7 @@ from mtsanalyze.model.appliers import simulation_of
 from mtsanalyze.model.learning import fitting, learn, timing
 from mtsanalyze.model.piece import Piece
 from mtsanalyze.scan import learning
-from tests.conftest import cli
+from tests.conftest import cli, summary_of
 
 WORKLOADS = {workload.name: workload for workload in (*TUNING, *HELD_OUT)}
 FOLDERS = {folder.name: folder for group in ("tuning", "held-out") for folder in accuracy.folders(group, True)}
@@ -137,3 +137,12 @@ def test_every_command_takes_the_log():
 def test_options_that_contradict_each_other():
     cli("analyze", *WITH_LOG, "--measured", "1=5").refused("--measured and --replica-log")
     cli("analyze", SCANS, "--replica-workers", 4).refused("--replica-log")
+
+
+def test_a_replica_that_never_had_a_backlog_is_not_taken_for_quicker_than_it_is(corpus):
+    """Its fsyncs took 10 ms. Given a backlog afterwards, its 4 workers applied 118 transactions a second."""
+    logs = corpus / "idle-replica"
+    summary = summary_of(logs / "source", replica=Replica(workers=[4], log=logs / "replica"))
+    assert not summary.calibration.replica_log.was_busy
+    assert summary.calibration.costs.fsync == pytest.approx(0.01, rel=0.05)
+    assert summary.transactions / summary.curve[0].seconds == pytest.approx(118, rel=0.15)
