@@ -303,6 +303,8 @@ def staged(version: str, is_cold: bool = False) -> Iterator[Stage]:
     with contextlib.ExitStack() as stack:
         latencies, environments = slow_storage(Path(stack.enter_context(tempfile.TemporaryDirectory())))
         source = stack.enter_context(Server(version, binlog_rows_query_log_events="ON"))
+        if version.startswith("8.0"):
+            source.run("SET GLOBAL binlog_transaction_dependency_tracking = WRITESET")
         settings = {"server_id": 2, "replica_parallel_workers": 3, **(_COLD if is_cold else {})}
         replica = stack.enter_context(Server(version, environments[1] | {"SLOW_FILES": "/bank/"}, **settings))
         replica.follow(source)
