@@ -11,7 +11,7 @@ import pytest
 import mtsanalyze
 from tests import manual
 from tests.binlogs import GTID, Log
-from tests.conftest import DATA, ROOT, cli
+from tests.conftest import DATA, ROOT, SAMPLES, cli
 from tests.model.lag.replicas import Change, applied, steady, write
 from tests.test_docs import keys_of
 
@@ -44,6 +44,13 @@ def test_a_range_that_begins_inside_an_incident_changes_no_reason(corpus, case):
     for begins in start + (end - start) / 2, end:
         (part,) = mtsanalyze.lag(logs, max_lag=1, range=mtsanalyze.Range(start_datetime=begins)).incidents
         assert (part.reason, part.table, part.evidence) == (whole.reason, whole.table, whole.evidence)
+
+
+def test_the_rates_are_those_of_the_rise_and_not_of_the_catching_up():
+    sale = SAMPLES / "sale"
+    worst = mtsanalyze.lag(sale / "replica", source_log=sale / "source").worst
+    written, applied_in = map(float, re.findall(r"([\d.]+) s\b", worst.evidence[0]))
+    assert applied_in - written > worst.peak_lag_seconds / 2
 
 
 def test_a_scan_is_a_guess_until_the_schema_shows_no_index(corpus):

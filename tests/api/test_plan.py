@@ -11,8 +11,9 @@ import pytest
 import mtsanalyze
 from benchmarks import job_accuracy
 from mtsanalyze.scan import job as scan_job
+from tests import manual
 from tests.binlogs import Log
-from tests.conftest import SAMPLES, cli
+from tests.conftest import ROOT, SAMPLES, cli
 
 MIDNIGHT = datetime(2026, 3, 1, tzinfo=UTC)
 ROW = 0.001  # the seconds that a row of shop.events takes, when it is updated or inserted
@@ -46,6 +47,13 @@ def recorded(name, *options):
 
 def planned(*arguments):
     return cli("plan", *arguments, "--format", "json").json
+
+
+def test_the_manual_shows_what_is_printed(monkeypatch):
+    monkeypatch.setenv("COLUMNS", "100")
+    shown = manual.blocks(ROOT / "docs/plan.md", "text")[0].partition("\n")[2]
+    printed = recorded("purge", "--rows", 50_000_000, "--start", "2027-01-04T20:00Z").out
+    assert printed.split() == shown.split()
 
 
 def test_the_peak_lag_is_that_of_real_runs():

@@ -55,7 +55,8 @@ def _stakes(at_stake: AtStake, edges: Ints) -> Floats:
     columns[leading] = np.arange(len(leading))
     window = np.minimum(at_stake.rows // edges[1], len(edges) - 2)
     cells = window * (_MOST_TRAITS + 1) + columns[at_stake.families]
-    return np.bincount(cells, at_stake.seconds, (len(edges) - 1) * (_MOST_TRAITS + 1)).reshape(len(edges) - 1, -1)
+    seconds = np.bincount(cells, at_stake.seconds, (len(edges) - 1) * (_MOST_TRAITS + 1))
+    return seconds.astype(np.float64).reshape(len(edges) - 1, -1)
 
 
 def _deviations(traits: Floats) -> Floats:

@@ -85,7 +85,9 @@ class Portions:
         slices = self._slices
         chosen = np.arange(self._slice_of[first], self._slice_of[end - 1] + 1)
         if only_rising:
-            chosen = chosen[self._risen[chosen] > 0]
+            # The slice with the peak may hold the catching up too, which would cancel the rest.
+            lost_ground = chosen[slices.held[chosen] > slices.source_seconds[chosen]]
+            chosen = lost_ground if len(lost_ground) else chosen[self._risen[chosen] > 0]
         present = float(slices.present[chosen].sum())
         return Pace(
             transactions=int(slices.transactions[chosen].sum()),

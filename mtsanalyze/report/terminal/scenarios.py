@@ -33,7 +33,7 @@ def _findings_names(stream: StreamFigures) -> dict[str, str]:
     """A scenario that deals with one finding is shown under that finding's own name."""
     fixed = {" ".join(filter(None, (each.cause, each.table, "fixed"))): each for each in stream.causes}
     lifted = {f"{limit} lifted": f"without {title}" for limit, title in LIMIT_TITLES.items()}
-    return lifted | {name: f"without {say.cause(cause)}" for name, cause in fixed.items()}
+    return lifted | {name: f"fixing {say.cause(cause)}" for name, cause in fixed.items()}
 
 
 def _stream(stream: StreamFigures, summary: Summary) -> Iterator[object]:
