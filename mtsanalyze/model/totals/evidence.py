@@ -12,7 +12,7 @@ from mtsanalyze.model.totals.tally import Tally
 from mtsanalyze.model.writers import ranking
 from mtsanalyze.mysql.families import families
 from mtsanalyze.records.causes import CAUSES
-from mtsanalyze.records.summary import Cause, rounded
+from mtsanalyze.records.summary import Cause, Position, rounded
 
 _MOST_SHARED_ROWS = 100  # more are not one counter's
 _EVEN = 1.6  # times its even share, which the hottest of a counter's rows stays below
@@ -63,7 +63,7 @@ def described(
         speedup_if_fixed=1,
         time_lost_share=0,
         waits=all_waits,
-        first=next((counted.first for counted in by_table.values() if counted.first), None),
+        first=min((counted.first for counted in by_table.values() if counted.first), key=_log_order, default=None),
         tables=tables,
         parents=parents,
         foreign_keys=foreign_keys,
@@ -75,6 +75,11 @@ def described(
         cause = _with_keys(cause, [by_table[table] for table in by_table if family_of[table] == family_of[chief_table]])
     cause = _with_wide_rows(with_family(cause, waits, family_of), by_table.values())
     return occurrences.with_times(cause, by_table.values(), tally), waits
+
+
+def _log_order(position: Position) -> tuple[int, str, int]:
+    """A log's number gains a digit after 999999."""
+    return len(position.file), position.file, position.start_pos or 0
 
 
 def with_family(cause: Cause, waits: Mapping[str, int], family_of: Mapping[str, str]) -> Cause:
