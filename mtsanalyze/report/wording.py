@@ -169,6 +169,12 @@ def before_and_after(found: Cause | ReplicaLimit, now: float | None) -> str:
     return "" if reached is None else f"{times_beside(now, reached)} → {gain(found, now)}"
 
 
+def has_nearly_enough(stream: StreamFigures, summary: Summary) -> bool:
+    """The replica is known to have fewer workers than it can use, and the rest would gain little."""
+    present = risk.known_workers(summary)
+    return bool(present and present < stream.recommended_workers and risk.gain_of_workers(stream, summary) < LEAST_GAIN)
+
+
 def answer(stream: StreamFigures, summary: Summary) -> str:
     workers = stream.recommended_workers
     if summary.replica and summary.replica.blocked:
@@ -190,7 +196,7 @@ def answer(stream: StreamFigures, summary: Summary) -> str:
     slower = f" From {stream.slower_from} on, retries make it slower." if stream.slower_from else ""
     if stream.risk == NO:
         return f"It can use up to {workers} workers, which {speed}.{slower}"
-    if risk.known_workers(summary) and present < workers and risk.gain_of_workers(stream, summary) < LEAST_GAIN:
+    if has_nearly_enough(stream, summary):
         return f"Keep the replica's {counted(present, 'worker')}: more would gain under 10%.{slower}"
     if present <= workers or (stream.slower_from and present >= stream.slower_from):
         return f"Run {workers} workers: they {speed}.{slower}"
