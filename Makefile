@@ -10,7 +10,7 @@ ANALYZE_SALE := $(MTSANALYZE) analyze $(SALE)/source --replica-log $(SALE)/repli
 LAG_OF_SALE := $(MTSANALYZE) lag $(SALE)/replica --source-log $(SALE)/source $(SALE_OPTIONS)
 CONDA := $(firstword $(foreach client,micromamba mamba conda,$(shell command -v $(client) 2>/dev/null)))
 
-.PHONY: demo test test-services test-all test-versions lint gate reports benchmark java services
+.PHONY: demo test test-services test-cluster test-all test-versions lint gate reports benchmark java services
 
 demo: .venv/installed java
 	$(ANALYZE_SALE) --html demo-report.html
@@ -20,9 +20,13 @@ test: .venv/installed-test java
 	$(PYTEST)
 
 test-services: .venv/installed-test java services
-	$(PYTEST) -m services
+	$(PYTEST) -m services --ignore tests/services/test_cluster.py
 
-test-all: test test-services
+# These start many JVMs, and would add several minutes to CI.
+test-cluster: .venv/installed-test java
+	$(PYTEST) -m services tests/services/test_cluster.py
+
+test-all: test test-services test-cluster
 
 # CI runs these on MySQL 8.4 and MariaDB at most.
 BY_VERSION := steps pasting schema_tracking now live twins writers group galera algorithms check

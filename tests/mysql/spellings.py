@@ -44,7 +44,7 @@ def spelt(shape, length, seed):
     quote = draw.choice(["", "`"])
     text = ""
     for before, word in zip(["", *words], words, strict=False):
-        needs_gap = before.isalpha() and word.isalpha()
+        needs_gap = before.isalnum() and word.isalnum()
         if "." not in (before, word) and (needs_gap or draw.random() < 0.5):
             text += draw.choice(_GAPS)
         if word in _VALUES:

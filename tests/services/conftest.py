@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 # These begin first, so that no core is left waiting for one of them at the end.
-LONGEST = {"test_now", "test_steps", "test_pasting", "test_cluster", "test_integrations"}
+LONGEST = {"test_now", "test_steps", "test_pasting", "test_replica", "test_object_store", "test_integrations"}
 
 
 @pytest.hookimpl(tryfirst=True)

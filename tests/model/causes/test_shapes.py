@@ -53,7 +53,7 @@ def test_the_tenant_that_has_most_of_a_familys_waits_is_named():
     work = [[(f"t{number % 40 if number % 40 < 5 else 7}", number, 0)] for number in range(200) for _ in range(3)]
     [cause] = summary_of(**shop({f"t{number}": None for number in range(8)}, work, "logs")).causes
     assert cause_title(cause).endswith("shop.t* (6 tables), mostly shop.t7")
-    assert cause.first.start_pos == rows_of("logs")[1]["start_pos"]  # which writes another tenant
+    assert cause.first.start_pos == rows_of("logs")[2]["start_pos"]  # which writes another tenant
 
 
 def timed(seconds, big):
