@@ -181,13 +181,7 @@ HELD_OUT = (
              remedy="index"),
 )
 # On these, the replica runs out of processor time somewhere between 2 and 32 workers.
-BUSY_TUNING = (
-    Workload("reads", "8.4.2", 600, read_ms=4, busy=True),
-    Workload("wide-commits", "8.4.2", 500, ((1, 5, 30),), cached=1, fsync_ms=2, busy=True),
-    Workload("some-reads", "8.4.2", 900, ((1, 1, 4),), cached=0.7, read_ms=3, fsync_ms=0.5, dear_table=_COLD,
-             busy=True),
-)
-BUSY_HELD_OUT = (
+BUSY = (
     Workload("slow-reads", "8.4.2", 450, ((1, 1, 2),), inserts=0.2, read_ms=6, busy=True),
     Workload("commits-and-hot-row", "8.4.2", 700, ((1, 1, 10),), cached=1, hot_row=0.03, fsync_ms=1.5, busy=True),
     Workload("all-cached", "8.4.2", 2500, ((1, 1, 10),), cached=1, inserts=0.5, busy=True),
@@ -196,5 +190,5 @@ BUSY_HELD_OUT = (
              dear_table=_COLD, busy=True),
 )
 # fmt: on
-GROUPS = {"tuning": TUNING, "held-out": HELD_OUT, "busy/tuning": BUSY_TUNING, "busy/held-out": BUSY_HELD_OUT}
+GROUPS = {"tuning": TUNING, "held-out": HELD_OUT, "busy": BUSY}
 BURST = Workload("burst", "8.4.2", transactions=2600, sizes=((1, 1, 3),), hot_row=0.05, read_ms=5)

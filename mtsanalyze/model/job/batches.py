@@ -54,7 +54,7 @@ class Seen(NamedTuple):
 
 @dataclass(frozen=True)
 class BatchProfile:
-    """Each figure but `luck` is for one row."""
+    """Each figure but `luck` and `page_wait` is for one row."""
 
     basis: str
     seconds: float
@@ -65,13 +65,18 @@ class BatchProfile:
     keys: float = 1.0
     distinct_keys: float = 1.0
     luck: Floats = field(default_factory=lambda: np.zeros(1))  # how far batches of one row stray, as shares of it
+    page_wait: float = 0.0  # the seconds for which a batch waits for a page that the one before it is reading
 
     def at_best(self) -> "BatchProfile":
         return replace(self, seconds=self.low)
 
     def at_worst(self) -> "BatchProfile":
         """Only a pilot shows whether the batches share a row, such as one that keeps their progress."""
-        return replace(self, seconds=self.high, overlap=self.overlap if self.basis == PILOT else ALONE)
+        if self.basis != PILOT or self.overlap != PARALLEL:
+            return replace(self, seconds=self.high, overlap=self.overlap if self.basis == PILOT else ALONE)
+        # No log shows whether neighbouring batches share a page, since a pilot's batches never run together.
+        rows_per_page = _PAGE_BYTES / ((self.size or 0) + _ROW_HEADER)
+        return replace(self, seconds=self.high, page_wait=min(rows_per_page * self.seconds, _SLOW_SPLIT))
 
 
 def seen_in(piece: Piece, table: str, operation: str) -> Seen:

@@ -115,7 +115,7 @@ class UsualLoad:
         heavy = np.flatnonzero(size)
         return self.simulation.with_load(
             awaits=awaits[:-1],
-            work=np.insert(usual.work, before, self.fixed + sizes * batches.seconds * luck),
+            work=np.insert(usual.work, before, self.fixed + batches.page_wait + sizes * batches.seconds * luck),
             arrival=np.insert(usual.arrival, before, arrival),
             heavy=np.append(heavy, len(size)),
             events=np.insert(usual.events, before, 1 + size[ours] / _EVENT_BYTES)[heavy],
