@@ -44,8 +44,8 @@ CHANGES = [
 
 
 def record(folder: Path, version: str, read_ms: float, scale: float) -> None:
-    folder.mkdir(parents=True)
-    latencies, environments = slow_storage(folder)
+    (folder / "storage").mkdir(parents=True)
+    latencies, environments = slow_storage(folder / "storage")
     definitions = []
     for database, (_, more, _) in TABLES.items():
         columns = f"id INT PRIMARY KEY, a INT, b INT, name VARCHAR(24){more}"

@@ -50,7 +50,7 @@ def main(version: str) -> None:
         seconds = time.monotonic() - began
         replica.catch_up(source)
         logs = replica.logs_since(first_log)
-        largest = max(row["rows"] or 0 for row in mtsanalyze.transactions(logs))
+        largest = max(rows or 0 for batch in mtsanalyze.transactions(logs) for rows in batch["rows"].to_pylist())
         print(f"It deleted {before - count():,} rows in {seconds:.1f} s, {largest:,} at a time.")
         print(f"The lag reached {peak_lag(replica, logs):.2f} s.")
 

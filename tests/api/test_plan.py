@@ -69,17 +69,17 @@ def test_the_peak_lag_is_that_of_real_runs():
 @pytest.mark.parametrize(
     ("name", "overlap"), [("purge", "parallel"), ("purge-parent", "alone"), ("update-with-progress", "serial")]
 )
-def test_batches_smaller_than_a_page_are_not_trusted_to_overlap():
-    """On the real replica, batches of 20 rows at 990 rows a second fell 5 s behind in 36 s."""
-    plan = recorded("purge", "--rows", 36_000, "--batch", 20, "--rate", 990, "--format", "json").json
-    assert plan["peak_lag_high"] > 4.95
-
-
 def test_the_pilot_is_found_with_what_its_batches_wait_for(name, overlap):
     plan = recorded(name, "--rows", 1000, "--batch", 100, "--rate", 100, "--format", "json").json
     assert (plan["basis"], plan["pilot"]["batches"], plan["overlap"], plan["workers"]) == ("pilot", 15, overlap, 4)
     # A row has 500 bytes of padding, and an update logs it twice.
     assert plan["binlog_bytes"] == pytest.approx(1000 * 510 * (2 if "update" in name else 1), rel=0.05)
+
+
+def test_batches_smaller_than_a_page_are_not_trusted_to_overlap():
+    """On the real replica, batches of 20 rows at 990 rows a second fell 5 s behind in 36 s."""
+    plan = recorded("purge", "--rows", 36_000, "--batch", 20, "--rate", 990, "--format", "json").json
+    assert plan["peak_lag_high"] > 4.95
 
 
 def test_batches_of_another_operation_are_no_pilot():
