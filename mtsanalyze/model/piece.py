@@ -15,7 +15,7 @@ from mtsanalyze.support import arrays
 from mtsanalyze.support.compiled import Flags, Floats, Ints
 
 # Bounds a task's memory. A piece ends at a serialization point, where the replica drains anyway, if one is near.
-MOST_ROWS = 1 << 18
+MOST_ROWS = 100_000
 NOTHING = -1  # in place of a row, a table or a blame. Use `look_up` where such an array is an index.
 
 V = TypeVar("V", bound=np.generic)

@@ -10,4 +10,4 @@ MODEL_VERSION = 3
 ROWS_VERSION = 4
 
 # Can a stored tally be used again? It rises when any figure of a tally would come out otherwise, a cause's included.
-TALLY_VERSION = 6
+TALLY_VERSION = 7

@@ -25,7 +25,7 @@ from mtsanalyze.support.compiled import Ints
 from mtsanalyze.support.errors import MtsError
 from mtsanalyze.support.progress import Progress, silent
 
-_MOST_HELD = 2 * MOST_ROWS  # of a source's rows, which a filter may make more than the replica's
+_MOST_HELD = 5 * MOST_ROWS  # of a source's rows, which a filter may make more than the replica's
 _INSTEAD = (
     "Use `mtsanalyze lag mysql://USER@REPLICA` for what it is doing now, or `mtsanalyze forecast` on the source's logs."
 )
