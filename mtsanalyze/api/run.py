@@ -8,6 +8,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import pyarrow as pa
+
 from mtsanalyze.advice import risk, steps
 from mtsanalyze.api.inventory import with_inventory
 from mtsanalyze.api.result import Analysis
@@ -342,6 +344,7 @@ class Run(contextlib.ExitStack):
             self._warnings += warnings
         elif self._replica.measured:
             self._calibration = replay.calibrate(stream, self._replica)
+        pa.default_memory_pool().release_unused()  # the tasks that follow need that memory
 
     def _calibrate_as_logged(self) -> None:
         """A real replica applied the timestamps in the log, not those that --as-if computes. This reads the logs."""

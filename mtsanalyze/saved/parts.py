@@ -19,7 +19,7 @@ _INTEGERS = [
     *(field.name for field in SCHEMA if field.type in (pa.int64(), pa.timestamp("us", "UTC"))),
     *(f"{field.name}.list.element" for field in SCHEMA if field.type == pa.list_(pa.int64())),
 ]
-_BATCH_ROWS = 1 << 16
+_BATCH_ROWS = 1 << 15
 
 
 class UnreadablePartError(MtsError):
@@ -118,10 +118,10 @@ def read_part(path: str, columns: Sequence[str] = SAVED_COLUMNS) -> Iterator[pa.
             labels = [column.path for column in metadata.schema if column.path in _DICTIONARIES]
             file = pq.ParquetFile(source, metadata=metadata, read_dictionary=labels, page_checksum_verification=True)
             for group in range(file.num_row_groups):
-                table = file.read_row_group(group, columns=list(columns), use_threads=False)
-                for name in set(columns) - set(table.column_names):
-                    table = table.append_column(name, pa.nulls(len(table), SCHEMA.field(name).type))
-                yield from table.select(columns).cast(schema).to_batches(_BATCH_ROWS)
+                for batch in file.iter_batches(_BATCH_ROWS, [group], list(columns), use_threads=False):
+                    for name in set(columns) - set(batch.column_names):
+                        batch = batch.append_column(name, pa.nulls(len(batch), SCHEMA.field(name).type))
+                    yield batch.select(columns).cast(schema)
     except (OSError, ValueError, pa.ArrowException) as problem:
         raise UnreadablePartError(path, " ".join(str(problem).split())[:120].rstrip(".")) from None
 

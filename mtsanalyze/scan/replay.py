@@ -19,7 +19,7 @@ from mtsanalyze.support.compiled import Ints
 from mtsanalyze.support.errors import MtsError
 
 _SAMPLES = 16
-_KEPT_ROWS = 8 << 20  # up to so many, a pass leaves its arrays in memory for the next
+_KEPT_ROWS = 2 << 20  # up to so many, a pass leaves its arrays in memory for the next
 
 
 @dataclass(frozen=True)
