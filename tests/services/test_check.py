@@ -45,6 +45,12 @@ class Fleet(NamedTuple):
     def settle(self):
         for replica in self[1:]:
             replica.catch_up(self.source)
+        tools.wait_until(lambda: not any(map(seconds_behind, self[1:])), "the replicas' next checkpoint")
+
+
+def seconds_behind(replica):
+    (status,) = replica.run(replica.spell("SHOW REPLICA STATUS"))
+    return status.get("Seconds_Behind_Source") or status.get("Seconds_Behind_Master")
 
 
 def name(server):

@@ -268,7 +268,9 @@ def test_a_prepared_xa_transaction_has_no_session_to_end(stage):
     assert found.steps[0].sql == "XA RECOVER"
 
 
-def test_each_grant_shows_more(stage):
+def test_each_grant_shows_more(stage, monkeypatch):
+    # This account sees only the status, which changes at a checkpoint. The first third of the samples must span one.
+    monkeypatch.setattr(sampling, "SAMPLE_SECONDS", 2.4)
     stage.replica.run(UNLOGGED, "CREATE USER watcher@'127.0.0.1'")
     holder = stage.session("BEGIN", "SELECT * FROM app.items WHERE id = 2 FOR UPDATE")
     stage.source.run(LONG_AGO, "UPDATE app.items SET n = n + 1 WHERE id = 2")
