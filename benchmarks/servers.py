@@ -93,6 +93,8 @@ class Server:
 
     def start(self) -> None:
         options = {"bind_address": "127.0.0.1", "port": self.port, "socket": self.folder / "socket", "loose_mysqlx": 0}
+        if self.version.startswith("5."):  # this build does not find its error messages by itself
+            options["lc_messages_dir"] = tools.mysql_prefix(self.version) / "share" / "mysql"
         command = self._command(self._daemon, self.data)
         for name, value in (options | self.settings).items():
             command.append(f"--skip-{name}" if value is None else f"--{name}={value}")

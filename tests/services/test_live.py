@@ -218,7 +218,8 @@ def test_nothing_listens_or_nothing_is_logged():
 @pytest.fixture(scope="module", params=versions("8.4.2", MARIADB))
 def small_server(request):
     """The tests that use it reset its logs and crash it."""
-    with Server(request.param, max_connections=10) as server:
+    tracking = {"binlog_transaction_dependency_tracking": "WRITESET"} if request.param == "8.0.33" else {}
+    with Server(request.param, max_connections=10, **tracking) as server:
         server.run(
             "CREATE DATABASE app",
             "CREATE TABLE app.items (id INT PRIMARY KEY AUTO_INCREMENT)",
@@ -230,6 +231,11 @@ def small_server(request):
 
 def insert(server, count):
     server.run(*["INSERT INTO app.items VALUES ()"] * count)
+
+
+def needs_conflicts(server):
+    if server.version == "5.7.20":
+        pytest.skip("WRITESET came with 5.7.22, so one client's writes wait whatever their keys")
 
 
 def until(watcher, holds):
@@ -370,6 +376,7 @@ def test_a_schema_knows_what_its_account_cannot_see(small_server):
     ids=["swap", "drop-and-rename"],
 )
 def test_old_ddl_is_not_run_again_on_todays_tables(small_server, ddl):
+    needs_conflicts(small_server)
     small_server.run("DROP TABLE IF EXISTS app.hot", "CREATE TABLE app.hot (id INT PRIMARY KEY, n INT, m INT)")
     first = small_server.rotate()
     small_server.run(*ddl, "INSERT INTO app.hot (id, n) VALUES (1, 0)", *["UPDATE app.hot SET n = n + 1"] * 200)
@@ -395,6 +402,7 @@ def test_watch_follows_only_the_ddl_that_comes_after_it_began(small_server):
     def cause_after(count):
         return until(watcher, lambda snapshot: snapshot.transactions >= count).top_cause
 
+    needs_conflicts(small_server)
     small_server.run("DROP TABLE IF EXISTS app.hot", "CREATE TABLE app.hot (id INT PRIMARY KEY, n INT, m INT)")
     small_server.rotate()
     updates = ["UPDATE app.hot SET n = n + 1"] * 300

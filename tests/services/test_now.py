@@ -22,6 +22,8 @@ from tests.services.test_live import url
 
 VERSIONS = versions("8.4.2")
 WORKERS = 4
+# Without the workers' own times, only the status shows a wait. The first third of the samples must span its checkpoint.
+PAST_A_CHECKPOINT = 2.4
 START_BY_NAME = r"START \w+ (?:'' \w+_THREAD|\w+_THREAD FOR CHANNEL '')"
 UNLOGGED = "SET sql_log_bin = 0"
 AS_TEXT = "SET binlog_format = STATEMENT"
@@ -150,7 +152,7 @@ def servers(request, tmp_path_factory):
 
 @pytest.fixture
 def stage(servers, monkeypatch):
-    monkeypatch.setattr(sampling, "SAMPLE_SECONDS", 0.8)
+    monkeypatch.setattr(sampling, "SAMPLE_SECONDS", PAST_A_CHECKPOINT if servers.replica.version == "5.7.20" else 0.8)
     yield servers
     servers.settle()
 
@@ -269,8 +271,7 @@ def test_a_prepared_xa_transaction_has_no_session_to_end(stage):
 
 
 def test_each_grant_shows_more(stage, monkeypatch):
-    # This account sees only the status, which changes at a checkpoint. The first third of the samples must span one.
-    monkeypatch.setattr(sampling, "SAMPLE_SECONDS", 2.4)
+    monkeypatch.setattr(sampling, "SAMPLE_SECONDS", PAST_A_CHECKPOINT)
     stage.replica.run(UNLOGGED, "CREATE USER watcher@'127.0.0.1'")
     holder = stage.session("BEGIN", "SELECT * FROM app.items WHERE id = 2 FOR UPDATE")
     stage.source.run(LONG_AGO, "UPDATE app.items SET n = n + 1 WHERE id = 2")

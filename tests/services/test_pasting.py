@@ -109,7 +109,8 @@ def restart(replica, until="", **variables):
         variables = {"parallel_type": "'LOGICAL_CLOCK'", **variables}
     if replica.version != MARIADB:
         variables = {"preserve_commit_order": "ON", **variables}
-        replica.run(*["RESET PERSIST"] * replica.version.startswith(("8", "9")))
+    if replica.version in WRITESETS:
+        replica.run("RESET PERSIST")
     replica.run(
         for_channel(replica, "STOP", "a", "SQL_THREAD"),
         *(replica.spell(f"SET GLOBAL replica_{name} = {value}") for name, value in variables.items()),
@@ -213,7 +214,8 @@ def test_an_old_source_comes_back_read_only_and_one_that_is_a_replica_keeps_appl
         before = state(old)
         for each in stream.causes:
             paste([step for step in each.steps if step.on == "source"], source=old)
-        assert changes(before, old).keys() <= {"binlog_transaction_dependency_history_size"}
+        tracking = {"binlog_transaction_dependency_history_size", "binlog_transaction_dependency_tracking"}
+        assert changes(before, old).keys() <= tracking
 
 
 @pytest.mark.parametrize("version", WRITESETS)
