@@ -349,7 +349,8 @@ class SlowNetwork(Proxy):
                 time.sleep(0.04)
 
 
-def test_a_slow_network(stage):
+def test_a_slow_network(stage, monkeypatch):
+    monkeypatch.setattr(sampling, "SAMPLE_SECONDS", 3.2)  # under TLS, 9.6's default, a block arrives every 1.3 s
     if stage.is_old:
         pytest.skip("only MySQL 8.0 and later show when a transaction arrived")
     network = stage.sessions.enter_context(SlowNetwork(stage.source.port, after=0))
@@ -441,7 +442,8 @@ def test_a_delay_before_each_sync(stage, workers):
     stage.admin("SET GLOBAL sync_binlog = 1", "SET GLOBAL binlog_group_commit_sync_delay = 50000")
     stage.sessions.callback(stage.admin, "SET GLOBAL binlog_group_commit_sync_delay = 0")
     stage.backlog(1, lambda _: ["UPDATE app.items SET n = n + 1 WHERE id = 1"] * 200)
-    assert "50 ms" in stage.now("fsync").title
+    behind = "Seconds_Behind_Master" if stage.is_old else "Seconds_Behind_Source"
+    assert "50 ms" in stage.now("fsync", once=lambda: stage.status(behind)).title
 
 
 def test_cold_reads(stage):
