@@ -49,7 +49,7 @@ class JobPlanner:
         self._load = self._logs.busiest()
 
     def _calibration(self, left_out: list[int]) -> Calibration:
-        """A pilot is left out, or the usual writes to its table would seem as dear as its own."""
+        """A pilot is left out, or the usual writes to its table would seem as expensive as its own."""
         request = self._request
         if not request.replica.log:
             assert self._stream.calibration

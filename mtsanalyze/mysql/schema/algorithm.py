@@ -1,7 +1,7 @@
 """How a server runs an ALTER TABLE.
 
 Like the server (fill_alter_inplace_info in sql/sql_table.cc), this compares the table before and after, names each
-difference, and takes the dearest. tests/services/test_algorithms.py holds it to real servers.
+difference, and takes the costliest. tests/services/test_algorithms.py holds it to real servers.
 """
 
 from collections.abc import Collection, Iterator
@@ -162,18 +162,18 @@ def _needs_8_0_29(found: set[str], clauses: tuple[Clause, ...], version: Version
 
 def _together(works: Works, old: Table, new: Table, has_fulltext: bool, mariadb: bool) -> Works:
     """Gives the differences that cost more beside others, or on such a table."""
-    dearer: Works = {}
+    costlier: Works = {}
     most = max((work for work in works.values() if work is not None), default=Work.INSTANT)
     if has_fulltext or old.row_format == "compressed" or most > (Work.METADATA if mariadb else Work.INSTANT):
-        dearer |= dict.fromkeys(sorted(works.keys() & MOVE_ROWS), Work.REBUILD)
+        costlier |= dict.fromkeys(sorted(works.keys() & MOVE_ROWS), Work.REBUILD)
     others = works.keys() - {"a table option", _NOTHING_ELSE}
     if "a table option" in works and others and not mariadb:
-        dearer["a table option"] = Work.REBUILD
+        costlier["a table option"] = Work.REBUILD
     if mariadb and old.foreign_keys and {"a table option", "a renamed column"} <= works.keys():
-        dearer["a renamed column beside a table option"] = None
-    rebuilds = Work.REBUILD in (most, *dearer.values())
+        costlier["a renamed column beside a table option"] = None
+    rebuilds = Work.REBUILD in (most, *costlier.values())
     if rebuilds and has_fulltext and not mariadb:
-        dearer["a rebuild of a table with a FULLTEXT index"] = Work.COPY
+        costlier["a rebuild of a table with a FULLTEXT index"] = Work.COPY
     is_virtual = any(each.generated and not (each.form and each.form.stored) for each in old.columns + new.columns)
     # An index on an expression has a hidden virtual column.
     is_functional = any(map(_is_functional, old.unique_keys + old.indexes))
@@ -181,8 +181,8 @@ def _together(works: Works, old: Table, new: Table, has_fulltext: bool, mariadb:
         is_virtual
         and (rebuilds or (_VIRTUAL in works and others != {_VIRTUAL}) or (mariadb and works.keys() & MOVE_ROWS))
     ):
-        dearer["the table's virtual columns"] = None
-    return dearer
+        costlier["the table's virtual columns"] = None
+    return costlier
 
 
 def _is_functional(key: Index) -> bool:
