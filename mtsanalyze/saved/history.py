@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import msgspec
 
-from mtsanalyze.logs.find.streams import missing_between, natural
+from mtsanalyze.logs.find.streams import missing_between
 from mtsanalyze.logs.read.log_file import split_name
 from mtsanalyze.model.selection import Selection
 from mtsanalyze.records.versions import ROWS_VERSION
@@ -16,6 +16,7 @@ from mtsanalyze.saved.migration import FIRST_ROWS
 from mtsanalyze.saved.plan import PlannedSeries, StreamPlan
 from mtsanalyze.saved.state import SeriesRecord, State, StreamRecord, UnitRecord
 from mtsanalyze.support.errors import MtsError
+from mtsanalyze.support.natural_order import natural
 
 
 class History:

@@ -2,7 +2,6 @@
 
 import itertools
 import os
-import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -10,8 +9,7 @@ from typing import NamedTuple
 
 from mtsanalyze.logs.read.log_file import LogFile, printable, split_name
 from mtsanalyze.logs.read.series import Series
-
-_DIGITS = re.compile(r"(\d+)")
+from mtsanalyze.support.natural_order import natural
 
 Length = Callable[[LogFile], int]
 Logs = list[LogFile]  # of one stream, in order
@@ -222,10 +220,3 @@ def _missing(before: str, after: str) -> str | None:
     first = f"{base}.{low + 1:06}"
     last = f"{base}.{high - 1:06}"
     return f"{first} is" if first == last else f"{first} to {last} are"
-
-
-def natural(text: str) -> list[str]:
-    """Gives a sort key that puts db2 before db10."""
-    parts = _DIGITS.split(text)
-    parts[1::2] = [digits.zfill(20) for digits in parts[1::2]]
-    return parts

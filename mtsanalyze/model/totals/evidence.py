@@ -13,6 +13,7 @@ from mtsanalyze.model.writers import ranking
 from mtsanalyze.mysql.families import families
 from mtsanalyze.records.causes import CAUSES
 from mtsanalyze.records.summary import Cause, Position, rounded
+from mtsanalyze.support.natural_order import natural
 
 _MOST_SHARED_ROWS = 100  # more are not one counter's
 _EVEN = 1.6  # times its even share, which the hottest of a counter's rows stays below
@@ -77,9 +78,8 @@ def described(
     return occurrences.with_times(cause, by_table.values(), tally), waits
 
 
-def _log_order(position: Position) -> tuple[int, str, int]:
-    """A log's number gains a digit after 999999."""
-    return len(position.file), position.file, position.start_pos or 0
+def _log_order(position: Position) -> tuple[list[str], int]:
+    return natural(position.file), position.start_pos or 0
 
 
 def with_family(cause: Cause, waits: Mapping[str, int], family_of: Mapping[str, str]) -> Cause:
