@@ -72,8 +72,10 @@ class BatchProfile:
 
     def at_worst(self) -> "BatchProfile":
         """Only a pilot shows whether the batches share a row, such as one that keeps their progress."""
-        if self.basis != PILOT or self.overlap != PARALLEL:
-            return replace(self, seconds=self.high, overlap=self.overlap if self.basis == PILOT else ALONE)
+        if self.basis != PILOT:
+            return replace(self, seconds=self.high, overlap=ALONE)
+        if self.overlap != PARALLEL:
+            return replace(self, seconds=self.high)
         # No log shows whether neighbouring batches share a page, since a pilot's batches never run together.
         rows_per_page = _PAGE_BYTES / ((self.size or 0) + _ROW_HEADER)
         return replace(self, seconds=self.high, page_wait=min(rows_per_page * self.seconds, _SLOW_SPLIT))
