@@ -19,6 +19,7 @@ from mtsanalyze.logs.live.account import account_of
 from mtsanalyze.logs.live.recent import Fetcher
 from mtsanalyze.logs.read.options import Reading
 from tests.conftest import cli, rows_of, summary_of
+from tests.services.pasting import channels
 
 SECRET = "a-value-of-a-row"
 NUMBERS = itertools.count(1)
@@ -49,8 +50,7 @@ class Fleet(NamedTuple):
 
 
 def seconds_behind(replica):
-    (status,) = replica.run(replica.spell("SHOW REPLICA STATUS"))
-    return status.get("Seconds_Behind_Source") or status.get("Seconds_Behind_Master")
+    return channels(replica)[""]["Seconds_Behind_Source"]
 
 
 def name(server):

@@ -18,6 +18,7 @@ from mtsanalyze.diagnosis import now
 from mtsanalyze.logs.live import sampling
 from tests.conftest import cli
 from tests.services.conftest import Proxy
+from tests.services.pasting import channels
 from tests.services.test_live import url
 
 VERSIONS = versions("8.4.2")
@@ -68,7 +69,7 @@ class Stage:
         return self.replica.run(*map(self.replica.spell, statements))
 
     def status(self, name):
-        return self.admin("SHOW REPLICA STATUS")[0][name.replace("Replica", "Slave") if self.is_old else name]
+        return channels(self.replica)[""][name]
 
     def slow(self, read_ms=0, fsync_ms=0):
         with self._delays.open("r+b") as file:
@@ -94,8 +95,7 @@ class Stage:
 
     def is_at_work(self):
         """The receiver has all that the source wrote, and a thread of the applier has begun on it."""
-        row = self.admin("SHOW REPLICA STATUS")[0]
-        status = {name.replace("Master", "Source"): value for name, value in row.items()}
+        status = channels(self.replica)[""]
         last = self.source.run("SHOW BINARY LOGS")[-1]
         threads = self.replica.run(f"SELECT 1 FROM information_schema.processlist WHERE {AT_WORK}")
         received = status["Source_Log_File"], status["Read_Source_Log_Pos"]
@@ -442,8 +442,7 @@ def test_a_delay_before_each_sync(stage, workers):
     stage.admin("SET GLOBAL sync_binlog = 1", "SET GLOBAL binlog_group_commit_sync_delay = 50000")
     stage.sessions.callback(stage.admin, "SET GLOBAL binlog_group_commit_sync_delay = 0")
     stage.backlog(1, lambda _: ["UPDATE app.items SET n = n + 1 WHERE id = 1"] * 200)
-    behind = "Seconds_Behind_Master" if stage.is_old else "Seconds_Behind_Source"
-    assert "50 ms" in stage.now("fsync", once=lambda: stage.status(behind)).title
+    assert "50 ms" in stage.now("fsync", once=lambda: stage.status("Seconds_Behind_Source")).title
 
 
 def test_cold_reads(stage):
